@@ -1,0 +1,43 @@
+/**
+ * How the `cpu` driver calls generated code.
+ *
+ * The library exports one function, `ENTRY_POINT`, which runs the blocks from `first` up to `end` by linear index
+ * (`x` fastest) on the calling thread. Its arguments are 8-byte slots, each with its value in the first bytes:
+ * the grid's `x`, `y` and `z` (`i32`); every scalar of the program (`bool` as an `i32`); then for each view its
+ * address, its extents (`i32`) and its pitches (`i64`).
+ */
+import type { Report } from "../../ir/reports.ts";
+
+export const ENTRY_POINT = "ww_kernel";
+
+/** The declarations that the thread pool and every kernel share. */
+export const ABI_DECLARATIONS = `typedef struct ww_context {
+  /* This worker's own memory: at least scratchBytes long, aligned to 64 bytes, and not initialised. */
+  unsigned char *scratch;
+  /* Not 0 once the launch has faulted. Loops that wait on atomics poll it. */
+  const int *faulted;
+  /* Takes a fault or a printed line: its index in the kernel's reports, and its values as argument-style slots. */
+  void (*report)(struct ww_context *context, int is_fault, int index, int count, const unsigned long long *values);
+} ww_context;
+`;
+
+/** `void ww_kernel(const void *arguments, long long first, long long end, ww_context *context)`, and its needs. */
+export interface CKernel {
+  readonly source: string;
+  readonly scratchBytes: number;
+  readonly reports: readonly Report[];
+}
+
+/** The vector instructions to write for. `portable` is plain 128-bit vector extensions, for any processor. */
+export type InstructionSet = "avx512" | "avx2" | "neon" | "portable";
+
+/** Flags that generated code needs, besides the one that selects the processor. */
+export const REQUIRED_FLAGS: readonly string[] = [
+  "-std=gnu11",
+  "-O2",
+  "-fPIC",
+  "-shared",
+  "-ffp-contract=off",
+  "-fno-math-errno",
+  "-fno-strict-aliasing",
+];

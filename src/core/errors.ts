@@ -1,0 +1,30 @@
+/** The base of every error that warpweft raises. `code` is stable; the message may change. */
+export class WarpweftError extends Error {
+  override readonly name: string = "WarpweftError";
+  readonly code: string;
+
+  constructor(code: string, message: string, options?: { cause?: unknown }) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** Wrong arguments. It is thrown at the call, and nothing was enqueued. */
+export class UsageError extends WarpweftError {
+  override readonly name: string = "UsageError";
+}
+
+/** A function that is not in the kernel language. */
+export class CompileError extends WarpweftError {
+  override readonly name: string = "CompileError";
+}
+
+/** A fault in a running kernel, such as an index out of bounds. */
+export class KernelError extends WarpweftError {
+  override readonly name: string = "KernelError";
+}
+
+/** A device that is absent, lost, out of memory, or lacks something that a kernel needs. */
+export class DeviceError extends WarpweftError {
+  override readonly name: string = "DeviceError";
+}

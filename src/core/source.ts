@@ -1,0 +1,35 @@
+/** The text of one function, and where the program defined it, as far as that is known. */
+export interface Source {
+  readonly text: string;
+  readonly name: string;
+  /** The file, and the line in it on which `text` begins. A getter may find them only when an error asks. */
+  readonly origin?: { readonly file: string; readonly line: number };
+}
+
+/** A span of a function's text. */
+export interface Site {
+  readonly source: Source;
+  readonly start: number;
+  readonly end: number;
+}
+
+const EXCERPT_WIDTH = 100;
+
+/** The site's own text, on one line. */
+export function textOf({ source, start, end }: Site): string {
+  const text = source.text.slice(start, end).replace(/\s+/g, " ");
+  return text.length > EXCERPT_WIDTH ? `${text.slice(0, EXCERPT_WIDTH)}...` : text;
+}
+
+/** Where the site is, then its line with carets under it. A long (minified) line is cut around the site. */
+export function excerpt({ source, start, end }: Site): string {
+  const before = source.text.slice(0, start).split("\n");
+  let lead = before[before.length - 1].trimStart().replaceAll("\t", " ");
+  if (lead.length > EXCERPT_WIDTH / 2) lead = `...${lead.slice(-EXCERPT_WIDTH / 2)}`;
+  const rest = source.text.slice(start).split(/\r?\n/, 1)[0];
+  const shown = rest.length > EXCERPT_WIDTH ? `${rest.slice(0, EXCERPT_WIDTH)}...` : rest;
+  const carets = "^".repeat(Math.max(1, Math.min(end - start, rest.length, EXCERPT_WIDTH)));
+  const { origin } = source;
+  const place = origin ? `${origin.file}:${origin.line + before.length - 1}` : `line ${before.length} of its text`;
+  return `  in ${source.name} (${place})\n    ${lead}${shown}\n    ${" ".repeat(lead.length)}${carets}`;
+}

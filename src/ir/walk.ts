@@ -1,0 +1,110 @@
+import type { Label, Memory, Message, Operand, Statement, Variable } from "./nodes.ts";
+
+export const valuesIn = (message: Message): Operand[] => message.filter((part) => typeof part !== "string");
+
+/** The statement lists directly inside a statement. */
+export function bodiesOf(statement: Statement): (readonly Statement[])[] {
+  if (statement.kind === "if") return [statement.whenTrue, statement.whenFalse];
+  return "body" in statement ? [statement.body] : [];
+}
+
+/** Calls `visit` on every statement at any depth, each before those inside it. */
+export function forEachStatement(body: readonly Statement[], visit: (statement: Statement) => void): void {
+  for (const statement of body) {
+    visit(statement);
+    for (const inner of bodiesOf(statement)) forEachStatement(inner, visit);
+  }
+}
+
+export function someStatement(body: readonly Statement[], test: (statement: Statement) => boolean): boolean {
+  return body.some((statement) => test(statement) || bodiesOf(statement).some((inner) => someStatement(inner, test)));
+}
+
+/** What the statement itself reads, apart from the statements inside it. */
+export function operandsOf(statement: Statement): readonly Operand[] {
+  switch (statement.kind) {
+    case "compute":
+      return statement.operands;
+    case "load":
+      return statement.place.indices;
+    case "store":
+      return [...statement.place.indices, statement.value];
+    case "atomic":
+      return [...statement.place.indices, ...statement.operands];
+    case "checkIndex":
+      return [statement.index, statement.extent];
+    case "require":
+      return [statement.condition, ...valuesIn(statement.message)];
+    case "print":
+      return valuesIn(statement.message);
+    case "if":
+      return [statement.condition];
+    case "exit":
+      return statement.values;
+    case "loop":
+      return statement.carried.flatMap(({ initial, next }) => [initial, next]);
+    case "distribute":
+      return [...statement.begin, ...statement.end, ...statement.carried.flatMap((one) => [one.initial, one.next])];
+    case "barrier":
+      return statement.vote ? [statement.vote.predicate] : [];
+    case "warpVote":
+      return [statement.predicate];
+    case "shuffle":
+      return [statement.value, statement.selector, statement.width];
+    case "warpCombine":
+      return [statement.value];
+    case "position":
+    case "clear":
+    case "block":
+    case "fence":
+      return [];
+  }
+}
+
+/** The variables that the statement defines for the statements after it. */
+export function resultsOf(statement: Statement): readonly Variable[] {
+  if ("result" in statement) return [statement.result];
+  if ("results" in statement) return statement.results;
+  return statement.kind === "barrier" && statement.vote ? [statement.vote.result] : [];
+}
+
+/** The variables that the statement defines for its own body. */
+export function boundBy(statement: Statement): readonly Variable[] {
+  if (!("carried" in statement)) return [];
+  const carried = statement.carried.map(({ variable }) => variable);
+  return statement.kind === "distribute" ? [...statement.indices, ...carried] : carried;
+}
+
+/** The labels outside `body` that its exits go to. */
+export function escapesOf(body: readonly Statement[]): Set<Label> {
+  const inside = new Set<Label>();
+  const escapes = new Set<Label>();
+  forEachStatement(body, (statement) => {
+    if (statement.kind === "block") inside.add(statement.label);
+    if (statement.kind === "exit" && !inside.has(statement.label)) escapes.add(statement.label);
+  });
+  return escapes;
+}
+
+/** Whether control may reach the end of the list. */
+export function fallsThrough(body: readonly Statement[]): boolean {
+  const last = body.at(-1);
+  if (last?.kind === "if") return fallsThrough(last.whenTrue) || fallsThrough(last.whenFalse);
+  return last?.kind !== "exit" && last?.kind !== "loop";
+}
+
+/** Every memory that `body` names, in order of first use. */
+export function memoriesOf(body: readonly Statement[]): Memory[] {
+  const memories = new Set<Memory>();
+  forEachStatement(body, (statement) => {
+    if ("place" in statement) memories.add(statement.place.memory);
+    if (statement.kind === "clear") memories.add(statement.memory);
+  });
+  return [...memories];
+}
+
+export function countStatements(body: readonly Statement[]): number {
+  let count = 0;
+  forEachStatement(body, () => count++);
+  return count;
+}

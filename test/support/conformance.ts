@@ -1,0 +1,40 @@
+import { afterAll, test } from "vitest";
+import { type Device, DeviceError, openDevice, type Queue } from "warpweft";
+
+const backEnd = process.env.WARPWEFT_DEVICE ?? "debug";
+const required = (process.env.WARPWEFT_REQUIRE ?? "").split(",").includes(backEnd);
+
+const opened = await openDevice(backEnd).catch((error) => {
+  if (required || !(error instanceof DeviceError)) throw error;
+  return error;
+});
+afterAll(() => (opened instanceof DeviceError ? undefined : opened.close()));
+
+export interface Context {
+  device: Device;
+  queue: Queue;
+  /** The view's elements as a plain array. */
+  read(view): Promise<unknown[]>;
+  /** Skips the case, visibly, unless `holds`. */
+  needs(holds: boolean, what: string): void;
+}
+
+/** A case that runs once on each back end, with a queue of its own. */
+export function conformance(name: string, run: (context: Context) => unknown) {
+  test(name, async ({ skip }) => {
+    if (opened instanceof DeviceError) return skip(opened.message);
+    const queue = opened.createQueue();
+    await run({
+      device: opened,
+      queue,
+      read: async (view) => Array.from(await queue.read(view)),
+      needs: (holds, what) => skip(!holds, `needs ${what}`),
+    });
+    await queue.wait();
+  });
+}
+
+export const ONE_THREAD = { blocks: 1, threads: 1 };
+
+export const range = <T = number>(length: number, item = (index: number) => index as T) =>
+  Array.from({ length }, (_, index) => item(index));
