@@ -1,0 +1,122 @@
+// Loads, stores and atomics.
+import type { Atomic, AtomicOperation, Clear, Load, Scalar, Store, Type } from "../ir/nodes.ts";
+import { evaluator } from "../ir/operations.ts";
+import { faultError } from "../ir/reports.ts";
+import { coerce } from "../ir/types.ts";
+import type { Step } from "./machine.ts";
+import { type Binding, readScalar, writeScalar } from "./memories.ts";
+import { findingError } from "./sanitizer/findings.ts";
+import { overflowChecks } from "./sanitizer/overflow.ts";
+import { sequence, type Translation } from "./translation.ts";
+
+interface Target {
+  readonly binding: Binding;
+  readonly checks: readonly Step[];
+  /** The thread's address, once the sanitizer has passed the access. */
+  locate(thread: number): number;
+}
+
+function targetOf({ machine, registers, memories, needed }: Translation, statement: Load | Store | Atomic): Target {
+  const { place, site } = statement;
+  const { offset } = place;
+  const observes = statement.kind !== "store" && needed.has(statement.result);
+  const matters = observes || statement.kind !== "load";
+  const access = memories.addAccess(statement, observes);
+  const binding = memories.of(place.memory);
+  const indexRegisters = place.indices.map((index) => registers.of(index));
+  const indices = indexRegisters.map(({ words }) => words);
+
+  // A kernel with `checks: false` has no checks of its own, and needs these most.
+  const outOfBounds = (d: number, index: number): Error => {
+    const operand = place.indices[d];
+    const check = { kind: "checkIndex", index: operand, extent: operand, site } as const;
+    return faultError(machine.program.name, check, [index, binding.shape[d]]);
+  };
+  const indicesIn = (thread: number): number[] => indices.map((words) => words[thread]);
+
+  function locate(thread: number): number {
+    let address = binding.origin + offset + thread * binding.threadPitch;
+    for (let d = 0; d < indices.length; d++) {
+      const index = indices[d][thread];
+      if (index < 0 || index >= binding.shape[d]) throw outOfBounds(d, index);
+      address += index * binding.pitches[d];
+    }
+    const finding = matters ? binding.shadow?.check(access, address, thread) : undefined;
+    if (finding) throw findingError(machine, finding, access, thread, indicesIn(thread));
+    return address;
+  }
+  return { binding, checks: overflowChecks(machine, indexRegisters, "an index", site), locate };
+}
+
+export function load(translation: Translation, statement: Load): Step {
+  const { binding, checks, locate } = targetOf(translation, statement);
+  const result = translation.registers.define(statement.result);
+  const { type } = statement.place;
+  const step: Step = ({ ids, count }) => {
+    for (let n = 0; n < count; n++) readScalar(binding.data, locate(ids[n]), type, result, ids[n]);
+  };
+  return sequence([...checks, step]);
+}
+
+export function store(translation: Translation, statement: Store): Step {
+  const { binding, checks, locate } = targetOf(translation, statement);
+  const { machine, registers } = translation;
+  const value = registers.of(statement.value);
+  const { type } = statement.place;
+  const step: Step = ({ ids, count }) => {
+    for (let n = 0; n < count; n++) writeScalar(binding.data, locate(ids[n]), type, value, ids[n]);
+    machine.progressed = true;
+  };
+  return sequence([...checks, step]);
+}
+
+export function clear({ memories }: Translation, { memory }: Clear): Step {
+  const binding = memories.of(memory);
+  return ({ ids, count }) => {
+    const { data, threadPitch } = binding;
+    const bytes = new Uint8Array(data.buffer);
+    for (let n = 0; n < count; n++) bytes.fill(0, ids[n] * threadPitch, (ids[n] + 1) * threadPitch);
+  };
+}
+
+/** How an atomic makes its new value, for those that do more than move bits. */
+function updateOf(operation: AtomicOperation, type: Type): ((old: Scalar, value: Scalar) => Scalar) | undefined {
+  const [zero, one] = [coerce(type, 0), coerce(type, 1)];
+  switch (operation) {
+    case "load":
+    case "store":
+    case "exchange":
+    case "cas":
+      return undefined;
+    case "inc":
+      return (old, value) => (old >= value ? zero : (old as number) + (one as number));
+    case "dec":
+      return (old, value) => (old === zero || old > value ? value : (old as number) - (one as number));
+    default:
+      return evaluator(operation, type, type);
+  }
+}
+
+export function atomic(translation: Translation, statement: Atomic): Step {
+  const { binding, checks, locate } = targetOf(translation, statement);
+  const { machine, registers } = translation;
+  const { operation, place } = statement;
+  const [first, last = first] = statement.operands.map((operand) => registers.of(operand));
+  const old = registers.define(statement.result);
+  const update = updateOf(operation, old.type);
+  const updated = update ? registers.take(old.type) : last;
+  if (update) registers.giveBack(updated);
+  const step: Step = ({ ids, count }) => {
+    for (let n = 0; n < count; n++) {
+      const thread = ids[n];
+      const address = locate(thread);
+      readScalar(binding.data, address, place.type, old, thread);
+      if (operation === "load" || (operation === "cas" && !old.sameBits(thread, first))) continue;
+      if (update) updated.values[thread] = update(old.values[thread], first.values[thread]) as number;
+      if (old.sameBits(thread, updated)) continue;
+      writeScalar(binding.data, address, place.type, updated, thread);
+      machine.progressed = true;
+    }
+  };
+  return sequence([...checks, step]);
+}

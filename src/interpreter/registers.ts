@@ -1,0 +1,142 @@
+import type { Site } from "../core/source.ts";
+import type { Operand, Scalar, Type, Variable } from "../ir/nodes.ts";
+import { bitsOf } from "../ir/types.ts";
+import type { Step } from "./machine.ts";
+
+const ARRAYS = {
+  bool: Int32Array,
+  i32: Int32Array,
+  u32: Uint32Array,
+  f32: Float32Array,
+  i64: BigInt64Array,
+  u64: BigUint64Array,
+  f64: Float64Array,
+};
+
+export const isInteger32 = (type: Type): boolean => type === "i32" || type === "u32";
+
+/** What a register that cannot overflow has for its overflow state. */
+interface Clean {
+  readonly excess: Float64Array;
+  readonly origins: (Site | undefined)[];
+}
+
+const cleanState = (size: number): Clean => ({ excess: new Float64Array(size), origins: Array(size).fill(undefined) });
+
+/** One value for each thread of the block. */
+export class Register {
+  readonly type: Type;
+  readonly wide: boolean;
+  /** A typed array, so a store wraps or rounds. It holds bigints for the 64-bit integers, and 0 or 1 for `bool`. */
+  readonly values: Record<number, number>;
+  /** The same bytes. Values move as words, since a NaN may change on its way through a `number`. */
+  readonly words: Int32Array;
+  /** Whether it may hold an integer that has overflowed. If not, `excess` and `origins` must not be written. */
+  readonly tracked: boolean;
+  /** What JavaScript would have computed, less the value: 0 unless the value has overflowed. */
+  readonly excess: Float64Array;
+  /** Where it did so. */
+  readonly origins: (Site | undefined)[];
+
+  constructor(type: Type, size: number, clean: Clean | undefined) {
+    const array = new ARRAYS[type](size);
+    this.type = type;
+    this.wide = bitsOf(type) === 64;
+    this.values = array as Record<number, number>;
+    this.words = new Int32Array(array.buffer);
+    this.tracked = clean === undefined;
+    ({ excess: this.excess, origins: this.origins } = clean ?? cleanState(size));
+  }
+
+  get(thread: number): Scalar {
+    return this.type === "bool" ? this.values[thread] !== 0 : this.values[thread];
+  }
+
+  fill(value: Scalar): void {
+    (this.values as Float64Array).fill(value as number);
+  }
+
+  copy(thread: number, from: Register, fromThread: number): void {
+    if (this.wide) {
+      this.words[2 * thread] = from.words[2 * fromThread];
+      this.words[2 * thread + 1] = from.words[2 * fromThread + 1];
+      return;
+    }
+    this.words[thread] = from.words[fromThread];
+    if (!this.tracked) return;
+    const excess = from.excess[fromThread];
+    this.excess[thread] = excess;
+    if (excess !== 0) this.origins[thread] = from.origins[fromThread];
+  }
+
+  sameBits(thread: number, other: Register): boolean {
+    const first = this.wide ? 2 * thread : thread;
+    const last = this.wide ? first + 1 : first;
+    return this.words[first] === other.words[first] && this.words[last] === other.words[last];
+  }
+}
+
+export const move =
+  (to: Register, from: Register): Step =>
+  ({ ids, count }) => {
+    for (let n = 0; n < count; n++) to.copy(ids[n], from, ids[n]);
+  };
+
+/** Gives variables their registers while a program is translated. */
+export class RegisterFile {
+  private readonly size: number;
+  private readonly clean: Clean;
+  private readonly assigned = new Map<Variable, Register>();
+  private readonly constants = new Map<string, Register>();
+  private readonly spare = new Map<string, Register[]>();
+
+  constructor(size: number) {
+    this.size = size;
+    this.clean = cleanState(size);
+  }
+
+  /** A register that belongs to no variable. */
+  take(type: Type, mayOverflow = false): Register {
+    const tracked = mayOverflow && isInteger32(type);
+    return this.spareOf(type, tracked).pop() ?? new Register(type, this.size, tracked ? undefined : this.clean);
+  }
+
+  giveBack(register: Register): void {
+    this.spareOf(register.type, register.tracked).push(register);
+  }
+
+  define(variable: Variable, mayOverflow = false): Register {
+    const register = this.take(variable.type, mayOverflow);
+    this.assigned.set(variable, register);
+    return register;
+  }
+
+  release(variables: readonly Variable[]): void {
+    for (const variable of variables) {
+      this.giveBack(this.of(variable));
+      this.assigned.delete(variable);
+    }
+  }
+
+  of(operand: Operand): Register {
+    if (operand.kind === "variable") {
+      const register = this.assigned.get(operand);
+      if (!register) throw new Error(`Invalid IR: the variable ${operand.name ?? ""} is used outside its scope.`);
+      return register;
+    }
+    const key = `${operand.type} ${Object.is(operand.value, -0) ? "-0" : operand.value}`;
+    let register = this.constants.get(key);
+    if (!register) {
+      register = new Register(operand.type, this.size, this.clean);
+      register.fill(operand.value);
+      this.constants.set(key, register);
+    }
+    return register;
+  }
+
+  private spareOf(type: Type, tracked: boolean): Register[] {
+    const key = `${type} ${tracked}`;
+    if (!this.spare.has(key)) this.spare.set(key, []);
+    return this.spare.get(key) as Register[];
+  }
+}
