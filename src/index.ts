@@ -1,0 +1,63 @@
+// The package's entry point. It alone knows the drivers and generators, and loads each when it is first asked for.
+import type { Kernel, Signature } from "./language/index.ts";
+import type { Device, DeviceListing, DeviceOptions } from "./runtime/api.ts";
+import type { BackEnds } from "./runtime/driver.ts";
+import { type EmitOptions, type EmitTarget, emitWith, type Generators } from "./runtime/emit.ts";
+import { listFrom, openFrom } from "./runtime/open.ts";
+
+export { type ElementType, type ScalarType, type StructType, struct, type Value } from "./core/element-types.ts";
+export { CompileError, DeviceError, KernelError, UsageError, WarpweftError } from "./core/errors.ts";
+export type { Shape } from "./core/shapes.ts";
+export * from "./language/index.ts";
+export type {
+  AllocOptions,
+  BackEndName,
+  Device,
+  DeviceBuffer,
+  DeviceListing,
+  DeviceOptions,
+  Feature,
+  FormatOptions,
+  Grid,
+  LaunchArguments,
+  LayoutOptions,
+  MemoryKind,
+  Queue,
+  QueueEvent,
+  ReadonlyView,
+  Task,
+  View,
+} from "./runtime/api.ts";
+export type { EmitOptions, EmitTarget } from "./runtime/emit.ts";
+export { copyTask, createView, fillTask, launchTask, memsetTask } from "./runtime/index.ts";
+export type { TypedArray } from "./runtime/typed-arrays.ts";
+
+const BACK_ENDS: BackEnds = {
+  debug: async () => (await import("./drivers/debug/index.ts")).debugBackEnd,
+};
+
+const GENERATORS: Generators = {
+  ir: async (program) => (await import("./ir/print.ts")).printProgram(program),
+};
+
+/**
+ * Opens a device, such as `"cpu"`, `"debug"` or `"cuda:1"`. Without a name it opens the one that `WARPWEFT_DEVICE`
+ * names, else the first real GPU, else the processor. A device that is missing is a `DeviceError`.
+ */
+export function openDevice(name?: string, options?: DeviceOptions): Promise<Device> {
+  return openFrom(BACK_ENDS, name, options);
+}
+
+/** Every device here, and for each back end without one, the reason. */
+export function listDevices(): Promise<DeviceListing[]> {
+  return listFrom(BACK_ENDS);
+}
+
+/** The code that a kernel compiles to. It needs no device. */
+export function emit<S extends Signature>(
+  kernel: Kernel<S>,
+  target: EmitTarget,
+  options?: EmitOptions,
+): Promise<string> {
+  return emitWith(GENERATORS, kernel, target, options);
+}

@@ -1,0 +1,97 @@
+import { DeviceError, UsageError } from "../core/errors.ts";
+import type { Device } from "./api.ts";
+import type { Driver, Stream } from "./driver.ts";
+
+const MOST_SPARE_STREAMS = 8;
+
+/** What outlives a device that the garbage collector took, and so must not refer to it. */
+export class Resources {
+  readonly driver: Driver;
+  /** A queue holds a stream only while it is busy, so that queues cost nothing and need no closing. */
+  readonly #spareStreams: Stream[] = [];
+  released = false;
+
+  constructor(driver: Driver) {
+    this.driver = driver;
+  }
+
+  takeSpareStream(): Stream | undefined {
+    return this.#spareStreams.pop();
+  }
+
+  returnStream(stream: Stream): void {
+    if (this.#spareStreams.length < MOST_SPARE_STREAMS) this.#spareStreams.push(stream);
+    else stream.close();
+  }
+
+  release(): void {
+    if (this.released) return;
+    this.released = true;
+    for (const stream of this.#spareStreams.splice(0)) stream.close();
+    this.driver.close();
+  }
+}
+
+const abandoned = new FinalizationRegistry<Resources>((resources) => resources.release());
+const contexts = new WeakMap<object, Context>();
+
+/** The private side of an open device. */
+export class Context {
+  readonly device: Device;
+  readonly driver: Driver;
+  readonly resources: Resources;
+  readonly hasHostMemory: boolean;
+  /** Failures of this device's queues that nobody has heard of yet. Reporting one gives its error. */
+  readonly unreported = new Set<{ report(): unknown }>();
+  #closing: Promise<void> | undefined;
+  #lost: DeviceError | undefined;
+  #holds = 0;
+  #whenIdle: (() => void) | undefined;
+
+  constructor(device: Device, driver: Driver) {
+    this.device = device;
+    this.driver = driver;
+    this.resources = new Resources(driver);
+    this.hasHostMemory = driver.info.features.includes("hostMemory");
+    contexts.set(device, this);
+    abandoned.register(this, this.resources);
+  }
+
+  static of(device: unknown): Context | undefined {
+    return contexts.get(device as object);
+  }
+
+  checkOpen(): void {
+    if (this.#lost) throw this.#lost;
+    if (!this.#closing) return;
+    throw new UsageError("device-closed", `The ${this.device.backend} device has been closed. Open another one.`);
+  }
+
+  noteError(error: unknown): void {
+    if (error instanceof DeviceError && error.code === "device-lost") this.#lost ??= error;
+  }
+
+  /** Busy queues and memory in use hold the device, which closes only once they all let go. */
+  hold(): void {
+    this.#holds++;
+  }
+
+  letGo(): void {
+    if (--this.#holds === 0) this.#whenIdle?.();
+  }
+
+  close(): Promise<void> {
+    if (this.#closing) return this.#closing.catch(() => {});
+    this.#closing = this.#close();
+    return this.#closing;
+  }
+
+  async #close(): Promise<void> {
+    if (this.#holds > 0) await new Promise<void>((resolve) => (this.#whenIdle = resolve));
+    // Waits that ended along with the last work report their failures first.
+    await new Promise((resolve) => setTimeout(resolve));
+    this.resources.release();
+    const [failure] = this.unreported;
+    if (failure) throw failure.report();
+  }
+}

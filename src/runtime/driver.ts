@@ -1,0 +1,134 @@
+/**
+ * What a back end provides. Everything that reaches a driver has been checked, and is not empty. The runtime keeps
+ * memory and code alive while work that names them is in flight, and owns host functions and the rules of failure.
+ */
+import type { Dim3, Program, Scalar } from "../ir/nodes.ts";
+import type { BackEndName, Feature, MemoryKind } from "./api.ts";
+
+export const BUFFER_ALIGNMENT = 256;
+
+export interface DeviceInfo {
+  readonly name: string;
+  /** A real GPU, which `openDevice()` prefers to the processor. */
+  readonly isGpu: boolean;
+  readonly warpSize: number;
+  /** Every warp size that a kernel may ask for. */
+  readonly warpSizes: readonly number[];
+  readonly maxThreadsPerBlock: number;
+  readonly sharedMemoryBytes: number;
+  readonly memoryBytes: number;
+  readonly features: readonly Feature[];
+}
+
+/** A place in memory that JavaScript can reach. */
+export interface HostBytes {
+  readonly buffer: ArrayBufferLike;
+  readonly byteOffset: number;
+}
+
+/** A driver's handle on a stretch of memory. It adds what it needs. */
+export interface Memory {
+  /** Where JavaScript finds the same bytes, if it can. It never changes. */
+  readonly host?: HostBytes;
+  /** The garbage collector frees it along with this object, so `free` is called only to have it back sooner. */
+  readonly collected?: boolean;
+}
+
+export interface Axis {
+  readonly extent: number;
+  readonly targetPitch: number;
+  readonly sourcePitch: number;
+}
+
+/** Runs of `runBytes` adjacent bytes, one for each index of `axes` (slowest first, perhaps none). */
+export interface Runs<M extends Memory = Memory> {
+  readonly target: M;
+  readonly targetOffset: number;
+  readonly runBytes: number;
+  readonly axes: readonly Axis[];
+}
+
+/** The two sides share no byte. On a device without `"hostMemory"`, at most one of them is borrowed. */
+export interface Copy<M extends Memory = Memory> extends Runs<M> {
+  readonly source: M;
+  readonly sourceOffset: number;
+}
+
+/** Each run is a whole number of patterns. */
+export interface Fill<M extends Memory = Memory> extends Runs<M> {
+  readonly pattern: Uint8Array;
+}
+
+export interface LaunchView<M extends Memory = Memory> {
+  readonly memory: M;
+  readonly byteOffset: number;
+  readonly shape: readonly number[];
+  readonly pitches: readonly number[];
+}
+
+export interface Launch<M extends Memory = Memory> {
+  readonly program: Program;
+  readonly gridDim: Dim3;
+  /** Set if any other grid would do as well as `gridDim`: the number of elements that the user named. */
+  readonly sweep: number | undefined;
+  readonly scalars: readonly Scalar[];
+  readonly views: readonly LaunchView<M>[];
+  /** Some writable view may share bytes with another view. */
+  readonly aliased: boolean;
+}
+
+/** What happened on a stream between two marks. */
+export interface Outcome {
+  /** When the mark was reached, in milliseconds on the device's clock. */
+  readonly time: number;
+  /** What kernels printed. */
+  readonly lines: readonly string[];
+  /** The first failure. What follows it, up to the mark, may be skipped. The code `device-lost` ends the device. */
+  readonly error?: Error;
+}
+
+/** Runs work in order, and independently of other streams. It keeps the process alive while a mark is pending. */
+export interface Stream<M extends Memory = Memory, Code = unknown> {
+  copy(copy: Copy<M>): void;
+  fill(fill: Fill<M>): void;
+  launch(code: Code, launch: Launch<M>): void;
+  /** Calls `reached` once all earlier work has ended: in the order of the marks, and perhaps at once. */
+  mark(reached: (outcome: Outcome) => void): void;
+  /** Reports marks that have been reached. It may spin for some microseconds if the last one is `awaited`. */
+  poll(awaited: boolean): void;
+  /** Called only when it is idle. */
+  close(): void;
+}
+
+export interface Driver<M extends Memory = Memory, Code = unknown> {
+  readonly info: DeviceInfo;
+  /** Memory aligned to `BUFFER_ALIGNMENT`, holding zeros or a copy of `contents`. Throws a `DeviceError` if full. */
+  allocate(bytes: number, kind: MemoryKind, contents?: HostBytes): M;
+  /** Host memory, as an operand of copies and, with `"hostMemory"`, of everything. It is never freed. */
+  borrow(buffer: ArrayBufferLike): M;
+  /** Memory that another library owns. It is never freed. */
+  wrap(pointer: bigint, bytes: number): M;
+  /** The address that kernels on this device use, if there is such a thing. */
+  pointerOf(memory: M): bigint | undefined;
+  free(memory: M): void;
+  /** Code for this launch, at once if it is at hand. The driver releases code that has become garbage. */
+  compile(launch: Launch<M>): Code | Promise<Code>;
+  openStream(): Promise<Stream<M, Code>>;
+  /** Called once, after every stream has been closed. It frees all that is left. */
+  close(): void;
+}
+
+export interface DriverOptions {
+  /** The most CPU threads that one kernel may use. */
+  readonly threads?: number;
+}
+
+/** Both methods reject with a `DeviceError` that says what to install if the back end cannot work here. */
+export interface BackEnd {
+  list(): Promise<readonly DeviceInfo[]>;
+  /** `index` is a position in what `list` gives. */
+  open(index: number, options: DriverOptions): Promise<Driver>;
+}
+
+/** Loads each back end that this build has, on demand. */
+export type BackEnds = { readonly [Name in BackEndName]?: () => Promise<BackEnd> };

@@ -1,0 +1,72 @@
+import { isStructType } from "../core/element-types.ts";
+import { UsageError } from "../core/errors.ts";
+import { elementCount, type Shape, show } from "../core/shapes.ts";
+import type { Program, Scalar } from "../ir/nodes.ts";
+import { compileKernel } from "../language/compile.ts";
+import type { Kernel } from "../language/index.ts";
+import { checkDim3, LINE } from "./grid.ts";
+import { checkKernel } from "./launch.ts";
+import { checkOptions } from "./options.ts";
+import { PROCESSOR_LIMITS } from "./processor-limits.ts";
+import { traitsOf } from "./requirements.ts";
+import { pushArgument } from "./values.ts";
+
+/** The languages that `emit` knows by name. */
+export type EmitTarget = "ir" | "c" | "cuda" | "hip" | "opencl" | "wgsl";
+
+/** What `emit` specialises a kernel on. */
+export interface EmitOptions {
+  /** The block shape; 256 by default. */
+  readonly threads?: Shape;
+  /** The value of each `constant` entry of the signature, in order. */
+  readonly constants?: readonly Scalar[];
+}
+
+/** `sweep` says that the launch would leave the grid to the back end. */
+export type Generators = { readonly [Target in EmitTarget]?: (program: Program, sweep: boolean) => Promise<string> };
+
+function checkConstants({ name, signature }: Kernel, values: unknown): Scalar[] {
+  const types = signature.flatMap((entry) =>
+    typeof entry !== "string" && !isStructType(entry) && entry.kind === "constant" ? [entry.type] : [],
+  );
+  if (!Array.isArray(values) || values.length !== types.length) {
+    throw new UsageError(
+      "argument-count",
+      `Kernel ${name} has ${types.length} constant parameters, and emit got ${show(values)}. ` +
+        "Pass their values in order, as { constants: [...] }.",
+    );
+  }
+  const constants: Scalar[] = [];
+  for (const [index, type] of types.entries()) {
+    pushArgument(constants, type, values[index], () => `Constant ${index + 1} of kernel ${name}`);
+  }
+  return constants;
+}
+
+export async function emitWith(
+  generators: Generators,
+  kernel: unknown,
+  target: EmitTarget,
+  options: EmitOptions | undefined,
+): Promise<string> {
+  checkKernel(kernel, "emit");
+  const generate = Object.hasOwn(generators, target) ? generators[target] : undefined;
+  if (!generate) {
+    throw new UsageError(
+      "bad-target",
+      `This version of warpweft cannot emit ${show(target)}. Use ${Object.keys(generators).map(show).join(" or ")}.`,
+    );
+  }
+  const { threads, constants = [] } = checkOptions(options, ["threads", "constants"], "emit");
+  const blockDim = threads === undefined ? LINE : checkDim3(threads, "The option threads");
+  const warpSize = kernel.options.warpSize ?? PROCESSOR_LIMITS.warpSize;
+  const { maxThreadsPerBlock, warpSizes } = PROCESSOR_LIMITS;
+  if (elementCount(blockDim) === 0 || elementCount(blockDim) > maxThreadsPerBlock) {
+    throw new UsageError("bad-grid", `The option threads is ${show(threads)}. A block has 1 to ${maxThreadsPerBlock}.`);
+  }
+  if (!warpSizes.includes(warpSize)) {
+    throw new UsageError("warp-size", `No target has warps of ${warpSize}. Use one of ${warpSizes.join(", ")}.`);
+  }
+  const program = compileKernel(kernel, { blockDim, warpSize, constants: checkConstants(kernel, constants) });
+  return generate(program, threads === undefined && traitsOf(program).ignoresGridShape);
+}

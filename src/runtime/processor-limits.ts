@@ -1,0 +1,11 @@
+import type { DeviceInfo } from "./driver.ts";
+
+/** What all back ends that run on the processor offer, so that a kernel which runs on one runs on the others. */
+export const PROCESSOR_LIMITS: Omit<DeviceInfo, "name" | "memoryBytes"> = {
+  isGpu: false,
+  warpSize: 16,
+  warpSizes: [1, 2, 4, 8, 16, 32, 64],
+  maxThreadsPerBlock: 1024,
+  sharedMemoryBytes: 96 * 1024,
+  features: ["f64", "atomic64", "ieee", "deviceSync", "hostMemory"],
+};

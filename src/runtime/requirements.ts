@@ -1,0 +1,92 @@
+// What a program needs of a device.
+import { roundUp, sizeOf } from "../core/element-types.ts";
+import { DeviceError } from "../core/errors.ts";
+import { elementCount } from "../core/shapes.ts";
+import { excerpt, type Site } from "../core/source.ts";
+import { ignoresGridShape } from "../ir/grid-use.ts";
+import type { Dim3, Program, Statement } from "../ir/nodes.ts";
+import { forEachStatement, memoriesOf, resultsOf } from "../ir/walk.ts";
+import type { Device, Feature } from "./api.ts";
+import type { DeviceInfo } from "./driver.ts";
+
+export interface Traits {
+  readonly ignoresGridShape: boolean;
+  readonly sharedBytes: number;
+  /** Each feature, with the first place that needs it. */
+  readonly features: readonly (readonly [Feature, Site | undefined])[];
+}
+
+const ADVICE: Partial<Record<Feature, string>> = {
+  f64: 'Use f32 views, and the kernel option float: "f32".',
+  atomic64: "Use atomics on 32-bit elements.",
+  ieee: 'Drop the kernel option math: "exact".',
+  deviceSync: "Split the kernel in two launches.",
+};
+
+function featuresOf(statement: Statement): Feature[] {
+  const features: Feature[] = [];
+  const type = "place" in statement ? statement.place.type : undefined;
+  if (type === "f64" || resultsOf(statement).some((result) => result.type === "f64")) features.push("f64");
+  if (statement.kind === "atomic" && sizeOf(statement.place.type) === 8) features.push("atomic64");
+  if (statement.kind === "fence" && statement.scope === "device") features.push("deviceSync");
+  return features;
+}
+
+function analyse(program: Program): Traits {
+  const features = new Map<Feature, Site | undefined>(program.math === "exact" ? [["ieee", undefined]] : []);
+  forEachStatement(program.body, (statement) => {
+    for (const feature of featuresOf(statement)) if (!features.has(feature)) features.set(feature, statement.site);
+  });
+  let sharedBytes = 0;
+  for (const memory of memoriesOf(program.body)) {
+    if (memory.space === "shared") sharedBytes += roundUp(elementCount(memory.shape) * sizeOf(memory.element), 4);
+  }
+  return { ignoresGridShape: ignoresGridShape(program), sharedBytes, features: [...features] };
+}
+
+const traits = new WeakMap<Program, Traits>();
+
+export function traitsOf(program: Program): Traits {
+  let found = traits.get(program);
+  if (!found) {
+    found = analyse(program);
+    traits.set(program, found);
+  }
+  return found;
+}
+
+export function checkWarpSize(warpSize: number, info: DeviceInfo, who: string): void {
+  if (info.warpSizes.includes(warpSize)) return;
+  throw new DeviceError(
+    "warp-size",
+    `${who} asks for warps of ${warpSize}, which ${info.name} does not offer. Use one of ${info.warpSizes.join(", ")}.`,
+  );
+}
+
+export function checkBlockSize(kernelName: string, threads: Dim3, device: Device): void {
+  if (elementCount(threads) <= device.maxThreadsPerBlock) return;
+  throw new DeviceError(
+    "too-many-threads",
+    `Kernel ${kernelName}: a block of ${elementCount(threads)} threads is more than the ${device.backend} device's ` +
+      `limit of ${device.maxThreadsPerBlock}. Use more blocks of fewer threads.`,
+  );
+}
+
+export function checkFits(program: Program, device: Device): void {
+  const { sharedBytes, features } = traitsOf(program);
+  if (sharedBytes > device.sharedMemoryBytes) {
+    throw new DeviceError(
+      "too-much-shared-memory",
+      `Kernel ${program.name} needs ${sharedBytes} bytes of shared memory, and the ${device.backend} device has ` +
+        `${device.sharedMemoryBytes} for each block. Use smaller shared arrays.`,
+    );
+  }
+  for (const [feature, site] of features) {
+    if (device.features.has(feature)) continue;
+    throw new DeviceError(
+      "missing-feature",
+      `Kernel ${program.name} needs the feature "${feature}", which ${device.name} lacks.\n` +
+        `${site ? `${excerpt(site)}\n` : ""}${ADVICE[feature]}`,
+    );
+  }
+}

@@ -1,0 +1,136 @@
+import { UsageError } from "../core/errors.ts";
+import type { MemoryKind } from "./api.ts";
+import type { Context, Resources } from "./context.ts";
+import type { Driver, HostBytes, Memory } from "./driver.ts";
+import { checkAttached, checkFixedLength } from "./typed-arrays.ts";
+
+/** Who made the memory: a device, as one of its kinds; JavaScript; or another library. */
+type Origin = MemoryKind | "host" | "wrapped";
+
+const forgotten = new FinalizationRegistry<{ resources: Resources; memory: Memory }>(({ resources, memory }) => {
+  if (!resources.released) resources.driver.free(memory);
+});
+const hostStorages = new WeakMap<ArrayBufferLike, Storage>();
+/** A buffer that JavaScript has seen keeps the memory behind it alive. */
+const keptAlive = new WeakMap<ArrayBufferLike, Storage>();
+
+/** The memory behind views, and its lifetime. */
+export class Storage {
+  /** The device that holds it, unless it is a host array's. */
+  readonly context: Context | undefined;
+  readonly origin: Origin;
+  readonly bytes: number;
+  #memory: Memory | undefined;
+  #loan: { readonly driver: Driver; readonly memory: Memory } | undefined;
+  #tasks = 0;
+  #disposed = false;
+  #exposed: boolean;
+
+  constructor(context: Context | undefined, origin: Origin, memory: Memory, bytes: number) {
+    this.context = context;
+    this.origin = origin;
+    this.bytes = bytes;
+    this.#memory = memory;
+    this.#exposed = origin === "host";
+    // Registering collected memory would keep it until the event loop turns, which a long loop never lets it do.
+    if (context && origin !== "wrapped" && !memory.collected) {
+      forgotten.register(this, { resources: context.resources, memory }, this);
+    }
+  }
+
+  /** The one storage of a host array's whole buffer. */
+  static ofHost(buffer: ArrayBufferLike): Storage {
+    checkAttached(buffer);
+    let storage = hostStorages.get(buffer);
+    if (!storage) {
+      checkFixedLength(buffer);
+      storage = new Storage(undefined, "host", { host: { buffer, byteOffset: 0 } }, buffer.byteLength);
+      hostStorages.set(buffer, storage);
+    }
+    return storage;
+  }
+
+  get host(): HostBytes | undefined {
+    return this.#memory?.host;
+  }
+
+  /** Only one task holds it, whose end may thus let it be freed. */
+  get isUsedOnce(): boolean {
+    return this.#tasks === 1;
+  }
+
+  checkUsable(): void {
+    if (this.#disposed) {
+      throw new UsageError("disposed", "The view's buffer has been disposed. Dispose of a buffer after its last use.");
+    }
+    this.context?.checkOpen();
+    this.checkAttached();
+  }
+
+  checkAttached(): void {
+    if (this.#exposed) checkAttached(this.host!.buffer);
+  }
+
+  /** The memory as an operand of copies on that device, if it can be one. */
+  memoryOn({ driver, hasHostMemory }: Context): Memory | undefined {
+    if (driver === this.context?.driver) return this.#memory;
+    if (driver === this.#loan?.driver) return this.#loan.memory;
+    let memory: Memory;
+    if (this.host) {
+      memory = driver.borrow(this.host.buffer);
+    } else {
+      const pointer = hasHostMemory && this.context?.hasHostMemory ? this.pointerOn(this.context) : undefined;
+      if (pointer === undefined) return undefined;
+      memory = driver.wrap(pointer, this.bytes);
+    }
+    this.#loan = { driver, memory };
+    return memory;
+  }
+
+  /** Where this storage starts in `memoryOn(context)`. */
+  startOn(context: Context): number {
+    return context === this.context ? 0 : (this.host?.byteOffset ?? 0);
+  }
+
+  /** The address that kernels of that device would use, if they reach the memory. */
+  pointerOn(context: Context): bigint | undefined {
+    const memory = this.memoryOn(context);
+    const pointer = memory && context.driver.pointerOf(memory);
+    return pointer === undefined ? undefined : pointer + BigInt(this.startOn(context));
+  }
+
+  /** Hands the memory to JavaScript, after which only the garbage collector may free it. */
+  expose(): HostBytes | undefined {
+    if (this.host && !this.#exposed) {
+      this.#exposed = true;
+      keptAlive.set(this.host.buffer, this);
+    }
+    return this.host;
+  }
+
+  /** A task that names the memory has been enqueued. */
+  retain(): void {
+    if (this.#tasks++ === 0) this.context?.hold();
+  }
+
+  release(): void {
+    if (--this.#tasks > 0) return;
+    if (this.#disposed) this.#free();
+    this.context?.letGo();
+  }
+
+  dispose(): void {
+    if (this.#disposed) return;
+    this.#disposed = true;
+    if (this.#tasks === 0) this.#free();
+  }
+
+  #free(): void {
+    if (this.#exposed) return;
+    const { driver, released } = this.context!.resources;
+    const memory = this.#memory!;
+    this.#memory = this.#loan = undefined;
+    if (!memory.collected) forgotten.unregister(this);
+    if (!released) driver.free(memory);
+  }
+}

@@ -1,0 +1,309 @@
+/**
+ * The order of one queue's work.
+ *
+ * Steps go straight to the driver's stream, in batches that each end in a mark; reaching the mark tells how the batch
+ * went and releases its memory. A step that needs JavaScript (a host function, an event, code that is still being
+ * compiled) blocks the timeline, and later steps wait in a backlog.
+ */
+import type { Context } from "./context.ts";
+import type { Outcome, Stream } from "./driver.ts";
+import { Failure, nextOrder, type Victim } from "./failure.ts";
+import type { Storage } from "./storage.ts";
+
+/** A batch ends here at the latest, so that a long loop that never yields still gets its memory back. */
+const BATCH_STEPS = 256;
+const BATCH_BYTES = 2 ** 24;
+
+export interface DeviceStep {
+  readonly kind: "device";
+  readonly storages: readonly Storage[];
+  /** Must be fulfilled before `submit` is called. */
+  readonly ready?: Promise<unknown>;
+  submit(stream: Stream): void;
+}
+
+export interface HostStep {
+  readonly kind: "host";
+  readonly storages: readonly Storage[];
+  run(): unknown;
+}
+
+export type Step = DeviceStep | HostStep;
+
+type Entry =
+  | Step
+  | { readonly kind: "point"; readonly point: Point; readonly timed: boolean }
+  | { readonly kind: "after"; readonly point: Point };
+
+/** A place in a timeline, for waits and events. */
+export class Point {
+  readonly timeline: Timeline;
+  isReached = false;
+  time = 0;
+  failure: Failure | undefined;
+  #listeners: (() => void)[] = [];
+
+  constructor(timeline: Timeline) {
+    this.timeline = timeline;
+  }
+
+  reach(time: number, failure: Failure | undefined): void {
+    this.isReached = true;
+    this.time = time;
+    this.failure = failure;
+    for (const listener of this.#listeners.splice(0)) listener();
+  }
+
+  /** Never rejects. It always yields, so that work enqueued in the same turn counts as before the report. */
+  reached(): Promise<void> {
+    return this.isReached ? Promise.resolve() : new Promise((resolve) => this.#listeners.push(resolve));
+  }
+
+  async wait(): Promise<void> {
+    this.timeline.waits++;
+    this.timeline.poll(true);
+    await this.reached();
+    this.timeline.waits--;
+    if (this.failure) throw this.failure.report();
+  }
+}
+
+export class Timeline implements Victim {
+  readonly context: Context;
+  /** The waits, here or on other queues, that are pending on this timeline's points. */
+  waits = 0;
+  #stream: Stream | undefined;
+  #marks = 0;
+  #isBusy = false;
+  #isBlocked = false;
+  #backlog: { readonly entry: Entry; readonly order: number }[] = [];
+  #backlogHead = 0;
+  #batch: DeviceStep[] = [];
+  #batchOrder = 0;
+  #batchBytes = 0;
+  #isFlushDue = false;
+  /** Each fails all from the order `from` on, up to its report. */
+  #failures: { readonly from: number; readonly failure: Failure }[] = [];
+
+  constructor(context: Context) {
+    this.context = context;
+  }
+
+  get isAwaited(): boolean {
+    return this.waits > 0;
+  }
+
+  enqueue(step: Step): void {
+    for (const storage of step.storages) storage.retain();
+    this.#push(step);
+  }
+
+  point(timed: boolean): Point {
+    const point = new Point(this);
+    this.#push({ kind: "point", point, timed });
+    return point;
+  }
+
+  after(point: Point): void {
+    point.timeline.waits++;
+    this.#push({ kind: "after", point });
+  }
+
+  poll(awaited: boolean): void {
+    this.#stream?.poll(awaited);
+  }
+
+  reported(failure: Failure): void {
+    this.context.unreported.delete(failure);
+    // A batch has one outcome, so it must not hold work from both sides of the report.
+    this.#flush();
+  }
+
+  #push(entry: Entry): void {
+    const order = nextOrder();
+    if (!this.#isBusy) {
+      this.#isBusy = true;
+      this.context.hold();
+    }
+    if (this.#isBlocked || this.#backlogHead < this.#backlog.length) {
+      this.#backlog.push({ entry, order });
+      return;
+    }
+    this.#start(entry, order);
+    this.#restIfIdle();
+  }
+
+  #start(entry: Entry, order: number): void {
+    if (entry.kind === "point") this.#startPoint(entry.point, entry.timed, order);
+    else if (entry.kind === "after") this.#startAfter(entry.point, order);
+    else if (this.#failureAt(order)) release(entry);
+    else if (entry.kind === "host") this.#startOnHost(entry, order);
+    else if (this.#takeStream() && !entry.ready) this.#submit(entry, order);
+    else this.#submitWhenReady(entry, order);
+  }
+
+  /** Whether the timeline has a stream now. */
+  #takeStream(): boolean {
+    this.#stream ??= this.context.resources.takeSpareStream();
+    return this.#stream !== undefined;
+  }
+
+  async #openStream(): Promise<void> {
+    if (!this.#takeStream()) this.#stream = await this.context.driver.openStream();
+  }
+
+  #submitWhenReady(step: DeviceStep, order: number): void {
+    this.#block(async () => {
+      try {
+        await this.#openStream();
+        await step.ready;
+        if (this.#failureAt(order)) release(step);
+        else this.#submit(step, order);
+      } catch (error) {
+        this.#failInOrder(error, order, step);
+      }
+    });
+  }
+
+  #submit(step: DeviceStep, order: number): void {
+    try {
+      for (const storage of step.storages) storage.checkAttached();
+      step.submit(this.#stream!);
+    } catch (error) {
+      this.#failInOrder(error, order, step);
+      return;
+    }
+    if (this.#batch.push(step) === 1) this.#batchOrder = order;
+    for (const storage of step.storages) {
+      if (storage.isUsedOnce) this.#batchBytes += storage.bytes;
+    }
+    if (this.#batch.length >= BATCH_STEPS || (this.#batchBytes >= BATCH_BYTES && this.#batch.length > 1)) {
+      this.#flush();
+      this.poll(false);
+    } else if (!this.#isFlushDue) {
+      this.#isFlushDue = true;
+      queueMicrotask(() => {
+        this.#isFlushDue = false;
+        this.#flush();
+      });
+    }
+  }
+
+  /** Work still in flight may fail too, and that earlier failure is the one to report. */
+  #failInOrder(error: unknown, order: number, step: Step): void {
+    this.#afterStream(() => {
+      this.#fail(error, order);
+      release(step);
+    });
+  }
+
+  #startOnHost(step: HostStep, order: number): void {
+    this.#block(async () => {
+      await new Promise<void>((resolve) => this.#afterStream(resolve));
+      try {
+        if (!this.#failureAt(order)) await step.run();
+      } catch (error) {
+        this.#fail(error, order);
+      }
+      release(step);
+    });
+  }
+
+  #startAfter(point: Point, order: number): void {
+    const pass = (): void => {
+      point.timeline.waits--;
+      if (point.failure) this.#adopt(point.failure, order);
+    };
+    if (point.isReached) pass();
+    else this.#block(() => point.reached().then(pass));
+  }
+
+  #startPoint(point: Point, timed: boolean, order: number): void {
+    const reach = (time: number): void => point.reach(time, this.#failureAt(order));
+    if (!timed) this.#afterStream(() => reach(0));
+    else if (this.#takeStream()) this.#mark(reach);
+    else {
+      this.#block(async () => {
+        await this.#openStream().catch((error) => this.#fail(error, order));
+        if (this.#stream) this.#mark(reach);
+        else reach(0);
+      });
+    }
+  }
+
+  /** Calls `then` once all that has gone to the stream has ended. */
+  #afterStream(then: () => void): void {
+    if (this.#batch.length > 0 || this.#marks > 0) this.#mark(then);
+    else then();
+  }
+
+  #flush(): void {
+    if (this.#batch.length > 0) this.#mark();
+  }
+
+  #mark(then?: (time: number) => void): void {
+    const [batch, order] = [this.#batch, this.#batchOrder];
+    this.#batch = [];
+    this.#batchBytes = 0;
+    this.#marks++;
+    this.#stream!.mark(({ time, lines, error }: Outcome) => {
+      this.#marks--;
+      if (error) this.#fail(error, order);
+      for (const step of batch) release(step);
+      then?.(time);
+      this.#restIfIdle();
+      for (const line of lines) console.log(line);
+    });
+  }
+
+  #block(until: () => Promise<void>): void {
+    this.#isBlocked = true;
+    this.#flush();
+    until().then(() => {
+      this.#isBlocked = false;
+      while (!this.#isBlocked && this.#backlogHead < this.#backlog.length) {
+        const { entry, order } = this.#backlog[this.#backlogHead++];
+        this.#start(entry, order);
+      }
+      if (this.#backlogHead * 2 >= this.#backlog.length) {
+        this.#backlog = this.#backlog.slice(this.#backlogHead);
+        this.#backlogHead = 0;
+      }
+      this.#restIfIdle();
+    });
+  }
+
+  #restIfIdle(): void {
+    const hasWork = this.#marks > 0 || this.#batch.length > 0 || this.#backlogHead < this.#backlog.length;
+    if (!this.#isBusy || this.#isBlocked || hasWork) return;
+    this.#isBusy = false;
+    if (this.#failures.length > 0) this.#failures = this.#failures.filter(({ failure }) => !failure.isReported);
+    if (this.#stream) this.context.resources.returnStream(this.#stream);
+    this.#stream = undefined;
+    this.context.letGo();
+  }
+
+  #failureAt(order: number): Failure | undefined {
+    for (const { from, failure } of this.#failures) {
+      if (order >= from && order <= failure.lastOrder) return failure;
+    }
+    return undefined;
+  }
+
+  /** A failure in the wake of another is most likely its consequence, and is dropped. */
+  #fail(error: unknown, order: number): void {
+    this.context.noteError(error);
+    if (!this.#failureAt(order)) this.#adopt(new Failure(error), order);
+  }
+
+  #adopt(failure: Failure, from: number): void {
+    this.#failures.push({ from, failure });
+    this.#failures.sort((a, b) => a.from - b.from);
+    failure.reach(this);
+    if (!failure.isReported) this.context.unreported.add(failure);
+  }
+}
+
+function release(step: Step): void {
+  for (const storage of step.storages) storage.release();
+}

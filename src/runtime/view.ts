@@ -1,0 +1,314 @@
+import { alignmentOf, type ElementType, sizeOf, typeName } from "../core/element-types.ts";
+import { UsageError } from "../core/errors.ts";
+import { checkShape, densePitches, elementCount, isDense, MAX_EXTENT, show, spanOf } from "../core/shapes.ts";
+import type { Device, LayoutOptions } from "./api.ts";
+import { Context } from "./context.ts";
+import { checkInteger, checkOptions } from "./options.ts";
+import { Storage } from "./storage.ts";
+import { ARRAY_CLASSES, elementTypeOf, isTypedArray, type TypedArray } from "./typed-arrays.ts";
+
+interface Layout {
+  readonly type: ElementType;
+  readonly byteOffset: number;
+  readonly shape: readonly number[];
+  readonly pitches: readonly number[];
+  /** Both are left out for a root. */
+  readonly offset?: readonly number[];
+  readonly rootShape?: readonly number[];
+  readonly writable: boolean;
+}
+
+/** The least that allocators align an `ArrayBuffer` to. */
+const HOST_ALIGNMENT = 8;
+
+/** A host array has no device, so it learns its address from any that can tell. */
+let addressFinder: WeakRef<Context> | undefined;
+
+export function findHostAddressesWith(context: Context): void {
+  addressFinder = new WeakRef(context);
+}
+
+/** What is behind the public `View`. It never changes, since native code trusts its numbers. */
+export class StridedView {
+  readonly type: ElementType;
+  readonly shape: readonly number[];
+  readonly pitches: readonly number[];
+  readonly offset: readonly number[];
+  readonly size: number;
+  readonly writable: boolean;
+  readonly #storage: Storage;
+  readonly #byteOffset: number;
+  readonly #rootShape: readonly number[];
+  readonly #span: number;
+
+  constructor(storage: Storage, layout: Layout) {
+    this.type = layout.type;
+    this.shape = Object.freeze(layout.shape);
+    this.pitches = Object.freeze(layout.pitches);
+    this.offset = Object.freeze(layout.offset ?? layout.shape.map(() => 0));
+    this.size = elementCount(layout.shape);
+    this.writable = layout.writable;
+    this.#storage = storage;
+    this.#byteOffset = layout.byteOffset;
+    this.#rootShape = layout.rootShape ?? layout.shape;
+    this.#span = spanOf(layout.shape, layout.pitches, sizeOf(layout.type));
+    Object.freeze(this);
+  }
+
+  static is(value: unknown): value is StridedView {
+    return typeof value === "object" && value !== null && #storage in value;
+  }
+
+  get storage(): Storage {
+    return this.#storage;
+  }
+
+  /** Where the first element lies in the storage. */
+  get byteOffset(): number {
+    return this.#byteOffset;
+  }
+
+  /** The bytes from the start of the first element to the end of the last. */
+  get span(): number {
+    return this.#span;
+  }
+
+  /** The root's extents along this view's own dimensions. */
+  get rootShape(): readonly number[] {
+    return this.#rootShape;
+  }
+
+  get rank(): number {
+    return this.shape.length;
+  }
+
+  get length(): number {
+    return this.shape[0] ?? 1;
+  }
+
+  get device(): Device | undefined {
+    return this.#storage.context?.device;
+  }
+
+  get pointer(): bigint | undefined {
+    this.#storage.checkUsable();
+    return this.addressOn(this.#storage.context);
+  }
+
+  addressOn(context: Context | undefined): bigint | undefined {
+    const start = context && this.#storage.pointerOn(context);
+    return start === undefined ? undefined : start + BigInt(this.#byteOffset);
+  }
+
+  pointerOn(device: Device): bigint {
+    const context = Context.of(device);
+    if (!context) throw new UsageError("not-a-device", `pointerOn takes a device, and got ${show(device)}.`);
+    context.checkOpen();
+    this.#storage.checkUsable();
+    const pointer = this.addressOn(context);
+    if (pointer !== undefined) return pointer;
+    throw new UsageError(
+      "unreachable-memory",
+      `This view has no address on the ${device.backend} device. Copy it into a buffer of that device.`,
+    );
+  }
+
+  hostArray(): TypedArray {
+    this.#storage.checkUsable();
+    this.#checkDense("hostArray", "Use queue.read(view) for a dense copy.");
+    const Class = ARRAY_CLASSES[typeof this.type === "string" ? this.type : "u8"];
+    if (this.size === 0) return new Class(new ArrayBuffer(0));
+    const host = this.#storage.expose();
+    if (!host) {
+      throw new UsageError(
+        "unreachable-memory",
+        'The host cannot reach this memory. Allocate it with { memory: "unified" }, or use queue.read(view).',
+      );
+    }
+    const length = typeof this.type === "string" ? this.size : this.#span;
+    try {
+      return new Class(host.buffer, host.byteOffset + this.#byteOffset, length);
+    } catch (cause) {
+      const message = `A typed array cannot hold ${length} elements here. Call hostArray on smaller sub-views.`;
+      throw new UsageError("array-too-large", message, { cause });
+    }
+  }
+
+  subView(offset: unknown, shape: unknown): StridedView {
+    const start = checkShape(offset, "The offset of a sub-view");
+    const extents = checkShape(shape, "The shape of a sub-view");
+    const sameRank = start.length === this.rank && extents.length === this.rank;
+    if (!sameRank || extents.some((extent, axis) => start[axis] + extent > this.shape[axis])) {
+      throw new UsageError(
+        "out-of-range",
+        `A sub-view of shape ${show(extents)} at ${show(start)} does not fit in a view of shape ${show(this.shape)}. ` +
+          "Give one entry for each dimension, with offset plus extent at most the view's extent.",
+      );
+    }
+    return this.#with({
+      byteOffset: this.#byteOffsetOf(start),
+      shape: extents,
+      offset: start.map((index, axis) => this.offset[axis] + index),
+    });
+  }
+
+  transposed(): StridedView {
+    return this.#withAxes((entries) => [...entries].reverse(), this.#byteOffset);
+  }
+
+  select(axis: number, index: number): StridedView {
+    if (this.rank === 0) throw new UsageError("out-of-range", "A view of rank 0 has no axis to select from.");
+    checkInteger(axis, 0, this.rank - 1, "The axis of select");
+    if (!Number.isInteger(index) || index < 0 || index >= this.shape[axis]) {
+      throw new UsageError(
+        "out-of-range",
+        `select: ${show(index)} is no index along axis ${axis} of a view of shape ${show(this.shape)}.`,
+      );
+    }
+    const others = (entries: readonly number[]): number[] => entries.filter((_, other) => other !== axis);
+    return this.#withAxes(others, this.#byteOffset + index * this.pitches[axis]);
+  }
+
+  field(name: string): StridedView {
+    const { type } = this;
+    if (typeof type === "string" || typeof name !== "string" || !Object.hasOwn(type.fields, name)) {
+      throw new UsageError("no-such-field", `A view of ${typeName(type)} has no field ${show(name)}.`);
+    }
+    return this.#with({ type: type.fields[name], byteOffset: this.#byteOffset + type.offsets[name] });
+  }
+
+  reshape(shape: unknown): StridedView {
+    const extents = checkShape(shape, "The shape of reshape");
+    this.#checkDense("reshape", "Copy it into a new buffer first.");
+    if (elementCount(extents) !== this.size) {
+      throw new UsageError(
+        "shape-mismatch",
+        `reshape: ${show(extents)} holds ${elementCount(extents)} elements, and the view has ${this.size}.`,
+      );
+    }
+    return this.relaid(this.#byteOffset, extents, densePitches(extents, sizeOf(this.type)));
+  }
+
+  asReadonly(): StridedView {
+    return this.#with({ writable: false });
+  }
+
+  isAddressAligned(n: number): boolean {
+    const bytes = checkInteger(n, 1, MAX_EXTENT, "An alignment") * sizeOf(this.type);
+    this.#storage.checkUsable();
+    const { context } = this.#storage;
+    const address = this.addressOn(context ?? addressFinder?.deref());
+    if (address !== undefined) return address % BigInt(bytes) === 0n;
+    return this.#byteOffset % bytes === 0 && (context !== undefined || HOST_ALIGNMENT % bytes === 0);
+  }
+
+  isSizeAligned(n: number): boolean {
+    return this.size % checkInteger(n, 1, MAX_EXTENT, "An alignment") === 0;
+  }
+
+  isFullyAligned(n: number): boolean {
+    return this.isAddressAligned(n) && this.isSizeAligned(n);
+  }
+
+  /** The whole root, with this view's dimensions, type and pitches. This view lies at `offset` in it. */
+  root(): StridedView {
+    return this.relaid(this.#byteOffsetOf(this.offset.map((index) => -index)), this.#rootShape, this.pitches);
+  }
+
+  /** Another root on the same memory. The caller makes sure that it stays inside, and gives up the arrays. */
+  relaid(byteOffset: number, shape: readonly number[], pitches: readonly number[]): StridedView {
+    return new StridedView(this.#storage, { type: this.type, writable: this.writable, byteOffset, shape, pitches });
+  }
+
+  #byteOffsetOf(index: readonly number[]): number {
+    return index.reduce((sum, entry, axis) => sum + entry * this.pitches[axis], this.#byteOffset);
+  }
+
+  #with(changes: Partial<Layout>): StridedView {
+    return new StridedView(this.#storage, {
+      type: changes.type ?? this.type,
+      writable: changes.writable ?? this.writable,
+      byteOffset: changes.byteOffset ?? this.#byteOffset,
+      shape: changes.shape ?? this.shape,
+      pitches: changes.pitches ?? this.pitches,
+      offset: changes.offset ?? this.offset,
+      rootShape: changes.rootShape ?? this.#rootShape,
+    });
+  }
+
+  #withAxes(pick: (entries: readonly number[]) => number[], byteOffset: number): StridedView {
+    const [shape, pitches, offset, rootShape] = [this.shape, this.pitches, this.offset, this.#rootShape].map(pick);
+    return this.#with({ byteOffset, shape, pitches, offset, rootShape });
+  }
+
+  #checkDense(call: string, advice: string): void {
+    if (isDense(this.shape, this.pitches, sizeOf(this.type))) return;
+    throw new UsageError(
+      "not-dense",
+      `${call} needs a dense view, but this one has shape ${show(this.shape)} and pitches ${show(this.pitches)}. ${advice}`,
+    );
+  }
+}
+
+/** What is behind the public `DeviceBuffer`. */
+export class OwningView extends StridedView {
+  dispose(): void {
+    this.storage.dispose();
+  }
+
+  // Node 20 before 20.4 has no Symbol.dispose, and compilers then fall back on the registered symbol.
+  [Symbol.dispose ?? Symbol.for("Symbol.dispose")](): void {
+    this.dispose();
+  }
+}
+
+export const isView = StridedView.is;
+
+export function checkView(value: unknown, what: string): StridedView {
+  if (isView(value)) return value;
+  const advice = isTypedArray(value) ? "Pass device.from(array) or createView(array)." : "Pass a view or a buffer.";
+  throw new UsageError("not-a-view", `${what[0].toUpperCase()}${what.slice(1)} is ${show(value)}. ${advice}`);
+}
+
+export const denseView = (storage: Storage, type: ElementType, shape: readonly number[], byteOffset = 0): StridedView =>
+  new StridedView(storage, { type, byteOffset, shape, pitches: densePitches(shape, sizeOf(type)), writable: true });
+
+/** The pitches that `options` name, or dense ones. */
+export function checkPitches(
+  type: ElementType,
+  shape: readonly number[],
+  options: LayoutOptions | undefined,
+  call: string,
+): number[] {
+  const { pitches } = checkOptions(options, ["pitches"], call);
+  if (pitches === undefined) return densePitches(shape, sizeOf(type));
+  const steps: number[] = Array.isArray(pitches) ? [...pitches] : [pitches];
+  const unit = alignmentOf(type);
+  const isPitch = (step: number): boolean => Number.isSafeInteger(step) && step >= 0 && step % unit === 0;
+  if (steps.length === shape.length && steps.every(isPitch)) return steps;
+  throw new UsageError(
+    "bad-pitches",
+    `The pitches of ${call} are ${show(pitches)}. Give one for each of the ${shape.length} dimensions, in bytes: ` +
+      `for ${typeName(type)}, a multiple of ${unit} that is not negative.`,
+  );
+}
+
+export function viewOfArray(array: TypedArray, shape?: unknown, options?: LayoutOptions): StridedView {
+  const type = elementTypeOf(array, "The array of createView");
+  const storage = Storage.ofHost(array.buffer);
+  const extents = checkShape(shape === undefined ? array.length : shape, "The shape of createView");
+  const pitches = checkPitches(type, extents, options, "createView");
+  const view = new StridedView(storage, {
+    type,
+    byteOffset: array.byteOffset,
+    shape: extents,
+    pitches,
+    writable: true,
+  });
+  if (view.span <= array.byteLength) return view;
+  throw new UsageError(
+    "array-too-small",
+    `A view of shape ${show(extents)} and pitches ${show(pitches)} spans ${view.span} bytes, ` +
+      `but the array has only ${array.byteLength}.`,
+  );
+}
