@@ -1,0 +1,95 @@
+// The functions that algorithms apply to elements, and the wrappers that change how they are called.
+import { UsageError } from "../core/errors.ts";
+import { show } from "../core/shapes.ts";
+import { describeFunction } from "../language/compile.ts";
+import { type Acc, helper, type KernelOptions } from "../language/index.ts";
+import { Memo } from "./memo.ts";
+import type { Border, Cursors, ElementFunction, StencilOptions, WithoutCursors } from "./types.ts";
+import { isUniform } from "./uniforms.ts";
+
+export type AnyFunction = (...args: never[]) => unknown;
+
+interface Convention {
+  readonly takesAcc?: boolean;
+  readonly isStencil?: boolean;
+  readonly border?: Border;
+}
+
+/** A function, and all that the code around a call of it depends on. */
+export interface Callee extends Convention {
+  readonly fn: AnyFunction;
+  /** Equal only for functions that are the same. It is short, while an identity holds the text and every table. */
+  readonly id: number;
+  readonly options: KernelOptions;
+}
+
+const NAMED_BORDERS: readonly unknown[] = ["clamp", "wrap", "mirror"];
+
+const conventions = new WeakMap<AnyFunction, Convention>();
+const ids = new Memo<number>(1024);
+let lastId = 0;
+
+export function checkFunction(fn: unknown, call: string): asserts fn is AnyFunction {
+  if (typeof fn === "function") return;
+  throw new UsageError("bad-function", `${call} needs a function such as (x) => 2 * x, and got ${show(fn)}.`);
+}
+
+/** This is the function's first use, which reads its `uses`. */
+export function calleeOf(fn: AnyFunction): Callee {
+  const { identity, options } = describeFunction(fn);
+  const { takesAcc, isStencil, border } = conventions.get(fn) ?? {};
+  return { fn, id: ids.get(identity, () => ++lastId), options, takesAcc, isStencil, border };
+}
+
+function wrap(fn: AnyFunction, options: KernelOptions | undefined, convention: Convention): AnyFunction {
+  const wrapper = helper(fn, options);
+  conventions.set(wrapper, { ...conventions.get(fn), ...convention });
+  return wrapper;
+}
+
+/**
+ * Gives a function of elements `acc` as its first parameter. Use the result with `transform`, `map` or `stencil`.
+ *
+ * @example
+ * transform(queue, out, withAcc((acc, x) => acc.math.erf(x)), input);
+ */
+export function withAcc<A extends unknown[], R>(
+  fn: (acc: Acc, ...values: A) => R,
+  options?: KernelOptions,
+): (...values: A) => R {
+  checkFunction(fn, "withAcc");
+  return wrap(fn, options, { takesAcc: true }) as (...values: A) => R;
+}
+
+/**
+ * Lets a function read an element's neighbours: each view arrives as a {@link Cursor}, and other inputs as values.
+ *
+ * @example
+ * transform(queue, slope, stencil((u) => (u.at(1) - u.at(-1)) / 2, { border: "clamp" }), heights);
+ */
+export function stencil<I extends unknown[], R>(
+  fn: (...cursors: [I] extends [infer J extends unknown[]] ? Cursors<J> : never) => R,
+  options?: StencilOptions,
+): ElementFunction<I, R>;
+/** The same, for a function whose parameters have their types written out. */
+export function stencil<A extends unknown[], R>(
+  fn: (...cursors: A) => R,
+  options?: StencilOptions,
+): (...values: WithoutCursors<A>) => R;
+export function stencil(fn: AnyFunction, options: StencilOptions = {}): AnyFunction {
+  checkFunction(fn, "stencil");
+  if (!isRecord(options)) {
+    throw new UsageError("bad-option", `The options of stencil are ${show(options)}. Write { border: "clamp" }.`);
+  }
+  const { border, ...rest } = options;
+  if (border === undefined) return wrap(fn, rest, { isStencil: true });
+  if (!NAMED_BORDERS.includes(border) && !isUniform(border) && !isRecord(border)) {
+    throw new UsageError(
+      "bad-border",
+      `A stencil's border is ${show(border)}. Use "clamp", "wrap", "mirror" or a constant such as 0.`,
+    );
+  }
+  return wrap(fn, rest, { isStencil: true, border });
+}
+
+const isRecord = (value: unknown): boolean => typeof value === "object" && value !== null && !Array.isArray(value);

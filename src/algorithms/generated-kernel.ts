@@ -1,0 +1,72 @@
+// A kernel that an algorithm writes for one call: its parameters, their values, and what it uses.
+import { type ElementType, typeName } from "../core/element-types.ts";
+import { kernelFromText } from "../language/compile.ts";
+import { type Kernel, type KernelOptions, type Parameter, readonlyView, view } from "../language/index.ts";
+import type { Grid, Queue } from "../runtime/api.ts";
+import type { StridedView } from "../runtime/view.ts";
+import type { AnyFunction, Callee } from "./functions.ts";
+import { Memo } from "./memo.ts";
+import type { Argument, Uniform } from "./uniforms.ts";
+
+const kernels = new Memo<Kernel>(512);
+
+interface Declared {
+  readonly name: string;
+  readonly type: ElementType;
+  /** A scalar has none. */
+  readonly rank?: number;
+  readonly writable?: boolean;
+}
+
+const parameterOf = ({ type, rank, writable }: Declared): Parameter =>
+  rank === undefined ? type : writable ? view(type, rank) : readonlyView(type, rank);
+
+/** Each method that adds something returns its name in the kernel's text. */
+export class GeneratedKernel {
+  readonly #parameters: Declared[] = [];
+  readonly #arguments: (StridedView | Uniform)[] = [];
+  readonly #uses: [name: string, fn: AnyFunction][] = [];
+  /** With the body and the options, this tells one kernel from another. */
+  #key = "";
+
+  scalar({ type, value }: Argument): string {
+    this.#key += `${type},`;
+    return this.#declare({ name: `value${this.#parameters.length}`, type }, value);
+  }
+
+  view(argument: StridedView, writable: boolean): string {
+    const { type, rank } = argument;
+    const name = `${writable ? "out" : "input"}${this.#parameters.length}`;
+    this.#key += `${name}${rank}${typeName(type)},`;
+    return this.#declare({ name, type, rank, writable }, argument);
+  }
+
+  /** A user's function. */
+  callee({ fn, id }: Callee): string {
+    this.#key += `#${id},`;
+    return this.builtIn(`fn${this.#uses.length}`, fn);
+  }
+
+  /** One of the library's functions, which its name alone must identify. */
+  builtIn(name: string, fn: AnyFunction): string {
+    this.#uses.push([name, fn]);
+    return name;
+  }
+
+  /** Indices in `body` itself are not checked: the caller has seen to them. Those in the functions it calls are. */
+  launch(queue: Queue, grid: Grid, body: string, options: KernelOptions): void {
+    const { name, float, math, warpSize } = options;
+    const kernel = kernels.get(`${this.#key}${body}${float}${math}${warpSize} ${name}`, () => {
+      const text = `(acc, ${this.#parameters.map((parameter) => parameter.name).join(", ")}) => {\n${body}\n}`;
+      const uses = Object.fromEntries(this.#uses);
+      return kernelFromText(this.#parameters.map(parameterOf), text, uses, { ...options, trusted: true });
+    });
+    queue.launch(kernel, grid, ...(this.#arguments as never[]));
+  }
+
+  #declare(parameter: Declared, argument: StridedView | Uniform): string {
+    this.#parameters.push(parameter);
+    this.#arguments.push(argument);
+    return parameter.name;
+  }
+}

@@ -1,0 +1,54 @@
+// The public types of the algorithms.
+import type { Value } from "../core/element-types.ts";
+import type { KernelOptions } from "../language/index.ts";
+import type { ReadonlyView, View } from "../runtime/api.ts";
+
+declare const YIELDS: unique symbol;
+declare const INPUTS: unique symbol;
+
+/** Values that are computed where they are needed, and never stored. Make one with `map` or `indices`. */
+export interface Source<out V = unknown> {
+  readonly [YIELDS]: V;
+}
+
+/** What an algorithm reads: a view, a source, or one value for all elements. */
+export type Input = ReadonlyView | Source | number | bigint | boolean;
+
+/** A view as a stencil sees it, from one element. */
+export interface Cursor<out V = number> {
+  /** The element's position in the view, slowest dimension first. */
+  readonly index: readonly number[];
+  /** The element that lies so far from this one: one offset for each dimension, slowest first. */
+  at(...offsets: number[]): V;
+}
+
+/** A constant border. For a view of structs, it is an object or one value for all fields. */
+export type BorderValue = number | bigint | boolean | { readonly [field: string]: BorderValue };
+
+/** What a stencil reads past a view's edge: the nearest element, the other side, the reflection, or a constant. */
+export type Border = "clamp" | "wrap" | "mirror" | BorderValue;
+
+/** Options of `stencil`. */
+export interface StencilOptions extends KernelOptions {
+  /** Without one, a stencil reads past a sub-view into the buffer around it, and past that is a `KernelError`. */
+  readonly border?: Border;
+}
+
+type Widened<I> = I extends number ? number : I extends bigint ? bigint : I extends boolean ? boolean : never;
+type Yielded<I> = I extends Source<infer V> ? V : Widened<I>;
+type ValueOf<I> = I extends ReadonlyView<infer T> ? Value<T> : Yielded<I>;
+type CursorOf<I> = unknown extends I ? Cursor : I extends ReadonlyView<infer T> ? Cursor<Value<T>> : Yielded<I>;
+
+export type Values<I extends readonly unknown[]> = { -readonly [N in keyof I]: ValueOf<I[N]> };
+export type Cursors<I extends readonly unknown[]> = { -readonly [N in keyof I]: CursorOf<I[N]> };
+export type WithoutCursors<A extends readonly unknown[]> = { [N in keyof A]: A[N] extends Cursor<infer V> ? V : A[N] };
+
+/** What a function returns for an output, or for an array of them. */
+export type Results<O> = O extends View<infer T> ? Value<T> : { readonly [N in keyof O]: Results<O[N]> };
+
+/** A function of one element of each of the inputs `I`. */
+export interface ElementFunction<I extends unknown[], R> {
+  (...values: Values<I>): R;
+  /** Lets the compiler infer a stencil's parameters from the inputs that follow it. */
+  readonly [INPUTS]?: I;
+}
