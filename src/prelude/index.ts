@@ -1,15 +1,21 @@
+// Float operations that processors lack, written in the kernel language so that they vectorise like any other code.
 import type { FloatType, Routine } from "../ir/nodes.ts";
-import type { Operation } from "../ir/operations.ts";
+import { OPERATIONS, type Operation } from "../ir/operations.ts";
+import { compileRoutine } from "../language/compile.ts";
+import type { PreludeTarget } from "./formats.ts";
+import { preludeFunction } from "./functions.ts";
 
-/** What a routine may count on. */
-export interface PreludeTarget {
-  /** The `fma` operation is a single instruction. */
-  readonly hasFma: boolean;
-  /** The kernel allows approximations. */
-  readonly fast: boolean;
-}
+export type { PreludeTarget };
 
-/** The routine that computes a float operation, or `undefined` for one that every target has itself. */
-export function preludeRoutine(_operation: Operation, _type: FloatType, _target: PreludeTarget): Routine | undefined {
-  return undefined;
+const routines = new Map<string, Routine | undefined>();
+
+/** The routine that computes a float operation, or `undefined` for one that the target has itself. */
+export function preludeRoutine(operation: Operation, type: FloatType, target: PreludeTarget): Routine | undefined {
+  const key = `${operation} ${type} ${target.hasFma} ${target.fast}`;
+  if (!routines.has(key)) {
+    const source = preludeFunction(operation, type, target);
+    const parameterTypes = new Array<FloatType>(OPERATIONS[operation].arity).fill(type);
+    routines.set(key, source && compileRoutine(source, parameterTypes, { float: type }));
+  }
+  return routines.get(key);
 }
