@@ -5,6 +5,7 @@ import type { BackEnds } from "./runtime/driver.ts";
 import { type EmitOptions, type EmitTarget, emitWith, type Generators } from "./runtime/emit.ts";
 import { listFrom, openFrom } from "./runtime/open.ts";
 
+export * from "./algorithms/index.ts";
 export { type ElementType, type ScalarType, type StructType, struct, type Value } from "./core/element-types.ts";
 export { CompileError, DeviceError, KernelError, UsageError, WarpweftError } from "./core/errors.ts";
 export type { Shape } from "./core/shapes.ts";

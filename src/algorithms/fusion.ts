@@ -27,7 +27,7 @@ export function loopsFor(
 export class Fusion {
   /** The names of the loops' indices, which the caller's text defines. */
   readonly position: readonly string[];
-  /** What has to run, in order, before the expressions that `valueOf` returned. */
+  /** What has to run, in order, before the expressions that `expressionFor` returned. */
   statements = "";
 
   readonly #kernel: GeneratedKernel;
@@ -66,7 +66,7 @@ export class Fusion {
   }
 
   /** An expression for the operand's value. `float` is the default float type of the function that takes it. */
-  valueOf(operand: Operand, float: Float): string {
+  expressionFor(operand: Operand, float: Float): string {
     if (isUniform(operand)) {
       const type = typeof operand === "number" && this.#hasFloatView ? float : literalType(operand, float);
       return this.#kernel.scalar({ type, value: operand });
@@ -88,7 +88,7 @@ export class Fusion {
     const callee = this.#callees.get(source) as Callee;
     const float = callee.options.float ?? outerFloat;
     const values = source.inputs.map((input) =>
-      callee.isStencil && isView(input) ? this.#cursor(input, callee, float) : this.valueOf(input, float),
+      callee.isStencil && isView(input) ? this.#cursor(input, callee, float) : this.expressionFor(input, float),
     );
     if (callee.takesAcc) values.unshift("acc");
     const name = `result${this.#computed.size}`;

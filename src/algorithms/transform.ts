@@ -63,7 +63,7 @@ export function store(queue: Queue, call: string, out: StridedView | StridedView
   const float = found.callees.get(source)?.options.float ?? viewFloat ?? "f64";
   const fusion = new Fusion(kernel, loops, found, viewFloat !== undefined);
   const names = outputs.map((output) => fusion.nameOf(output, true));
-  const result = fusion.valueOf(source, float);
+  const result = fusion.expressionFor(source, float);
 
   let body = `  for (const [${fusion.position.join(", ")}] of acc.elements(${names[0]}.shape)) {\n${fusion.statements}`;
   if (Array.isArray(out)) {
