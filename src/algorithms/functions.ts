@@ -53,7 +53,7 @@ function wrap(fn: AnyFunction, options: KernelOptions | undefined, convention: C
  * @example
  * transform(queue, out, withAcc((acc, x) => acc.math.erf(x)), input);
  */
-export function withAcc<A extends unknown[], R>(
+export function withAcc<A extends unknown[] = number[], R = unknown>(
   fn: (acc: Acc, ...values: A) => R,
   options?: KernelOptions,
 ): (...values: A) => R {
@@ -70,7 +70,7 @@ export function withAcc<A extends unknown[], R>(
 export function stencil<I extends unknown[], R>(
   fn: (...cursors: [I] extends [infer J extends unknown[]] ? Cursors<J> : never) => R,
   options?: StencilOptions,
-): ElementFunction<I, R>;
+): unknown[] extends I ? (...values: number[]) => R : ElementFunction<I, R>;
 /** The same, for a function whose parameters have their types written out. */
 export function stencil<A extends unknown[], R>(
   fn: (...cursors: A) => R,

@@ -20,7 +20,8 @@ import type { ElementFunction, Input, Results } from "./types.ts";
 export function transform<const O extends View | readonly View[], I extends Input[]>(
   queue: Queue,
   out: O,
-  fn: ElementFunction<I, NoInfer<Results<O>>>,
+  // No value has the type `[never]`. It makes tsc read a returned array literal as a tuple.
+  fn: ElementFunction<I, Results<O> | readonly [never]>,
   ...inputs: I
 ): void {
   checkQueue(queue, "transform");

@@ -37,6 +37,7 @@ export interface StencilOptions extends KernelOptions {
 type Widened<I> = I extends number ? number : I extends bigint ? bigint : I extends boolean ? boolean : never;
 type Yielded<I> = I extends Source<infer V> ? V : Widened<I>;
 type ValueOf<I> = I extends ReadonlyView<infer T> ? Value<T> : Yielded<I>;
+// The inputs of a stencil that is kept in a variable are unknown, and are taken to be views of numbers.
 type CursorOf<I> = unknown extends I ? Cursor : I extends ReadonlyView<infer T> ? Cursor<Value<T>> : Yielded<I>;
 
 export type Values<I extends readonly unknown[]> = { -readonly [N in keyof I]: ValueOf<I[N]> };
