@@ -6,6 +6,7 @@ const BACK_ENDS = ["debug", "cpu"];
 export default defineConfig({
   resolve: { alias: { warpweft: fileURLToPath(new URL("src/index.ts", import.meta.url)) } },
   test: {
+    globalSetup: ["test/support/own-cache.ts"],
     testTimeout: 60_000,
     hookTimeout: 60_000,
     projects: [

@@ -1,0 +1,73 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { posix } from "node:path";
+import { fileURLToPath } from "node:url";
+import ts from "typescript";
+import { expect, test } from "vitest";
+
+const SOURCE = fileURLToPath(new URL("../src", import.meta.url));
+
+const LAYERS = {
+  core: [],
+  ir: ["core"],
+  language: ["core", "ir"],
+  prelude: ["core", "ir", "language"],
+  interpreter: ["core", "ir"],
+  codegen: ["core", "ir", "prelude"],
+  runtime: ["core", "ir", "language"],
+  drivers: ["core", "ir", "language", "prelude", "interpreter", "codegen", "runtime"],
+  algorithms: ["core", "language", "runtime"],
+};
+const ENTRY_POINTS = ["index.ts", "npy", "mpi", "cli"];
+
+/** The only packages, Node's own among them, that a folder other than a driver's or an entry point's may name. */
+const PACKAGES = { language: ["acorn"] };
+
+const folderOf = (file) => file.split("/")[0];
+
+/** Each file's imports of any kind: of types, dynamic ones and re-exports too. */
+const imports = new Map(
+  readdirSync(SOURCE, { recursive: true, encoding: "utf8" })
+    .filter((file) => file.endsWith(".ts"))
+    .map((file) => {
+      const names = ts.preProcessFile(readFileSync(`${SOURCE}/${file}`, "utf8")).importedFiles.map((i) => i.fileName);
+      const files = names.filter((name) => name.startsWith(".")).map((name) => posix.join(file, "..", name));
+      return [file, { files, packages: names.filter((name) => !name.startsWith(".")) }];
+    }),
+);
+
+test("every folder has its place in the table", () => {
+  const folders = [...new Set([...imports.keys()].map(folderOf))];
+  expect(folders.filter((folder) => !ENTRY_POINTS.includes(folder)).sort()).toEqual(Object.keys(LAYERS).sort());
+});
+
+test("a folder imports only the folders below it", () => {
+  const wrong = [...imports].flatMap(([file, { files }]) => {
+    const folder = folderOf(file);
+    if (ENTRY_POINTS.includes(folder)) return [];
+    const allowed = [folder, ...LAYERS[folder]];
+    return files.filter((target) => !allowed.includes(folderOf(target))).map((target) => `${file} -> ${target}`);
+  });
+  expect(wrong).toEqual([]);
+});
+
+test("only drivers and entry points know Node or native code", () => {
+  const wrong = [...imports].flatMap(([file, { packages }]) => {
+    const folder = folderOf(file);
+    if (folder === "drivers" || ENTRY_POINTS.includes(folder)) return [];
+    return packages.filter((name) => !PACKAGES[folder]?.includes(name)).map((name) => `${file} -> ${name}`);
+  });
+  expect(wrong).toEqual([]);
+});
+
+test("imports form no cycle", () => {
+  const cycles = [];
+  const finished = new Set();
+  const visit = (file, path) => {
+    if (path.includes(file)) return cycles.push([...path.slice(path.indexOf(file)), file].join(" -> "));
+    if (finished.has(file)) return;
+    for (const target of imports.get(file)?.files ?? []) visit(target, [...path, file]);
+    finished.add(file);
+  };
+  for (const file of imports.keys()) visit(file, []);
+  expect(cycles).toEqual([]);
+});
