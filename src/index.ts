@@ -34,11 +34,13 @@ export { copyTask, createView, fillTask, launchTask, memsetTask } from "./runtim
 export type { TypedArray } from "./runtime/typed-arrays.ts";
 
 const BACK_ENDS: BackEnds = {
+  cpu: async () => (await import("./drivers/cpu/index.ts")).cpuBackEnd,
   debug: async () => (await import("./drivers/debug/index.ts")).debugBackEnd,
 };
 
 const GENERATORS: Generators = {
   ir: async (program) => (await import("./ir/print.ts")).printProgram(program),
+  c: async (program, sweep) => (await import("./drivers/cpu/emit.ts")).emitC(program, sweep),
 };
 
 /**

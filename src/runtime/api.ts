@@ -66,14 +66,24 @@ export type Grid =
   | { readonly blocks: Shape; readonly threads: Shape; readonly elements?: undefined }
   | { readonly elements: Shape; readonly threads?: Shape; readonly blocks?: undefined };
 
-type Tuple<R extends number, Items extends number[] = []> = Items["length"] extends R | 9
-  ? Readonly<Items>
-  : Tuple<R, [...Items, number]>;
+// Tables, since with conditional types a view of rank 2 would not be a view of any rank.
+interface ExtentsByRank {
+  [rank: number]: readonly number[];
+  0: readonly [];
+  1: readonly [number];
+  2: readonly [number, number];
+  3: readonly [number, number, number];
+  4: readonly [number, number, number, number];
+  5: readonly [number, number, number, number, number];
+  6: readonly [number, number, number, number, number, number];
+  7: readonly [number, number, number, number, number, number, number];
+  8: readonly [number, number, number, number, number, number, number, number];
+}
+type LowerRanks = { [rank: number]: number; 0: never; 1: 0; 2: 1; 3: 2; 4: 3; 5: 4; 6: 5; 7: 6; 8: 7 };
 
 /** One number for each of `R` dimensions. */
-export type Extents<R extends number> = number extends R ? readonly number[] : R extends number ? Tuple<R> : never;
+export type Extents<R extends number> = ExtentsByRank[R];
 
-type Lower<R extends number> = number extends R ? number : [never, 0, 1, 2, 3, 4, 5, 6, 7][R];
 type FieldsOf<T> = T extends StructType<infer Fields> ? Fields : never;
 
 declare const RANK: unique symbol;
@@ -85,8 +95,11 @@ interface HasRank<R extends number> {
 }
 
 /** A typed, pitched window on memory that it does not own. `W` says whether tasks and kernels may write it. */
-export interface View<out T extends ElementType = ElementType, R extends number = number, out W extends boolean = true>
-  extends HasRank<R> {
+export interface View<
+  out T extends ElementType = ElementType,
+  out R extends number = number,
+  out W extends boolean = true,
+> extends HasRank<R> {
   readonly type: T;
   readonly rank: R;
   /** The extents, slowest dimension first. */
@@ -113,7 +126,7 @@ export interface View<out T extends ElementType = ElementType, R extends number 
   /** The same elements with the dimensions in reverse order. */
   transposed(): View<T, R, W>;
   /** The elements whose index along `axis` is `index`, as a view of one rank less. */
-  select(axis: number, index: number): View<T, Lower<R>, W>;
+  select(axis: number, index: number): View<T, LowerRanks[R], W>;
   /** One field of every struct. */
   field<Name extends keyof FieldsOf<T> & string>(name: Name): View<Extract<FieldsOf<T>[Name], ElementType>, R, W>;
   /** A dense view's elements in another shape, as a root of its own. */
@@ -132,7 +145,8 @@ export interface View<out T extends ElementType = ElementType, R extends number 
 export type ReadonlyView<T extends ElementType = ElementType, R extends number = number> = View<T, R, boolean>;
 
 /** A view that owns its memory. */
-export interface DeviceBuffer<T extends ElementType = ElementType, R extends number = number> extends View<T, R> {
+export interface DeviceBuffer<out T extends ElementType = ElementType, out R extends number = number>
+  extends View<T, R> {
   readonly device: Device;
   /** Frees the memory once the work that is queued on it has ended. A second call does nothing. */
   dispose(): void;
@@ -151,9 +165,6 @@ type Argument<P> = P extends ElementType
 
 /** What a launch passes for the entries of a kernel's signature. */
 export type LaunchArguments<S extends Signature> = { -readonly [I in keyof S]: Argument<S[I]> };
-
-/** Where a copy goes. */
-export type CopyTarget<T extends ElementType> = View<T> | TypedArrayOf<T>;
 
 /** Where a copy comes from. */
 export type CopySource<T extends ElementType> = ReadonlyView<T> | TypedArrayOf<T> | readonly Value<T>[];
@@ -177,7 +188,9 @@ export interface QueueEvent {
 export interface Queue {
   readonly device: Device;
   /** Copies all of `source`, or the box `extent` from its origin. A bare array has the other side's shape. */
-  copy<T extends ElementType>(target: CopyTarget<T>, source: CopySource<NoInfer<T>>, extent?: Shape): void;
+  copy<T extends ElementType>(target: View<T>, source: CopySource<NoInfer<T>>, extent?: Shape): void;
+  /** Copies into a host array, which has the source's shape and belongs to the queue until the copy has ended. */
+  copy<A extends TypedArray>(target: A, source: CopySource<ElementTypeOf<A>>, extent?: Shape): void;
   /** Sets every element of the view, or of the box `extent`. The value converts as in a typed array. */
   fill<T extends ElementType>(view: View<T>, value: Value<NoInfer<T>>, extent?: Shape): void;
   /** Sets every byte of the view's elements, or of those in the box `extent`. */

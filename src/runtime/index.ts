@@ -2,7 +2,7 @@
 import type { ElementType, Value } from "../core/element-types.ts";
 import type { RankOf, Shape } from "../core/shapes.ts";
 import type { Kernel, Signature } from "../language/index.ts";
-import type { CopySource, CopyTarget, Grid, LaunchArguments, LayoutOptions, Task, View } from "./api.ts";
+import type { CopySource, Grid, LaunchArguments, LayoutOptions, Task, View } from "./api.ts";
 import { LaunchTask } from "./launch.ts";
 import type { CheckedTask } from "./task.ts";
 import { CopyTask, checkFill, checkMemset } from "./transfers.ts";
@@ -21,11 +21,10 @@ export function createView<A extends TypedArray, const S extends Shape = number>
 }
 
 /** What `queue.copy` does, as a task. */
-export function copyTask<T extends ElementType>(
-  target: CopyTarget<T>,
-  source: CopySource<NoInfer<T>>,
-  extent?: Shape,
-): Task {
+export function copyTask<T extends ElementType>(target: View<T>, source: CopySource<NoInfer<T>>, extent?: Shape): Task;
+/** What `queue.copy` does, as a task. */
+export function copyTask<A extends TypedArray>(target: A, source: CopySource<ElementTypeOf<A>>, extent?: Shape): Task;
+export function copyTask(target: unknown, source: unknown, extent?: Shape): Task {
   return asTask(new CopyTask(target, source, extent));
 }
 

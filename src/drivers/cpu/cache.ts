@@ -1,0 +1,106 @@
+/**
+ * Files that are costly to make, kept between runs. Each has its checksum in a second file. Both are written under
+ * another name and then renamed, so that processes can share the folder. Whatever goes wrong is a miss.
+ */
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import { homedir } from "node:os";
+import { isAbsolute, join, resolve } from "node:path";
+
+const MOST_BYTES = 256 * 2 ** 20;
+/** Looking at every file takes a while, so only one write in this many does, chosen by its key. */
+const WRITES_PER_TRIM = 16;
+const TOUCH_AFTER_MILLISECONDS = 3_600_000;
+const CHECKSUM = ".sha256";
+
+export function digest(...parts: readonly (string | Uint8Array)[]): string {
+  const hash = createHash("sha256");
+  for (const part of parts) hash.update(`${part.length}:`).update(part);
+  return hash.digest("hex");
+}
+
+function attempt<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
+function defaultFolder({ WARPWEFT_CACHE_DIR, XDG_CACHE_HOME }: NodeJS.ProcessEnv): string {
+  if (WARPWEFT_CACHE_DIR) return resolve(WARPWEFT_CACHE_DIR);
+  if (XDG_CACHE_HOME && isAbsolute(XDG_CACHE_HOME)) return join(XDG_CACHE_HOME, "warpweft");
+  return join(homedir(), process.platform === "darwin" ? "Library/Caches" : ".cache", "warpweft");
+}
+
+export class DiskCache {
+  readonly #folder: string | undefined;
+  readonly #mostBytes: number;
+
+  constructor(folder = attempt(() => defaultFolder(process.env)), mostBytes = MOST_BYTES) {
+    this.#folder = folder && join(folder, "cpu");
+    this.#mostBytes = mostBytes;
+  }
+
+  /** The folder, if it exists or can be made. Its code gets run, so nobody else may be able to write there. */
+  folder(): string | undefined {
+    const folder = this.#folder;
+    if (folder === undefined) return undefined;
+    return attempt(() => {
+      fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+      const { uid, mode } = fs.statSync(folder);
+      return uid === process.geteuid?.() && (mode & 0o022) === 0 ? folder : undefined;
+    });
+  }
+
+  read(key: string): { readonly path: string; readonly contents: Buffer } | undefined {
+    const folder = this.folder();
+    if (folder === undefined) return undefined;
+    const path = join(folder, key);
+    const contents = attempt(() => fs.readFileSync(path));
+    if (!contents || attempt(() => fs.readFileSync(path + CHECKSUM, "utf8")) !== digest(key, contents))
+      return undefined;
+    attempt(() => {
+      const now = new Date();
+      if (now.getTime() - fs.statSync(path).mtimeMs < TOUCH_AFTER_MILLISECONDS) return;
+      for (const file of [path, path + CHECKSUM]) fs.utimesSync(file, now, now);
+    });
+    return { path, contents };
+  }
+
+  /** Gives the entry's path if it could be written. A key starts with hexadecimal digits. */
+  write(key: string, contents: Uint8Array): string | undefined {
+    const folder = this.folder();
+    if (folder === undefined) return undefined;
+    if (Number.parseInt(key.slice(0, 2), 16) % WRITES_PER_TRIM === 0) this.trim();
+    const path = join(folder, key);
+    const draft = `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.part`;
+    const place = (target: string, data: Uint8Array | string): void => {
+      fs.writeFileSync(draft, data, { mode: 0o600, flag: "wx" });
+      fs.renameSync(draft, target);
+    };
+    try {
+      place(path, contents);
+      place(path + CHECKSUM, digest(key, contents));
+      return path;
+    } catch {
+      attempt(() => fs.unlinkSync(draft));
+      return undefined;
+    }
+  }
+
+  /** Deletes the files that were used longest ago, until the rest fit. */
+  trim(): void {
+    const folder = this.folder();
+    if (folder === undefined) return;
+    const files = (attempt(() => fs.readdirSync(folder)) ?? []).flatMap((name) => {
+      const stats = attempt(() => fs.lstatSync(join(folder, name)));
+      return stats?.isFile() ? [{ name, bytes: Math.max(stats.size, stats.blocks * 512), used: stats.mtimeMs }] : [];
+    });
+    let total = 0;
+    for (const { name, bytes } of files.sort((a, b) => b.used - a.used)) {
+      total += bytes;
+      if (total > this.#mostBytes) attempt(() => fs.unlinkSync(join(folder, name)));
+    }
+  }
+}

@@ -1,0 +1,136 @@
+/* Streams. Every function whose name starts with ww_ is called from the JavaScript thread. */
+
+static void reach(stream *stream, job *mark) {
+  team *team = stream->leader.team;
+  mark->next = NULL;
+  lock(&stream->lock);
+  *(outcome *)mark->command = (outcome){now(), EXCHANGE(stream->faulted, 0), stream->log};
+  stream->log = (report_log){0};
+  if (stream->first_reached) stream->last_reached->next = mark;
+  else stream->first_reached = mark;
+  stream->last_reached = mark;
+  unlock(&stream->lock);
+  if (!EXCHANGE(team->is_doorbell_armed, 0)) return;
+  lock(&team->lock);
+  /* It fails only if the pipe is full or closed, and then no byte is needed. */
+  const ssize_t written = team->doorbell < 0 ? 0 : write(team->doorbell, "", 1);
+  (void)written;
+  unlock(&team->lock);
+}
+
+/* The jobs that have come in, oldest first, or none once the stream closes. */
+static job *await_jobs(stream *stream) {
+  SPIN_UNTIL(LOAD(stream->incoming));
+  if (!LOAD(stream->incoming)) {
+    lock(&stream->lock);
+    /* Whoever wakes this thread clears the flag, so it is set anew before each look. */
+    while (STORE(stream->is_sleeping, 1), !LOAD(stream->incoming) && !stream->is_closing)
+      pthread_cond_wait(&stream->has_work, &stream->lock);
+    STORE(stream->is_sleeping, 0);
+    unlock(&stream->lock);
+  }
+  job *oldest = NULL;
+  for (job *one = EXCHANGE(stream->incoming, NULL), *older; one; one = older) {
+    older = one->next;
+    one->next = oldest;
+    oldest = one;
+  }
+  return oldest;
+}
+
+static void *serve(void *argument) {
+  stream *stream = argument;
+  this_worker = &stream->leader;
+  for (job *current, *next; (current = await_jobs(stream));) {
+    word finished = 0;
+    for (; current; current = next, finished++) {
+      next = current->next;
+      if (current->kind == MARK) {
+        reach(stream, current);
+      } else {
+        lead(stream, current);
+        free(current);
+      }
+    }
+    ADD(stream->unfinished, -finished);
+  }
+  free(stream->leader.context.scratch);
+  return NULL;
+}
+
+stream *ww_open_stream(team *team) {
+  stream *stream = allocate_zeros(sizeof *stream);
+  if (!stream) return NULL;
+  pthread_mutex_init(&stream->lock, NULL);
+  pthread_cond_init(&stream->has_work, NULL);
+  lock(&team->lock);
+  const int started = start_worker(team, &stream->leader, serve);
+  unlock(&team->lock);
+  if (!started) return free(stream), NULL;
+  stream->next = team->streams;
+  return team->streams = stream;
+}
+
+static void ask_to_close(stream *stream) {
+  lock(&stream->lock);
+  stream->is_closing = 1;
+  pthread_cond_signal(&stream->has_work);
+  unlock(&stream->lock);
+}
+
+/* The stream is idle, and all its outcomes have been taken. */
+void ww_close_stream(stream *closing) {
+  team *team = closing->leader.team;
+  ask_to_close(closing);
+  pthread_join(closing->leader.thread, NULL);
+  stream **link = &team->streams;
+  while (*link != closing) link = &(*link)->next;
+  *link = closing->next;
+  lock(&team->lock);
+  worker **entry = &team->workers;
+  while (*entry != &closing->leader) entry = &(*entry)->next;
+  *entry = closing->leader.next;
+  unlock(&team->lock);
+  pthread_mutex_destroy(&closing->lock);
+  pthread_cond_destroy(&closing->has_work);
+  free(closing);
+}
+
+/* `words` are a job from its kind on. Gives 0 if memory has run out. */
+int ww_submit(stream *stream, const word *words, int count) {
+  job *added = malloc(sizeof(job) + count * sizeof(word) + (words[0] == MARK ? sizeof(outcome) : 0));
+  if (!added) return 0;
+  memcpy((byte *)added + __builtin_offsetof(job, kind), words, count * sizeof(word));
+  if (added->kind == MARK && !LOAD(stream->unfinished)) return reach(stream, added), 1;
+  ADD(stream->unfinished, 1);
+  added->next = LOAD(stream->incoming);
+  while (!__atomic_compare_exchange_n(&stream->incoming, &added->next, added, 1, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {}
+  if (LOAD(stream->is_sleeping) && EXCHANGE(stream->is_sleeping, 0)) {
+    lock(&stream->lock);
+    unlock(&stream->lock);
+    pthread_cond_signal(&stream->has_work);
+  }
+  return 1;
+}
+
+/* Gives short work the time to end, which saves a trip through the event loop. */
+void ww_linger(stream *stream) { SPIN_UNTIL(!LOAD(stream->unfinished)); }
+
+/* Takes the oldest mark that has been reached, if any. The caller passes its log to ww_free. */
+int ww_take_outcome(stream *stream, double *result) {
+  lock(&stream->lock);
+  job *mark = stream->first_reached;
+  if (mark) stream->first_reached = mark->next;
+  unlock(&stream->lock);
+  if (!mark) return 0;
+  const outcome *taken = (const outcome *)mark->command;
+  result[0] = taken->nanoseconds / 1e6;
+  result[1] = taken->faulted;
+  result[2] = (word)taken->log.words;
+  result[3] = taken->log.length;
+  result[4] = taken->log.dropped;
+  free(mark);
+  return 1;
+}
+
+void ww_free(void *memory) { free(memory); }

@@ -1,0 +1,159 @@
+/* The threads that help a stream's leader with a large job. */
+
+/* Stops a thread of an abandoned team. Nothing else in Node uses it, and a stray one is ignored. */
+#define STOP_SIGNAL SIGURG
+
+enum { MOST_LOG_WORDS = 32 << 20 };
+
+static __thread worker *this_worker;
+
+static void append(report_log *log, const word *header, const unsigned long long *values) {
+  const word is_fault = header[0], count = header[3], length = log->length + 4 + count;
+  if (length > log->capacity && (is_fault || length <= MOST_LOG_WORDS)) {
+    word *words = realloc(log->words, 2 * length * sizeof(word));
+    if (words) log->words = words, log->capacity = 2 * length;
+  }
+  if (length > log->capacity || (!is_fault && length > MOST_LOG_WORDS)) {
+    log->dropped++;
+    return;
+  }
+  memcpy(log->words + log->length, header, 4 * sizeof(word));
+  if (count) memcpy(log->words + log->length + 4, values, count * sizeof(word));
+  log->length = length;
+}
+
+static void report(ww_context *context, int is_fault, int index, int count, const unsigned long long *values) {
+  worker *self = (worker *)context;
+  stream *stream = self->run->stream;
+  if (is_fault && EXCHANGE(stream->faulted, 1)) return;
+  const word header[] = {is_fault, ((const kernel_command *)self->run->job->command)->id, index, count};
+  STORE(self->is_reporting, 1);
+  lock(&stream->lock);
+  append(&stream->log, header, values);
+  unlock(&stream->lock);
+  STORE(self->is_reporting, 0);
+}
+
+static int reserve_scratch(worker *self, word bytes) {
+  if (bytes <= self->scratch_bytes) return 1;
+  free(self->context.scratch);
+  self->context.scratch = allocate_aligned(bytes);
+  self->scratch_bytes = self->context.scratch ? bytes : 0;
+  return self->context.scratch != NULL;
+}
+
+/* Chunks are taken in increasing order, so a block that waits for an earlier one waits for one that is running. */
+static void work(worker *self, run *run) {
+  const job *job = run->job;
+  const kernel_command *kernel = (const kernel_command *)job->command;
+  int *faulted = &run->stream->faulted;
+  /* A fault without a report means that memory ran out. */
+  if (job->kind == KERNEL && !reserve_scratch(self, kernel->scratch_bytes)) STORE(*faulted, 1);
+  self->run = run;
+  self->context.faulted = faulted;
+  STORE(self->is_working, 1);
+  while (!LOAD(*faulted) && !LOAD(self->team->is_closing)) {
+    const word first = ADD(run->taken, job->chunk);
+    if (first >= job->count) break;
+    const word end = job->count - first < job->chunk ? job->count : first + job->chunk;
+    if (job->kind != KERNEL) transfer(job, first, end);
+    else ((void (*)(const void *, word, word, ww_context *))kernel->entry)(kernel->arguments, first, end, &self->context);
+    if (end == job->count) break;
+  }
+  STORE(self->is_working, 0);
+}
+
+static run *find_run(const team *team) {
+  run *run = team->runs;
+  while (run && (LOAD(run->taken) >= run->job->count || LOAD(run->stream->faulted))) run = run->next;
+  return run;
+}
+
+static void *help(void *argument) {
+  worker *self = this_worker = argument;
+  team *team = self->team;
+  lock(&team->lock);
+  while (!team->is_closing) {
+    const unsigned epoch = team->epoch;
+    run *run = find_run(team);
+    if (run) ADD(run->helpers, 1);
+    unlock(&team->lock);
+    if (run) work(self, run);
+    else SPIN_UNTIL(LOAD(team->epoch) != epoch);
+    lock(&team->lock);
+    if (run) {
+      /* The run is on its leader's stack, and may be gone right after this. */
+      if (ADD(run->helpers, -1) == 1 && team->sleeping_leaders) pthread_cond_broadcast(&team->helpers_left);
+    } else if (team->epoch == epoch) {
+      team->sleeping_helpers++;
+      pthread_cond_wait(&team->has_work, &team->lock);
+      team->sleeping_helpers--;
+    }
+  }
+  unlock(&team->lock);
+  free(self->context.scratch);
+  return NULL;
+}
+
+/* The caller holds the team's lock. Signals such as Ctrl-C are left to the threads that Node runs. */
+static int start_worker(team *team, worker *worker, void *(*body)(void *)) {
+  static const int own_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, STOP_SIGNAL};
+  sigset_t blocked, before;
+  pthread_attr_t attributes;
+  worker->team = team;
+  worker->context.report = report;
+  sigfillset(&blocked);
+  for (unsigned n = 0; n < sizeof own_signals / sizeof *own_signals; n++) sigdelset(&blocked, own_signals[n]);
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, STACK_BYTES);
+  pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  const int failed = pthread_create(&worker->thread, &attributes, body, worker);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  pthread_attr_destroy(&attributes);
+  if (failed) return 0;
+#ifdef __linux__
+  pthread_setname_np(worker->thread, body == help ? "warpweft-helper" : "warpweft-queue");
+#endif
+  worker->next = team->workers;
+  team->workers = worker;
+  return 1;
+}
+
+/* If the system gives no more threads, the team makes do with those that it has. */
+static void call_helpers(team *team, word wanted) {
+  while (team->helper_count < team->most_helpers && team->helper_count < wanted && !team->is_closing) {
+    worker *helper = allocate_zeros(sizeof(worker));
+    if (helper && start_worker(team, helper, help)) team->helper_count++;
+    else free(helper), team->most_helpers = team->helper_count;
+  }
+  ADD(team->epoch, 1);
+  if (wanted >= team->sleeping_helpers) pthread_cond_broadcast(&team->has_work);
+  else while (wanted--) pthread_cond_signal(&team->has_work);
+}
+
+static void lead(stream *stream, const job *job) {
+  team *team = stream->leader.team;
+  run current = {.job = job, .stream = stream};
+  if (job->chunk >= job->count) return work(&stream->leader, &current);
+
+  lock(&team->lock);
+  current.next = team->runs;
+  team->runs = &current;
+  call_helpers(team, (job->count - 1) / job->chunk);
+  unlock(&team->lock);
+
+  work(&stream->leader, &current);
+
+  lock(&team->lock);
+  run **link = &team->runs;
+  while (*link != &current) link = &(*link)->next;
+  *link = current.next;
+  unlock(&team->lock);
+  SPIN_UNTIL(!LOAD(current.helpers));
+  if (!LOAD(current.helpers)) return;
+  lock(&team->lock);
+  team->sleeping_leaders++;
+  while (LOAD(current.helpers)) pthread_cond_wait(&team->helpers_left, &team->lock);
+  team->sleeping_leaders--;
+  unlock(&team->lock);
+}

@@ -1,0 +1,59 @@
+/* Copies and fills. Their bytes are numbered run after run, so that threads can share them out like blocks. */
+
+enum { PATTERN_BLOCK_BYTES = 4096 };
+
+#define COPY_RUNS(bytes) \
+  for (; runs > 0; runs--, target += along.target_pitch, source += along.source_pitch) memcpy(target, source, bytes)
+
+/* A constant size makes each memcpy one move. */
+static void copy_runs(byte *target, const byte *source, word run_bytes, word runs, axis along) {
+  if (run_bytes == 1) COPY_RUNS(1);
+  else if (run_bytes == 2) COPY_RUNS(2);
+  else if (run_bytes == 4) COPY_RUNS(4);
+  else if (run_bytes == 8) COPY_RUNS(8);
+  else COPY_RUNS(run_bytes);
+}
+
+static void fill_runs(byte *target, const byte *pattern, word pattern_bytes, word run_bytes, word runs, axis along) {
+  along.source_pitch = 0;
+  if (run_bytes <= pattern_bytes) return copy_runs(target, pattern, run_bytes, runs, along);
+  for (; runs > 0; runs--, target += along.target_pitch)
+    for (word done = 0; done < run_bytes; done += pattern_bytes)
+      memcpy(target + done, pattern, run_bytes - done < pattern_bytes ? run_bytes - done : pattern_bytes);
+}
+
+/* For a fill, `first` and `end` are multiples of the pattern's length. */
+static void transfer(const job *job, word first, word end) {
+  const transfer_command *command = (const transfer_command *)job->command;
+  const word run_bytes = command->run_bytes, rank = command->rank;
+  const axis last = rank ? command->axes[rank - 1] : (axis){1, 0, 0};
+
+  byte block[PATTERN_BLOCK_BYTES];
+  const byte *pattern = (const byte *)(command->axes + rank);
+  word pattern_bytes = command->pattern_bytes;
+  const int is_memset = job->kind == FILL && pattern_bytes == 1 && run_bytes >= CACHE_LINE;
+  if (job->kind == FILL && !is_memset && pattern_bytes <= PATTERN_BLOCK_BYTES) {
+    pattern = memcpy(block, pattern, pattern_bytes);
+    for (; pattern_bytes < run_bytes && 2 * pattern_bytes <= PATTERN_BLOCK_BYTES; pattern_bytes *= 2)
+      memcpy(block + pattern_bytes, block, pattern_bytes);
+  }
+
+  while (first < end) {
+    word row = first / run_bytes, skipped = first % run_bytes;
+    word target = command->target + skipped, source = command->source + skipped;
+    word runs = (end - first) / run_bytes, bytes = run_bytes;
+    if (runs > last.extent - row % last.extent) runs = last.extent - row % last.extent;
+    if (skipped || !runs) {
+      runs = 1;
+      bytes = run_bytes - skipped < end - first ? run_bytes - skipped : end - first;
+    }
+    for (word n = rank - 1; n >= 0; row /= command->axes[n--].extent) {
+      target += row % command->axes[n].extent * command->axes[n].target_pitch;
+      source += row % command->axes[n].extent * command->axes[n].source_pitch;
+    }
+    if (job->kind == COPY) copy_runs((byte *)target, (const byte *)source, bytes, runs, last);
+    else if (!is_memset) fill_runs((byte *)target, pattern, pattern_bytes, bytes, runs, last);
+    else for (word n = 0; n < runs; n++) memset((byte *)(target + n * last.target_pitch), *pattern, bytes);
+    first += runs * bytes;
+  }
+}

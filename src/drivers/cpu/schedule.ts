@@ -1,0 +1,71 @@
+// How work is cut up for the threads.
+import { roundUp } from "../../core/element-types.ts";
+import { elementCount } from "../../core/shapes.ts";
+import type { Dim3, Program } from "../../ir/nodes.ts";
+import { countStatements, someStatement } from "../../ir/walk.ts";
+import type { Launch } from "../../runtime/driver.ts";
+
+export interface Cost {
+  readonly statements: number;
+  /** It has a loop of its own, so that one element may take any time at all. */
+  readonly loops: boolean;
+  readonly distributes: boolean;
+}
+
+export interface Schedule {
+  readonly gridDim: Dim3;
+  readonly blocks: number;
+  /** The blocks that a thread takes at once. */
+  readonly chunk: number;
+}
+
+/** Statements times elements that take about as long as it does to call another thread: some microseconds. */
+const SHARE_WORK = 2 ** 17;
+/** Fewer would leave lanes of a vector empty. */
+const LEAST_SHARE_ELEMENTS = 16;
+/** Even work needs only enough pieces to make up for a thread that starts late; uneven work needs many. */
+const EVEN_PIECES_PER_THREAD = 8;
+const UNEVEN_PIECES_PER_THREAD = 64;
+const LEAST_PIECE_BYTES = 2 ** 18;
+/** What a run costs beyond its bytes, in bytes. */
+const RUN_OVERHEAD = 16;
+
+export const costOf = ({ body }: Program): Cost => ({
+  statements: countStatements(body),
+  loops: someStatement(body, ({ kind }) => kind === "loop"),
+  distributes: someStatement(body, ({ kind }) => kind === "distribute"),
+});
+
+function sweepShares(cost: Cost, elements: number, threads: number): number {
+  if (threads === 1) return 1;
+  const worthwhile = cost.loops
+    ? Math.min(Math.ceil(elements / LEAST_SHARE_ELEMENTS), threads * UNEVEN_PIECES_PER_THREAD)
+    : Math.min(Math.floor((elements * cost.statements) / SHARE_WORK), threads * EVEN_PIECES_PER_THREAD);
+  // Equal shares end together only if every thread gets as many.
+  return worthwhile > threads ? worthwhile - (worthwhile % threads) : Math.max(worthwhile, 1);
+}
+
+export function scheduleLaunch(cost: Cost, { program, gridDim, sweep, views }: Launch, threads: number): Schedule {
+  if (sweep !== undefined) {
+    // The kernel's loops need not be over the elements that the launch named, and are most often over a view.
+    let elements = sweep;
+    if (!cost.loops) for (const { shape } of views) elements = Math.max(elements, elementCount(shape));
+    const blocks = sweepShares(cost, elements, threads);
+    return { gridDim: [blocks, 1, 1], blocks, chunk: 1 };
+  }
+  const blocks = elementCount(gridDim);
+  if (threads === 1) return { gridDim, blocks, chunk: blocks };
+  const balanced = Math.ceil(blocks / (threads * UNEVEN_PIECES_PER_THREAD));
+  if (cost.loops || cost.distributes) return { gridDim, blocks, chunk: balanced };
+  const worthwhile = Math.ceil(SHARE_WORK / (Math.max(cost.statements, 1) * elementCount(program.blockDim)));
+  return { gridDim, blocks, chunk: Math.max(balanced, worthwhile) };
+}
+
+/** The bytes of a copy or fill that a thread takes at once: whole patterns, and whole runs if those are short. */
+export function transferChunk(bytes: number, runBytes: number, patternBytes: number, threads: number): number {
+  if (threads === 1) return bytes;
+  const least = (LEAST_PIECE_BYTES * runBytes) / (runBytes + RUN_OVERHEAD);
+  // Few pieces, since memcpy goes around the cache only for large ones.
+  const piece = Math.max(least, bytes / (2 * threads));
+  return roundUp(piece, runBytes <= piece ? runBytes : patternBytes);
+}

@@ -1,0 +1,90 @@
+import type { Socket } from "node:net";
+import type { Pool } from "./pool.ts";
+
+/** For how long waits may be answered on the spot before the event loop gets a turn. */
+const FAIRNESS_MILLISECONDS = 1;
+
+export interface Watched {
+  /** Reports the marks that have been reached. */
+  collect(): void;
+}
+
+/**
+ * Hears from the pool's threads through a pipe in the event loop, so that no thread of Node's ever blocks on them.
+ * It keeps the process alive exactly while a mark is pending.
+ */
+export class Watcher {
+  readonly #pool: Pool;
+  readonly #team: number;
+  readonly #pending = new Set<Watched>();
+  #doorbell: Socket | "unopened" | "opening" | "none" = "unopened";
+  /** When the check that has not run yet was asked for. */
+  #dueSince: number | undefined;
+  #isClosed = false;
+
+  constructor(pool: Pool, team: number) {
+    this.#pool = pool;
+    this.#team = team;
+    // Their sockets do not take a file descriptor.
+    if ("bun" in process.versions || "deno" in process.versions) this.#doorbell = "none";
+  }
+
+  /** A loop of short launches and waits would otherwise never let timers and I/O run. */
+  get isEventLoopStarved(): boolean {
+    return this.#dueSince !== undefined && performance.now() - this.#dueSince > FAIRNESS_MILLISECONDS;
+  }
+
+  watch(stream: Watched): void {
+    this.#pending.add(stream);
+    if (this.#dueSince !== undefined) return;
+    this.#dueSince = performance.now();
+    setImmediate(() => {
+      this.#dueSince = undefined;
+      this.#check();
+    });
+  }
+
+  forget(stream: Watched): void {
+    this.#pending.delete(stream);
+    if (this.#pending.size === 0 && typeof this.#doorbell === "object") this.#doorbell.unref();
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    if (typeof this.#doorbell === "object") this.#doorbell.destroy();
+  }
+
+  #check(): void {
+    if (this.#pending.size === 0) return;
+    // Before looking, or a mark that is reached in between would ring no bell.
+    if (typeof this.#doorbell === "object") this.#pool.armDoorbell(this.#team);
+    for (const stream of [...this.#pending]) stream.collect();
+    if (this.#pending.size === 0) return;
+    if (typeof this.#doorbell === "object") this.#doorbell.ref();
+    else if (this.#doorbell === "unopened") this.#openDoorbell();
+    else if (this.#doorbell === "none") this.#checkSoon();
+  }
+
+  #checkSoon(): void {
+    if (this.#dueSince !== undefined) return;
+    this.#dueSince = performance.now();
+    setTimeout(() => {
+      this.#dueSince = undefined;
+      this.#check();
+    }, 1);
+  }
+
+  async #openDoorbell(): Promise<void> {
+    this.#doorbell = "opening";
+    const { Socket } = await import("node:net");
+    if (this.#isClosed) return;
+    const fd = this.#pool.openDoorbell(this.#team);
+    if (fd < 0) {
+      this.#doorbell = "none";
+    } else {
+      this.#doorbell = new Socket({ fd, readable: true, writable: false }).unref();
+      this.#doorbell.on("data", () => this.#check());
+    }
+    this.#check();
+  }
+}
