@@ -108,3 +108,12 @@ export function countStatements(body: readonly Statement[]): number {
   forEachStatement(body, () => count++);
   return count;
 }
+
+/** How many times each operand is read. */
+export function countUses(body: readonly Statement[]): Map<Operand, number> {
+  const uses = new Map<Operand, number>();
+  forEachStatement(body, (statement) => {
+    for (const operand of operandsOf(statement)) uses.set(operand, (uses.get(operand) ?? 0) + 1);
+  });
+  return uses;
+}

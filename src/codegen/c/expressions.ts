@@ -1,0 +1,230 @@
+import type { IntegerType, Type } from "../../ir/nodes.ts";
+import { bitsOf, loadedType } from "../../ir/types.ts";
+import {
+  type Access,
+  type Given,
+  type Input,
+  type Instruction,
+  isVector,
+  type Register,
+} from "../simd/instructions.ts";
+import { COMPARISONS, type Comparison, Masks } from "./masks.ts";
+import type { Names } from "./names.ts";
+import { INFIX, scalarExpression } from "./scalar-math.ts";
+import { bytesOf, count, literal, scalarType, type Unit } from "./unit.ts";
+import { VectorMath, x86 } from "./vector-math.ts";
+import { type PartAccess, VectorMemory } from "./vector-memory.ts";
+
+type Of<Kind> = Extract<Instruction, { kind: Kind }>;
+type Numeric = Exclude<Type, "bool">;
+
+export type Assignment = Extract<Instruction, { result: Register }>;
+
+/** Spells values in C: one expression for a scalar, and one for each part of a vector. */
+export class Expressions {
+  readonly masks: Masks;
+  readonly #unit: Unit;
+  readonly #names: Names;
+  readonly #math: VectorMath;
+
+  constructor(unit: Unit, names: Names) {
+    this.#unit = unit;
+    this.#names = names;
+    this.masks = new Masks(unit);
+    this.#math = new VectorMath(unit, this.masks);
+  }
+
+  typeOf({ type, vector }: Pick<Register, "type" | "vector">): string {
+    if (!vector) return scalarType(type);
+    return type === "bool" ? this.masks.type() : this.#unit.vector(type, this.#unit.lanesOf(type));
+  }
+
+  readonly scalar = (input: Input): string => (input.kind === "constant" ? literal(input) : this.#names.of(input));
+
+  /** The input as a vector. */
+  readonly parts = (input: Input): string[] => {
+    const unit = this.#unit;
+    const { type } = input;
+    const name = this.scalar(input);
+    return count(unit.partsOf(type)).map((part) => {
+      if (isVector(input)) return unit.partsOf(type) === 1 ? name : `${name}p${part}`;
+      return type === "bool" ? this.masks.splat(name) : unit.splat(type, unit.lanesOf(type), name);
+    });
+  };
+
+  /** The C variables that make up a register. */
+  variablesOf(register: Register): string[] {
+    return register.vector ? this.parts(register) : [this.scalar(register)];
+  }
+
+  /** The vector's lanes, copied to an array. */
+  asArray(vector: Register): string {
+    return `(${vector.type} *)(${this.typeOf(vector)}[]){${this.parts(vector).join(", ")}}`;
+  }
+
+  of(instruction: Assignment): readonly string[] {
+    const { result } = instruction;
+    switch (instruction.kind) {
+      case "compute":
+        return this.#compute(instruction);
+      case "move":
+        return result.vector ? this.parts(instruction.value) : [this.scalar(instruction.value)];
+      case "given":
+        return [this.#given(instruction.given, result.type)];
+      case "lanes": {
+        const lanes = this.#unit.lanesOf(result.type);
+        const values = instruction.values.map((value) => literal({ type: result.type, value }));
+        return count(values.length / lanes).map(
+          (part) => `(${this.typeOf(result)}){${values.slice(part * lanes, (part + 1) * lanes).join(", ")}}`,
+        );
+      }
+      case "summarise":
+        return [this.masks[instruction.of](this.parts(instruction.mask))];
+      case "extract": {
+        const { vector, lane } = instruction;
+        if (lane.kind !== "constant") return [`(${this.asArray(vector)})[${this.scalar(lane)}]`];
+        const lanes = this.#unit.lanesOf(vector.type);
+        return [`${this.parts(vector)[Math.floor(Number(lane.value) / lanes)]}[${Number(lane.value) % lanes}]`];
+      }
+      case "permute":
+        return this.#permute(instruction);
+      case "load": {
+        const { access } = instruction;
+        if (!result.vector) return [`*(${access.type} *)${this.scalar(access.address)}`];
+        return this.#partAccesses(access).map((part) => this.#memory(access).load(part));
+      }
+      case "atomic":
+        return [this.#atomic(instruction)];
+    }
+  }
+
+  /** Statements. */
+  store({ access, value, streaming }: Of<"store">): string[] {
+    if (access.spread === undefined)
+      return [`*(${access.type} *)${this.scalar(access.address)} = ${this.scalar(value)};`];
+    const values = this.parts(value);
+    return this.#partAccesses(access).map((part, n) => this.#memory(access).store(part, values[n], streaming));
+  }
+
+  #memory({ type }: Access): VectorMemory {
+    return new VectorMemory(this.#unit, this.masks, type);
+  }
+
+  #partAccesses({ type, address, spread, mask }: Access): PartAccess[] {
+    const unit = this.#unit;
+    const loaded = loadedType(type);
+    const lanes = unit.lanesOf(loaded);
+    const masks = mask.kind === "constant" && mask.value ? [] : this.masks.fit(this.parts(mask), bitsOf(loaded));
+    const offsets = typeof spread === "object" ? unit.regroup("i32", this.parts(spread), lanes) : [];
+    return count(unit.partsOf(loaded)).map((part) => {
+      const skipped = typeof spread === "number" ? part * lanes * spread * bytesOf(type) : 0;
+      const start = skipped === 0 ? this.scalar(address) : `${this.scalar(address)} + ${skipped}`;
+      return { address: start, spread: typeof spread === "number" ? spread : offsets[part], mask: masks[part] };
+    });
+  }
+
+  #compute({ operation, operands, result }: Of<"compute">): readonly string[] {
+    const { type } = operands[operands.length - 1];
+    if (!result.vector) return [scalarExpression(this.#unit, operation, type, result.type, operands.map(this.scalar))];
+    if (operation === "select" && !isVector(operands[0])) {
+      const [a, b] = operands.slice(1).map(this.parts);
+      return a.map((part, n) => `${this.scalar(operands[0])} ? ${part} : ${b[n]}`);
+    }
+    if (type === "bool") return this.#logic(operation, operands.map(this.parts));
+    if (operation === "shl" || operation === "shr") {
+      const [value, by] = operands;
+      const counts = isVector(by) ? this.parts(by) : undefined;
+      return this.parts(value).map((part, n) =>
+        this.#math.shift(operation, type as IntegerType, part, counts?.[n] ?? this.scalar(by), !counts),
+      );
+    }
+    const all = operands.map(this.parts);
+    const [a, b, c] = all;
+    if (operation in COMPARISONS) return this.masks.compare(operation as Comparison, type, a, b);
+    if (operation === "select")
+      return this.masks.fit(a, bitsOf(type)).map((mask, n) => this.masks.select(type, mask, b[n], c[n]));
+    if (result.type !== type) return this.#math.convert(operation, type, result.type as Numeric, a);
+    return a.map((_, n) =>
+      this.#math.part(
+        operation,
+        type,
+        all.map((parts) => parts[n]),
+      ),
+    );
+  }
+
+  #logic(operation: Of<"compute">["operation"], [a, b, c]: readonly string[][]): string[] {
+    return a.map((part, n) => {
+      if (operation === "not") return this.masks.not(part);
+      if (operation === "eq") return this.masks.not(`(${part} ^ ${b[n]})`);
+      if (operation === "select") return `(${part} & ${b[n]}) | (${this.masks.not(part)} & ${c[n]})`;
+      return `${part} ${operation === "ne" ? "^" : INFIX[operation]} ${b[n]}`;
+    });
+  }
+
+  #permute({ vector, sources }: Of<"permute">): string[] {
+    const unit = this.#unit;
+    const type = vector.type as Numeric;
+    const [parts, lanes, result] = [this.parts(vector), unit.lanesOf(type), this.typeOf(vector)];
+    if (!("kind" in sources)) {
+      return parts.map((_, part) => {
+        const wanted = sources.slice(part * lanes, (part + 1) * lanes);
+        const locate = (source: number): string => `${parts[Math.floor(source / lanes)]}[${source % lanes}]`;
+        const spansTwo = new Set(wanted.map((source) => Math.floor(source / lanes))).size <= 2;
+        return spansTwo ? unit.pick(type, parts, lanes, wanted) : `(${result}){${wanted.map(locate).join(", ")}}`;
+      });
+    }
+    const names = parts.map((_, n) => `a${n}`);
+    const define = () => {
+      const parameters = [`${unit.vector("i32", lanes)} from`, ...names.map((name) => `${result} ${name}`)].join(", ");
+      if (!unit.isX86 || parts.length > 2) {
+        const each = count(lanes).map((lane) => `all[from[${lane}] & ${unit.layout.lanes - 1}]`);
+        return {
+          result,
+          parameters,
+          body: `const ${type} *all = (${type} *)(${result}[]){${names}};\nreturn (${result}){${each.join(", ")}};`,
+        };
+      }
+      const moves = names.map((name) =>
+        lanes === 4 ? x86(unit, "vpermilps", name, name, "from") : x86(unit, "vpermd", name, "from", name),
+      );
+      const isFirst = this.masks.comparePart("eq", "i32", `(from & ${lanes})`, unit.splat("i32", lanes, "0"));
+      return {
+        result,
+        parameters,
+        body: `${moves.join("\n")}\nreturn ${parts.length === 1 ? "a0" : this.masks.select(type, isFirst, "a0", "a1")};`,
+      };
+    };
+    return this.parts(sources).map((from) => unit.call(`permute_${type}`, [from, ...parts], define));
+  }
+
+  #atomic({ operation, address, operands, result }: Of<"atomic">): string {
+    const [first, second] = operands.map(this.scalar);
+    const cell = `(${result.type} *)${this.scalar(address)}`;
+    if (operation === "load") return `__atomic_load_n(${cell}, __ATOMIC_RELAXED)`;
+    if (operation === "store") return `(__atomic_store_n(${cell}, ${first}, __ATOMIC_RELAXED), 0)`;
+    if (operation === "cas") return `__sync_val_compare_and_swap(${cell}, ${first}, ${second})`;
+    return `__atomic_${operation === "exchange" ? "exchange_n" : `fetch_${operation}`}(${cell}, ${first}, __ATOMIC_RELAXED)`;
+  }
+
+  #given(given: Given, type: Type): string {
+    switch (given.of) {
+      case "argument":
+        return `*(const ${type === "bool" ? "i32" : type} *)((const u64 *)arguments + ${given.slot})`;
+      case "table": {
+        const { element, values } = given.table;
+        const name = this.#names.of(given.table);
+        const items = (): string => values.map((value) => literal({ type: element, value })).join(", ") || "0";
+        return `(i64)${this.#unit.declare(name, () => `static const ${element === "bool" ? "u8" : element} ${name}[] = {${items()}};`)}`;
+      }
+      case "firstBlock":
+        return "first";
+      case "endBlock":
+        return "end";
+      case "scratch":
+        return "(i64)context->scratch";
+      case "faulted":
+        return "__atomic_load_n(context->faulted, __ATOMIC_RELAXED)";
+    }
+  }
+}

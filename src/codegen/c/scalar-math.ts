@@ -1,0 +1,102 @@
+import type { Type } from "../../ir/nodes.ts";
+import type { Operation } from "../../ir/operations.ts";
+import { bitsOf, isFloat, isSigned } from "../../ir/types.ts";
+import { COMPARISONS } from "./masks.ts";
+import { scalarType, type Unit } from "./unit.ts";
+
+export const INFIX: Partial<Record<Operation, string>> = {
+  ...COMPARISONS,
+  ...{ add: "+", sub: "-", mul: "*", div: "/", rem: "%", and: "&", or: "|", xor: "^" },
+};
+
+/** The C library's names, which both compilers know as built-ins. */
+export const FLOAT_BUILTINS: Partial<Record<Operation, string>> = {
+  ...{ abs: "fabs", copysign: "copysign", sqrt: "sqrt", fma: "fma" },
+  ...{ floor: "floor", ceil: "ceil", trunc: "trunc", roundHalfEven: "rint" },
+};
+
+export const unsignedOf = (type: Type): "u32" | "u64" => (bitsOf(type) === 32 ? "u32" : "u64");
+
+/**
+ * Integer arithmetic without undefined behaviour, for scalars and vectors alike: a signed value is computed as unsigned.
+ * `typeOf` spells an element type, and `a` has the type `typeOf(type)`.
+ */
+export function wrappingArithmetic(
+  operation: Operation,
+  type: Type,
+  [a, b]: readonly string[],
+  typeOf: (type: Type) => string,
+): string | undefined {
+  const unsigned = (x: string): string => (isSigned(type) ? `(${typeOf(unsignedOf(type))})${x}` : x);
+  const back = (x: string): string => (isSigned(type) ? `(${typeOf(type)})(${x})` : x);
+  switch (operation) {
+    case "add":
+    case "sub":
+    case "mul":
+      return back(`${unsigned(a)} ${INFIX[operation]} ${unsigned(b)}`);
+    case "neg":
+      return back(`-${unsigned(a)}`);
+    case "not":
+      return `~${a}`;
+    default:
+      return undefined;
+  }
+}
+
+function integerBody(operation: Operation, type: Type): string | undefined {
+  const negated = `(${type})-(${unsignedOf(type)})a`;
+  const [suffix, bits] = [bitsOf(type) === 64 ? "ll" : "", bitsOf(type)];
+  const bodies: Partial<Record<Operation, string>> = {
+    div: `b == 0 ? 0 : ${isSigned(type) ? `b == -1 ? ${negated} : ` : ""}a / b`,
+    rem: `b == 0${isSigned(type) ? " || b == -1" : ""} ? 0 : a % b`,
+    abs: isSigned(type) ? `a < 0 ? ${negated} : a` : "a",
+    min: "a < b ? a : b",
+    max: "a > b ? a : b",
+    shl: `(${type})((${unsignedOf(type)})a << (b & ${bits - 1}))`,
+    shr: `a >> (b & ${bits - 1})`,
+    popcount: `__builtin_popcount${suffix}(a)`,
+    clz: `a ? __builtin_clz${suffix}(a) : ${bits}`,
+    ffs: `__builtin_ffs${suffix}(a)`,
+  };
+  return bodies[operation];
+}
+
+function floatBody(operation: Operation, type: Type, result: Type): string | undefined {
+  const bodies: Partial<Record<Operation, string>> = {
+    min: "a < b ? a : b < a ? b : a != b ? a + b : __builtin_signbit(a) ? a : b",
+    max: "a > b ? a : b > a ? b : a != b ? a + b : __builtin_signbit(a) ? b : a",
+    wrap: `a >= -0x1p${bitsOf(result) - 1}${type === "f32" ? "f" : ""} && a < 0x1p${bitsOf(result) - 1}${type === "f32" ? "f" : ""} ? (${result})a : 0`,
+  };
+  return bodies[operation];
+}
+
+/** The C expression for an operation on scalars of `type`. */
+export function scalarExpression(
+  unit: Unit,
+  operation: Operation,
+  type: Type,
+  result: Type,
+  operands: readonly string[],
+): string {
+  const [a, b, c] = operands;
+  if (operation === "select") return `${a} ? ${b} : ${c}`;
+  if (operation === "convert") return `(${scalarType(result)})${a}`;
+  if (operation === "bitcast") return `((union { ${type} from; ${result} to; }){${a}}).to`;
+  if (type === "bool" && operation === "not") return `!${a}`;
+  const body =
+    type === "bool" ? undefined : isFloat(type) ? floatBody(operation, type, result) : integerBody(operation, type);
+  if (body) {
+    const parameters = operands.map((_, n) => `${type} ${"ab"[n]}`).join(", ");
+    const name = `${operation}_${type}${operation === "wrap" ? `_${result}` : ""}`;
+    return unit.call(name, operands, () => ({ result, parameters, body: `return ${body};` }));
+  }
+  if (isFloat(type) && FLOAT_BUILTINS[operation]) {
+    return `__builtin_${FLOAT_BUILTINS[operation]}${type === "f32" ? "f" : ""}(${operands.join(", ")})`;
+  }
+  if (isFloat(type) && operation === "neg") return `-${a}`;
+  const wrapping = isFloat(type) ? undefined : wrappingArithmetic(operation, type, operands, scalarType);
+  if (wrapping) return wrapping;
+  if (!INFIX[operation] || (isFloat(type) && operation === "rem"))
+    throw new Error(`C has no spelling for ${operation} on ${type}.`);
+  return `${a} ${INFIX[operation]} ${b}`;
+}

@@ -1,0 +1,154 @@
+import type { Type } from "../../ir/nodes.ts";
+import { type Input, type Instruction, isVector, type Register, type Target } from "../simd/instructions.ts";
+import { Expressions } from "./expressions.ts";
+import { Names, placeDeclarations } from "./names.ts";
+import { scalarType, type Unit } from "./unit.ts";
+
+type Of<Kind> = Extract<Instruction, { kind: Kind }>;
+
+const DEEPEST_INDENT = 24;
+
+/** Prints the body of the kernel's function. */
+export class StatementPrinter {
+  readonly lines: string[] = [];
+  hasStreamed = false;
+  readonly #unit: Unit;
+  readonly #names = new Names();
+  readonly #expressions: Expressions;
+  readonly #declarations: Map<Instruction, Register[]>;
+  readonly #jumpedTo = new Set<Target>();
+  #depth = 0;
+
+  constructor(unit: Unit, body: readonly Instruction[]) {
+    this.#unit = unit;
+    this.#expressions = new Expressions(unit, this.#names);
+    this.#declarations = placeDeclarations(body);
+    this.#nested(body, []);
+  }
+
+  #line(text: string): void {
+    this.lines.push("  ".repeat(Math.min(this.#depth, DEEPEST_INDENT)) + text);
+  }
+
+  /** `following` are the targets that the end of the list runs into anyway. */
+  #nested(list: readonly Instruction[], following: readonly Target[]): void {
+    this.#depth++;
+    this.#list(list, following);
+    this.#depth--;
+  }
+
+  #list(list: readonly Instruction[], following: readonly Target[]): void {
+    for (const [n, instruction] of list.entries())
+      this.#instruction(instruction, n === list.length - 1 ? following : []);
+  }
+
+  #instruction(instruction: Instruction, following: readonly Target[]): void {
+    const expressions = this.#expressions;
+    const declared = this.#declarations.get(instruction) ?? [];
+    const result = "result" in instruction ? instruction.result : undefined;
+    for (const register of declared) {
+      if (register === result) continue;
+      this.#line(`${expressions.typeOf(register)} ${expressions.variablesOf(register).join(", ")};`);
+    }
+    switch (instruction.kind) {
+      case "store":
+        this.hasStreamed ||= instruction.streaming;
+        for (const statement of expressions.store(instruction)) this.#line(statement);
+        break;
+      case "fence":
+        this.#line("__atomic_thread_fence(__ATOMIC_SEQ_CST);");
+        break;
+      case "report":
+        this.#report(instruction);
+        break;
+      case "if":
+        this.#if(instruction, following);
+        break;
+      case "block":
+        this.#list(instruction.body, [...following, instruction.target]);
+        if (this.#jumpedTo.has(instruction.target)) this.#line(`${this.#names.of(instruction.target)}:;`);
+        break;
+      case "jump":
+        if (following.includes(instruction.target)) break;
+        this.#jumpedTo.add(instruction.target);
+        this.#line(`goto ${this.#names.of(instruction.target)};`);
+        break;
+      case "loop":
+        this.#braced("for (;;)", instruction.body);
+        break;
+      case "eachWarp": {
+        const index = expressions.scalar(instruction.index);
+        this.#braced(`for (${index} = 0; ${index} < ${this.#unit.layout.warps}; ${index}++)`, instruction.body);
+        break;
+      }
+      case "eachLane":
+        this.#eachLane(instruction);
+        break;
+      default: {
+        const type = declared.includes(instruction.result) ? `${expressions.typeOf(instruction.result)} ` : "";
+        const variables = expressions.variablesOf(instruction.result);
+        for (const [n, value] of expressions.of(instruction).entries())
+          this.#line(`${type}${variables[n]} = ${value};`);
+      }
+    }
+  }
+
+  #braced(head: string, body: readonly Instruction[]): void {
+    this.#line(`${head} {`);
+    this.#nested(body, []);
+    this.#line("}");
+  }
+
+  #if({ condition, expected, whenTrue, whenFalse }: Of<"if">, following: readonly Target[]): void {
+    const test = this.#expressions.scalar(condition);
+    this.#line(`if (${expected === undefined ? test : `__builtin_expect(${test}, ${Number(expected)})`}) {`);
+    this.#nested(whenTrue, following);
+    if (whenFalse.length > 0) this.#line("} else {");
+    this.#nested(whenFalse, following);
+    this.#line("}");
+  }
+
+  #eachLane({ mask, inputs, output, body }: Of<"eachLane">): void {
+    const expressions = this.#expressions;
+    const { lanes } = this.#unit.layout;
+    const arrayOf = (vector: Register): string => `${expressions.scalar(vector)}_lanes`;
+    const outputParts = output ? expressions.variablesOf(output.vector) : [];
+    this.#line("{");
+    this.#depth++;
+    for (const vector of new Set(inputs.map((input) => input.vector))) {
+      this.#line(`const ${vector.type} *${arrayOf(vector)} = ${expressions.asArray(vector)};`);
+    }
+    if (output) this.#line(`${expressions.typeOf(output.vector)} gathered[${outputParts.length}] = {0};`);
+    if (isVector(mask)) {
+      this.#line(`for (u64 on = ${expressions.masks.bits(expressions.parts(mask))}; on; on &= on - 1) {`);
+      this.#line("  int lane = __builtin_ctzll(on);");
+    } else {
+      this.#line(`for (int lane = 0; lane < ${lanes}; lane++) {`);
+    }
+    for (const { vector, scalar } of inputs) this.#line(`  ${expressions.scalar(scalar)} = ${arrayOf(vector)}[lane];`);
+    this.#nested(body, []);
+    if (output) this.#line(`  ((${output.vector.type} *)gathered)[lane] = ${expressions.scalar(output.scalar)};`);
+    this.#line("}");
+    for (const [n, part] of outputParts.entries()) this.#line(`${part} = gathered[${n}];`);
+    this.#depth--;
+    this.#line("}");
+  }
+
+  #report({ index, isFault, values }: Of<"report">): void {
+    const types = values.map(({ type }: Input): Type => (type === "bool" ? "i32" : type));
+    const given = ["context", `${Number(isFault)}`, `${index}`, ...values.map(this.#expressions.scalar)];
+    const call = this.#unit.call(["report", ...types].join("_"), given, () => {
+      const parameters = [
+        "ww_context *context",
+        "int is_fault",
+        "int index",
+        ...types.map((type, n) => `${scalarType(type)} v${n}`),
+      ];
+      const copies = types.map((_, n) => `__builtin_memcpy(&slots[${n}], &v${n}, sizeof v${n});\n`).join("");
+      const body = `u64 slots[${types.length + 1}] = {0};\n${copies}context->report(context, is_fault, index, ${types.length}, slots);`;
+      return { result: "void", parameters: parameters.join(", "), body, isCold: true };
+    });
+    this.#line(`${call};`);
+    if (isFault) this.#line("return;");
+  }
+}

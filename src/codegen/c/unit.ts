@@ -1,0 +1,156 @@
+import type { Constant, Type } from "../../ir/nodes.ts";
+import { bitsOf } from "../../ir/types.ts";
+import type { StoredType } from "../simd/instructions.ts";
+import type { SimdTarget, WarpLayout } from "../simd/layout.ts";
+import type { InstructionSet } from "./abi.ts";
+
+export const TARGETS: Readonly<Record<InstructionSet, SimdTarget>> = {
+  avx512: { registerBytes: 64, hasFma: true, addressType: "i64" },
+  avx2: { registerBytes: 32, hasFma: true, addressType: "i64" },
+  neon: { registerBytes: 16, hasFma: true, addressType: "i64" },
+  portable: { registerBytes: 16, hasFma: false, addressType: "i64" },
+};
+
+/** The short names that generated code uses. The x86 built-ins insist on exactly these C types. */
+export const SCALAR_TYPES = `typedef signed char i8;
+typedef unsigned char u8;
+typedef short i16;
+typedef unsigned short u16;
+typedef int i32;
+typedef unsigned u32;
+typedef long long i64;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+`;
+
+export type Element = StoredType | "char";
+
+export const bytesOf = (element: Element): number => (element === "char" ? 1 : Number(element.slice(1)) / 8);
+
+export const scalarType = (type: Type): string => (type === "bool" ? "_Bool" : type);
+
+export const count = (length: number): number[] => Array.from({ length }, (_, n) => n);
+
+export function literal({ type, value }: Pick<Constant, "type" | "value">): string {
+  if (type === "bool") return value ? "1" : "0";
+  if (type === "u32" || type === "u64") return `${value}${type === "u32" ? "u" : "ull"}`;
+  if (type === "i32") return value === -(2 ** 31) ? "(-2147483647 - 1)" : Number(value) < 0 ? `(${value})` : `${value}`;
+  if (type === "i64") return Number(value) < 0 ? `((i64)${BigInt.asUintN(64, value as bigint)}ull)` : `${value}ll`;
+  const suffix = type === "f32" ? "f" : "";
+  if (Number.isNaN(value)) return `__builtin_nan${suffix}("")`;
+  const size = Math.abs(Number(value));
+  const digits = /[.e]/.test(`${size}`) ? `${size}` : `${size}.0`;
+  const text = Number.isFinite(size) ? digits + suffix : `__builtin_inf${suffix}()`;
+  return Number(value) < 0 || Object.is(value, -0) ? `(-${text})` : text;
+}
+
+/**
+ * One C file's types and helper functions, each declared at its first use. A vector of the IR is printed as *parts*
+ * that each fill one machine register, because gcc compares and selects in larger vectors one lane at a time.
+ */
+export class Unit {
+  readonly instructions: InstructionSet;
+  readonly layout: WarpLayout;
+  readonly isX86: boolean;
+  readonly #declarations = new Map<string, string>();
+  readonly #shuffles = new Map<string, string>();
+
+  constructor(instructions: InstructionSet, layout: WarpLayout) {
+    this.instructions = instructions;
+    this.layout = layout;
+    this.isX86 = instructions === "avx512" || instructions === "avx2";
+  }
+
+  get declarations(): string[] {
+    return [...this.#declarations.values()];
+  }
+
+  declare(name: string, text: () => string): string {
+    if (!this.#declarations.has(name)) this.#declarations.set(name, text());
+    return name;
+  }
+
+  /** Declares `ww_NAME` as an inline function, and returns a call of it. */
+  call(
+    name: string,
+    values: readonly string[],
+    define: () => { result: string; parameters: string; body: string; isCold?: boolean },
+  ): string {
+    this.declare(`ww_${name}`, () => {
+      const { result, parameters, body, isCold } = define();
+      const lines = body.split("\n").map((line) => (line.startsWith("#") ? line : `  ${line}`));
+      const linkage = isCold ? "static __attribute__((noinline))" : "WW_INLINE";
+      return `${linkage} ${result} ww_${name}(${parameters}) {\n${lines.join("\n")}\n}`;
+    });
+    return `ww_${name}(${values.join(", ")})`;
+  }
+
+  /** The lanes in each part of a vector whose elements have this many bits. */
+  lanesFor(bits: number): number {
+    return Math.min(this.layout.lanes, (TARGETS[this.instructions].registerBytes * 8) / bits);
+  }
+
+  lanesOf(type: Type): number {
+    return this.lanesFor(type === "bool" ? this.layout.mainBits : bitsOf(type));
+  }
+
+  partsOf(type: Type): number {
+    return this.layout.lanes / this.lanesOf(type);
+  }
+
+  vector(element: Element, lanes: number): string {
+    const name = `${element}x${lanes}`;
+    return this.declare(
+      name,
+      () => `typedef ${element} ${name} __attribute__((vector_size(${bytesOf(element) * lanes})));`,
+    );
+  }
+
+  /** The vector at an address that need not be aligned, to read or to assign. */
+  vectorAt(element: Element, lanes: number, address: string): string {
+    const type = this.vector(element, lanes);
+    const name = this.declare(`${type}u`, () => `typedef ${type} ${type}u __attribute__((aligned(1)));`);
+    return `(*(${name} *)(${address}))`;
+  }
+
+  splat(element: Element, lanes: number, scalar: string): string {
+    const result = this.vector(element, lanes);
+    const body = `return (${result}){${count(lanes)
+      .map(() => "x")
+      .join(", ")}};`;
+    return this.call(`splat_${result}`, [scalar], () => ({ result, parameters: `${element} x`, body }));
+  }
+
+  /** The vector of the lanes at `indices`, counted across `parts`. They come from two parts at most. */
+  pick(element: Element, parts: readonly string[], partLanes: number, indices: readonly number[]): string {
+    const used = [...new Set(indices.map((index) => Math.floor(index / partLanes)))];
+    const local = indices.map((index) => used.indexOf(Math.floor(index / partLanes)) * partLanes + (index % partLanes));
+    if (local.length === partLanes && local.every((index, n) => index === n)) return parts[used[0]];
+    const key = `${element} ${partLanes} ${local}`;
+    if (!this.#shuffles.has(key)) this.#shuffles.set(key, `shuffle${this.#shuffles.size}`);
+    return this.call(this.#shuffles.get(key) as string, [parts[used[0]], parts[used[1] ?? used[0]]], () => {
+      const [source, result] = [partLanes, local.length].map((lanes) => this.vector(element, lanes));
+      const each = local.map((index) => `${index < partLanes ? "a" : "b"}[${index % partLanes}]`);
+      const body = `#if defined(__clang__) || __GNUC__ >= 12
+return __builtin_shufflevector(a, b, ${local.join(", ")});
+#else
+return (${result}){${each.join(", ")}};
+#endif`;
+      return { result, parameters: `${source} a, ${source} b`, body };
+    });
+  }
+
+  /** The same lanes in parts of another length. */
+  regroup(element: Element, parts: readonly string[], lanes: number): string[] {
+    const total = this.layout.lanes;
+    return count(total / lanes).map((part) =>
+      this.pick(
+        element,
+        parts,
+        total / parts.length,
+        count(lanes).map((lane) => part * lanes + lane),
+      ),
+    );
+  }
+}

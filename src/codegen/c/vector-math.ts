@@ -1,0 +1,169 @@
+// Operations on one part of a vector. What C's vector extensions lack is one instruction in inline assembly, which gcc
+// and clang spell alike in every version, or else a loop over the lanes.
+import type { FloatType, IntegerType, Type } from "../../ir/nodes.ts";
+import type { Operation } from "../../ir/operations.ts";
+import { bitsOf, isFloat, isSigned } from "../../ir/types.ts";
+import type { Masks } from "./masks.ts";
+import { FLOAT_BUILTINS, INFIX, scalarExpression, unsignedOf, wrappingArithmetic } from "./scalar-math.ts";
+import { type Element, literal, type Unit } from "./unit.ts";
+
+const ROUNDING_MODES: Partial<Record<Operation, number>> = { roundHalfEven: 8, floor: 9, ceil: 10, trunc: 11 };
+const NEON_FLOAT: Partial<Record<Operation, string>> = {
+  ...{ sqrt: "fsqrt", min: "fmin", max: "fmax" },
+  ...{ roundHalfEven: "frintn", floor: "frintm", ceil: "frintp", trunc: "frintz" },
+};
+
+/** A statement that sets `to` by one x86 instruction. */
+export function x86(unit: Unit, instruction: string, to: string, ...from: string[]): string {
+  const kind = unit.instructions === "avx512" ? "v" : "x";
+  const operands = from.map((_, n) => `%${from.length - n}, `).join("");
+  return `__asm__("${instruction} ${operands}%0" : "=${kind}"(${to}) : ${from.map((x) => `"${kind}"(${x})`).join(", ")});`;
+}
+
+function neon(instruction: string, type: Type, ...from: string[]): string {
+  const operands = ["r", ...from].map((_, n) => `%${n}.${bitsOf(type) === 32 ? "4s" : "2d"}`).join(", ");
+  return `__asm__("${instruction} ${operands}" : "=w"(r) : ${from.map((x) => `"w"(${x})`).join(", ")});`;
+}
+
+export class VectorMath {
+  readonly #unit: Unit;
+  readonly #masks: Masks;
+
+  constructor(unit: Unit, masks: Masks) {
+    this.#unit = unit;
+    this.#masks = masks;
+  }
+
+  /** An operation whose operands and result all have `type`. */
+  part(operation: Operation, type: FloatType | IntegerType, operands: readonly string[]): string {
+    const unit = this.#unit;
+    const typeOf = (element: Type): string => unit.vector(element as Element, unit.lanesOf(type));
+    const result = typeOf(type);
+    const wrapping = isFloat(type) ? undefined : wrappingArithmetic(operation, type, operands, typeOf);
+    if (wrapping) return wrapping;
+    if (operation === "neg") return `-${operands[0]}`;
+    if (INFIX[operation]) return operands.join(` ${INFIX[operation]} `);
+    const names = operands.map((_, n) => "abc"[n]);
+    return unit.call(`${operation}_${result}`, operands, () => {
+      const body = isFloat(type) ? this.#floatBody(operation, type, names) : this.#integerBody(operation, type);
+      return {
+        result,
+        parameters: names.map((name) => `${result} ${name}`).join(", "),
+        body: `${result} r;\n${body}\nreturn r;`,
+      };
+    });
+  }
+
+  /** `count` is a part like `value`, or one scalar for all lanes. */
+  shift(operation: "shl" | "shr", type: IntegerType, value: string, count: string, isScalarCount: boolean): string {
+    const unit = this.#unit;
+    const [own, unsigned] = [type, unsignedOf(type)].map((element) => unit.vector(element, unit.lanesOf(type)));
+    const masked = `(${count} & ${bitsOf(type) - 1})`;
+    if (operation === "shr") return `${value} >> ${masked}`;
+    return `(${own})((${unsigned})${value} << (${isScalarCount ? unsignedOf(type) : unsigned})${masked})`;
+  }
+
+  /** A `convert`, `wrap` or `bitcast` of a whole vector, whose parts may change in number. */
+  convert(operation: Operation, from: Element & Type, to: Element & Type, parts: readonly string[]): string[] {
+    const unit = this.#unit;
+    const lanes = Math.min(unit.lanesOf(from), unit.lanesOf(to));
+    const [source, result] = [unit.vector(from, lanes), unit.vector(to, lanes)];
+    const keepsBits = operation === "bitcast" || (!isFloat(from) && !isFloat(to) && bitsOf(from) === bitsOf(to));
+    const converted = unit.regroup(from, parts, lanes).map((part) => {
+      if (keepsBits) return `(${result})${part}`;
+      if (operation === "convert") return `__builtin_convertvector(${part}, ${result})`;
+      return unit.call(`truncate_${source}_${to}`, [part], () => ({
+        result,
+        parameters: `${source} a`,
+        body: this.#truncateBody(from as FloatType, to, lanes),
+      }));
+    });
+    return unit.regroup(to, converted, unit.lanesOf(to));
+  }
+
+  /** Lanes that are switched off may not fit, which C leaves undefined and the processors do not. */
+  #truncateBody(from: FloatType, to: Element & Type, lanes: number): string {
+    const unit = this.#unit;
+    const [source, result] = [unit.vector(from, lanes), unit.vector(to, lanes)];
+    if (unit.instructions === "avx512" || (unit.isX86 && to === "i32")) {
+      return `${result} r;\n${x86(unit, `vcvtt${from === "f32" ? "ps" : "pd"}2${to === "i32" ? "dq" : "qq"}`, "r", "a")}\nreturn r;`;
+    }
+    const limit = literal({ type: from, value: 2 ** (bitsOf(to) - 1) });
+    const bits = unit.vector(unsignedOf(from), lanes);
+    return `return __builtin_convertvector((${source})((${bits})a & (${bits})((a >= -${limit}) & (a < ${limit}))), ${result});`;
+  }
+
+  #eachLane(operation: Operation, type: Type, names: readonly string[]): string {
+    const lane = scalarExpression(
+      this.#unit,
+      operation,
+      type,
+      type,
+      names.map((name) => `${name}[n]`),
+    );
+    return `r = a;\nfor (int n = 0; n < ${this.#unit.lanesOf(type)}; n++) r[n] = ${lane};`;
+  }
+
+  #floatBody(operation: Operation, type: FloatType, names: readonly string[]): string {
+    const unit = this.#unit;
+    const lanes = unit.lanesOf(type);
+    const [own, bits] = [unit.vector(type, lanes), unit.vector(unsignedOf(type), lanes)];
+    const sign = type === "f32" ? "0x80000000u" : "0x8000000000000000ull";
+    const letters = type === "f32" ? "ps" : "pd";
+    if (operation === "abs") return `r = (${own})((${bits})a & ~${sign});`;
+    if (operation === "copysign") return `r = (${own})(((${bits})a & ~${sign}) | ((${bits})b & ${sign}));`;
+    if (operation === "fma") return this.#fmaBody(type);
+    if (unit.instructions === "neon" && NEON_FLOAT[operation]) return neon(NEON_FLOAT[operation], type, ...names);
+    if (operation === "min" || operation === "max") {
+      // Taking both orders makes a NaN on either side show, and merging their bits settles the sign of zero.
+      const [flip, lesser] = [
+        operation === "max" ? "-" : "",
+        (x: string, y: string, to: string): string =>
+          unit.isX86
+            ? x86(unit, `vmin${letters}`, to, x, y)
+            : `${to} = ${this.#masks.select(type, `(${this.#masks.type(bitsOf(type))})(${x} < ${y})`, x, y)};`,
+      ];
+      return `${own} x = ${flip}a, y = ${flip}b, s;\n${lesser("x", "y", "r")}\n${lesser("y", "x", "s")}\nr = ${flip}(${own})((${bits})r | (${bits})s);`;
+    }
+    if (!FLOAT_BUILTINS[operation]) throw new Error(`C has no spelling for ${operation} on vectors of ${type}.`);
+    if (!unit.isX86) return this.#eachLane(operation, type, names);
+    if (operation === "sqrt") return x86(unit, `vsqrt${letters}`, "r", "a");
+    return x86(
+      unit,
+      `${unit.instructions === "avx512" ? "vrndscale" : "vround"}${letters} $${ROUNDING_MODES[operation]},`,
+      "r",
+      "a",
+    );
+  }
+
+  /** Built-ins rather than assembly, so that the compiler can choose the form and fold negations into it. */
+  #fmaBody(type: FloatType): string {
+    const unit = this.#unit;
+    const bits = unit.lanesOf(type) * bitsOf(type);
+    const builtin = `__builtin_ia32_vfmadd${type === "f32" ? "ps" : "pd"}`;
+    const arrangement = type === "f32" ? "4s" : "2d";
+    const native = !unit.isX86
+      ? `r = c;\n__asm__("fmla %0.${arrangement}, %1.${arrangement}, %2.${arrangement}" : "+w"(r) : "w"(a), "w"(b));`
+      : bits === 512
+        ? `r = ${builtin}512_mask(a, b, c, -1, 4);`
+        : `r = ${builtin}${bits === 256 ? 256 : ""}(a, b, c);`;
+    return `#if defined(__clang__) && __clang_major__ >= 18\nr = __builtin_elementwise_fma(a, b, c);\n#else\n${native}\n#endif`;
+  }
+
+  #integerBody(operation: Operation, type: IntegerType): string {
+    const unit = this.#unit;
+    const bits = bitsOf(type);
+    if (operation === "abs" && !isSigned(type)) return "r = a;";
+    const names = operation === "abs" ? ["a"] : ["a", "b"];
+    const sign = isSigned(type) ? "s" : "u";
+    if (unit.instructions === "avx512" || (unit.isX86 && bits === 32)) {
+      return x86(unit, `vp${operation}${operation === "abs" ? "" : sign}${bits === 32 ? "d" : "q"}`, "r", ...names);
+    }
+    if (unit.instructions === "neon" && bits === 32)
+      return neon(operation === "abs" ? operation : sign + operation, type, ...names);
+    const mask = (condition: string): string => `(${this.#masks.type(bits)})(${condition})`;
+    if (operation === "abs")
+      return `r = ${this.#masks.select(type, mask("a < 0"), this.part("neg", type, ["a"]), "a")};`;
+    return `r = ${this.#masks.select(type, mask(operation === "min" ? "a < b" : "a > b"), "a", "b")};`;
+  }
+}

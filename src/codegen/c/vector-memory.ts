@@ -1,0 +1,295 @@
+import { bitsOf, loadedType } from "../../ir/types.ts";
+import type { StoredType } from "../simd/instructions.ts";
+import type { Masks } from "./masks.ts";
+import { bytesOf, count, type Element, type Unit } from "./unit.ts";
+import { x86 } from "./vector-math.ts";
+
+/** One part's share of a vector access. */
+export interface PartAccess {
+  readonly address: string;
+  /** Elements from lane to lane, or a vector of offsets in bytes. */
+  readonly spread: number | string;
+  /** Fitted to the type. Absent when all lanes are on. */
+  readonly mask?: string;
+}
+
+const SMALLEST_REGISTER = 16;
+const X86_SIZES: Readonly<Record<number, readonly [mode: string, element: Element]>> = {
+  1: ["qi", "char"],
+  2: ["hi", "i16"],
+  4: ["si", "i32"],
+  8: ["di", "i64"],
+};
+
+/**
+ * Loads and stores of one stored type, a part at a time. None touches a byte outside its first and last element.
+ * Narrow integers pass through a *packed* vector, which holds them side by side in its first lanes.
+ */
+export class VectorMemory {
+  readonly #unit: Unit;
+  readonly #masks: Masks;
+  readonly #type: StoredType;
+  readonly #size: number;
+  readonly #bits: number;
+  readonly #lanes: number;
+  readonly #packedLanes: number;
+  /** The C type of a part in registers. */
+  readonly #value: string;
+
+  constructor(unit: Unit, masks: Masks, type: StoredType) {
+    const loaded = loadedType(type);
+    this.#unit = unit;
+    this.#masks = masks;
+    this.#type = type;
+    this.#size = bytesOf(type);
+    this.#bits = bitsOf(loaded);
+    this.#lanes = unit.lanesOf(loaded);
+    this.#packedLanes = Math.max(this.#lanes, SMALLEST_REGISTER / this.#size);
+    this.#value = unit.vector(loaded as Element, this.#lanes);
+  }
+
+  load({ address, spread, mask }: PartAccess): string {
+    const unit = this.#unit;
+    if (typeof spread === "string") return this.#gather(address, spread, mask);
+    if (spread !== 1) return this.#loadStrided(address, spread);
+    const whole = this.#widen(this.#loadPacked(address));
+    if (!mask) return whole;
+    if (unit.instructions === "avx512") {
+      const [builtin, raw] = this.#maskedBuiltin("load", this.#packedLanes);
+      return this.#widen(`(${this.#packed()})${builtin}((void *)(${address}), (${raw}){0}, ${mask})`);
+    }
+    if (unit.isX86 && this.#size >= 4) {
+      return `(${this.#value})${this.#avx2Builtin("maskload")}((void *)(${address}), ${mask})`;
+    }
+    return `${this.#masks.all([mask], this.#bits)} ? ${whole} : ${this.#gather(address, this.#offsets(1), mask)}`;
+  }
+
+  /** A statement. */
+  store({ address, spread, mask }: PartAccess, value: string, streaming: boolean): string {
+    const unit = this.#unit;
+    if (typeof spread === "string") return this.#scatter(address, spread, mask, value);
+    if (spread !== 1) return this.#storeStrided(address, spread, value);
+    const whole = this.#storePacked(address, this.#narrow(value));
+    if (!mask) return streaming && unit.isX86 && this.#size >= 4 ? this.#stream(address, value) : whole;
+    if (unit.instructions === "avx512") {
+      const [builtin, raw] = this.#maskedBuiltin("store", this.#packedLanes);
+      return `${builtin}((void *)(${address}), (${raw})${this.#narrow(value)}, ${mask});`;
+    }
+    // AVX2's masked store is slow on some processors even with every lane on.
+    const some =
+      unit.isX86 && this.#size >= 4
+        ? `${this.#avx2Builtin("maskstore")}((void *)(${address}), ${mask}, (${this.#masks.type(this.#bits)})${value});`
+        : this.#scatter(address, this.#offsets(1), mask, value);
+    return `if (${this.#masks.all([mask], this.#bits)}) ${whole} else ${some}`;
+  }
+
+  #packed(): string {
+    return this.#unit.vector(this.#type, this.#packedLanes);
+  }
+
+  #offsets(spread: number): string {
+    return `(${this.#unit.vector("i32", this.#lanes)}){${count(this.#lanes).map((lane) => lane * spread * this.#size)}}`;
+  }
+
+  #maskedBuiltin(kind: "load" | "store", lanes: number): [builtin: string, raw: string] {
+    const [mode, element] = X86_SIZES[this.#size];
+    return [`__builtin_ia32_${kind}dqu${mode}${lanes * this.#size * 8}_mask`, this.#unit.vector(element, lanes)];
+  }
+
+  #avx2Builtin(name: string): string {
+    return `__builtin_ia32_${name}${this.#size === 4 ? "d" : "q"}${this.#lanes * this.#size === 32 ? 256 : ""}`;
+  }
+
+  /** The integer type, and its vector, that holds all the packed elements in one lane, where they fill no register. */
+  #word(): [word: string, words: string] | undefined {
+    if (this.#packedLanes === this.#lanes) return undefined;
+    const bytes = this.#lanes * this.#size;
+    const word = bytes === 8 ? "u64" : "u32";
+    const unaligned = this.#unit.declare(`${word}u`, () => `typedef ${word} ${word}u __attribute__((aligned(1)));`);
+    return [unaligned, this.#unit.vector(word, SMALLEST_REGISTER / bytes)];
+  }
+
+  #loadPacked(address: string): string {
+    const [word, words] = this.#word() ?? [];
+    return word
+      ? `(${this.#packed()})(${words}){*(${word} *)(${address})}`
+      : this.#unit.vectorAt(this.#type, this.#lanes, address);
+  }
+
+  #storePacked(address: string, packed: string): string {
+    const [word, words] = this.#word() ?? [];
+    return word
+      ? `*(${word} *)(${address}) = ((${words})${packed})[0];`
+      : `${this.#unit.vectorAt(this.#type, this.#lanes, address)} = ${packed};`;
+  }
+
+  #widen(packed: string): string {
+    if (this.#size >= 4) return packed;
+    const unit = this.#unit;
+    const isSigned = this.#type.startsWith("i");
+    return unit.call(`widen_${this.#type}`, [packed], () => {
+      const signature = { result: this.#value, parameters: `${this.#packed()} a` };
+      if (unit.isX86) {
+        const instruction = `vpmov${isSigned ? "s" : "z"}x${this.#size === 1 ? "b" : "w"}d`;
+        return { ...signature, body: `${this.#value} r;\n${x86(unit, instruction, "r", "a")}\nreturn r;` };
+      }
+      // Each element is repeated until it fills its lane, and the shift then extends it.
+      const repeated = unit.pick(
+        this.#type,
+        ["a"],
+        this.#packedLanes,
+        count(this.#packedLanes).map((n) => Math.floor((n * this.#size) / 4)),
+      );
+      const lanes = unit.vector(isSigned ? "i32" : "u32", this.#lanes);
+      return { ...signature, body: `return (${this.#value})((${lanes})${repeated} >> ${32 - 8 * this.#size});` };
+    });
+  }
+
+  /** The value's register seen as stored elements, and how many of those each lane covers. */
+  #asElements(value: string): [elements: string, perLane: number] {
+    const perLane = this.#bits / 8 / this.#size;
+    return [`(${this.#unit.vector(this.#type, this.#lanes * perLane)})${value}`, perLane];
+  }
+
+  #narrow(value: string): string {
+    if (this.#size >= 4) return value;
+    const unit = this.#unit;
+    return unit.call(`narrow_${this.#type}`, [value], () => {
+      const signature = { result: this.#packed(), parameters: `${this.#value} a` };
+      if (unit.instructions === "avx512") {
+        return {
+          ...signature,
+          body: `${this.#packed()} r;\n${x86(unit, `vpmovd${this.#size === 1 ? "b" : "w"}`, "r", "a")}\nreturn r;`,
+        };
+      }
+      const [elements, perLane] = this.#asElements("a");
+      const lowest = count(this.#packedLanes).map((n) => (n % this.#lanes) * perLane);
+      return { ...signature, body: `return ${unit.pick(this.#type, [elements], this.#lanes * perLane, lowest)};` };
+    });
+  }
+
+  /** Each lane's element counted from the lowest one, and the address of that one. */
+  #positions(address: string, spread: number): [positions: number[], lowest: string] {
+    const lowest = Math.min(0, spread * (this.#lanes - 1));
+    return [count(this.#lanes).map((lane) => lane * spread - lowest), `${address} - ${-lowest * this.#size}`];
+  }
+
+  /** Loads the whole span in chunks, of which the last is moved back to end with it, and shuffles them together. */
+  #loadStrided(address: string, spread: number): string {
+    const unit = this.#unit;
+    const [positions, lowest] = this.#positions("at", spread);
+    const span = Math.max(...positions) + 1;
+    const chunk = Math.min(2 ** Math.floor(Math.log2(span)), (this.#lanes * this.#bits) / 8 / this.#size);
+    if (chunk < this.#packedLanes) return this.#gather(address, this.#offsets(spread), undefined);
+    return unit.call(`load_${this.#type}_${spread < 0 ? "back" : "by"}${Math.abs(spread)}`, [address], () => {
+      const type = unit.vector(this.#type, chunk);
+      const steps = count(Math.ceil(span / chunk)).map((step) => {
+        const start = Math.min(step * chunk, span - chunk);
+        const isHere = (lane: number): boolean => Math.floor(positions[lane] / chunk) === step;
+        const indices = count(chunk).map((lane) =>
+          isHere(lane) ? chunk + positions[lane] - start : step === 0 ? chunk + lane : lane,
+        );
+        const loaded = unit.vectorAt(this.#type, chunk, `${lowest} + ${start * this.#size}`);
+        return `${step === 0 ? `${type} ` : ""}r = ${unit.pick(this.#type, ["r", loaded], chunk, indices)};`;
+      });
+      const packed = unit.pick(this.#type, ["r"], chunk, count(this.#packedLanes));
+      return { result: this.#value, parameters: "i64 at", body: `${steps.join("\n")}\nreturn ${this.#widen(packed)};` };
+    });
+  }
+
+  #storeStrided(address: string, spread: number, value: string): string {
+    const unit = this.#unit;
+    if (unit.instructions !== "avx512") return this.#scatter(address, this.#offsets(spread), undefined, value);
+    const call = unit.call(
+      `store_${this.#type}_${spread < 0 ? "back" : "by"}${Math.abs(spread)}`,
+      [address, value],
+      () => {
+        const [positions, lowest] = this.#positions("at", spread);
+        const [elements, perLane] = this.#asElements("a");
+        const chunk = this.#lanes * perLane;
+        const [builtin, raw] = this.#maskedBuiltin("store", chunk);
+        const steps = count(Math.ceil((Math.max(...positions) + 1) / chunk)).map((step) => {
+          const sources = count(chunk).map((n) => positions.indexOf(step * chunk + n));
+          const spreadOut = unit.pick(
+            this.#type,
+            [elements],
+            chunk,
+            sources.map((lane, n) => (lane < 0 ? n : lane * perLane)),
+          );
+          const written = sources.reduce((bits, lane, n) => (lane < 0 ? bits : bits | (1n << BigInt(n))), 0n);
+          return `${builtin}((void *)(${lowest} + ${step * chunk * this.#size}), (${raw})${spreadOut}, ${written}ull);`;
+        });
+        return { result: "void", parameters: `i64 at, ${this.#value} a`, body: steps.join("\n") };
+      },
+    );
+    return `${call};`;
+  }
+
+  #stream(address: string, value: string): string {
+    const unit = this.#unit;
+    const call = unit.call(`stream_${this.#type}`, [address, value], () => ({
+      result: "void",
+      parameters: `i64 at, ${this.#value} a`,
+      body: `if (at & ${this.#lanes * this.#size - 1}) ${this.#storePacked("at", "a")}
+else __asm__("vmovntps %1, %0" : "=m"(*(${this.#value} *)at) : "${unit.instructions === "avx512" ? "v" : "x"}"(a));`,
+    }));
+    return `${call};`;
+  }
+
+  #gather(address: string, offsets: string, mask: string | undefined): string {
+    const unit = this.#unit;
+    const result = this.#value;
+    const parameters = `i64 at, ${unit.vector("i32", this.#lanes)} offsets`;
+    const element = (lane: number | string): string => `*(${this.#type} *)(at + offsets[${lane}])`;
+    if (unit.isX86 && this.#size >= 4) {
+      const hasBits = unit.instructions === "avx512";
+      const maskType = this.#masks.type(this.#bits);
+      const instruction = `vpgatherd${this.#size === 4 ? "d" : "q"}`;
+      const operands = hasBits
+        ? `"${instruction} (%2,%3), %0%{%1%}" : "+&v"(r), "+Yk"(mask) : "r"(at), "v"(offsets)`
+        : `"${instruction} %1, (%2,%3), %0" : "+&x"(r), "+&x"(mask) : "r"(at), "x"(offsets)`;
+      return unit.call(
+        `gather_${this.#type}`,
+        [address, offsets, mask ?? (hasBits ? "-1" : `~(${maskType}){0}`)],
+        () => ({
+          result,
+          parameters: `${parameters}, ${maskType} mask`,
+          body: `${result} r = {0};\n__asm__(${operands} : "memory");\nreturn r;`,
+        }),
+      );
+    }
+    if (!mask) {
+      const body = `return (${result}){${count(this.#lanes).map(element).join(", ")}};`;
+      return unit.call(`gather_${this.#type}`, [address, offsets], () => ({ result, parameters, body }));
+    }
+    return unit.call(`gather_some_${this.#type}`, [address, offsets, this.#masks.bitsOfPart(mask, this.#bits)], () => ({
+      result,
+      parameters: `${parameters}, u32 on`,
+      body: `${result} r = {0};\nfor (; on; on &= on - 1) r[__builtin_ctz(on)] = ${element("__builtin_ctz(on)")};\nreturn r;`,
+      isCold: true,
+    }));
+  }
+
+  #scatter(address: string, offsets: string, mask: string | undefined, value: string): string {
+    const unit = this.#unit;
+    const parameters = `i64 at, ${unit.vector("i32", this.#lanes)} offsets, ${this.#value} a`;
+    const assign = (lane: number | string): string => `*(${this.#type} *)(at + offsets[${lane}]) = a[${lane}];`;
+    const call = mask
+      ? unit.call(
+          `scatter_some_${this.#type}`,
+          [address, offsets, value, this.#masks.bitsOfPart(mask, this.#bits)],
+          () => ({
+            result: "void",
+            parameters: `${parameters}, u32 on`,
+            body: `for (; on; on &= on - 1) ${assign("__builtin_ctz(on)")}`,
+            isCold: true,
+          }),
+        )
+      : unit.call(`scatter_${this.#type}`, [address, offsets, value], () => ({
+          result: "void",
+          parameters,
+          body: count(this.#lanes).map(assign).join("\n"),
+        }));
+    return `${call};`;
+  }
+}

@@ -1,0 +1,38 @@
+// Processors agree only on converting a float that fits a signed integer. These reduce JavaScript's rules to that case,
+// which is written as a `wrap` to `i32` or `i64`.
+import type { Builder } from "../../ir/builder.ts";
+import type { IntegerType, Operand } from "../../ir/nodes.ts";
+import { bitsOf, INTEGER_RANGES, isSigned } from "../../ir/types.ts";
+
+function truncateFitting(build: Builder, type: IntegerType, value: Operand): Operand {
+  return build.cast("convert", type, build.cast("wrap", bitsOf(type) === 32 ? "i32" : "i64", value));
+}
+
+export function wrapFloat(build: Builder, type: IntegerType, value: Operand): Operand {
+  const modulus = 2 ** bitsOf(type);
+  const [fitting] = build.block([value.type], (exit) => {
+    build.if(build.compute("lt", build.compute("abs", value), modulus / 2), () => exit(value));
+    const whole = build.compute("trunc", value);
+    const turns = build.compute("roundHalfEven", build.compute("mul", whole, 1 / modulus));
+    const rest = build.compute("sub", whole, build.compute("mul", turns, modulus));
+    // The rest is half the modulus at most, and NaN for NaN and the infinities.
+    const atEdge = build.compute("select", build.compute("eq", rest, rest), build.compute("neg", rest), 0);
+    exit(build.compute("select", build.compute("lt", rest, modulus / 2), rest, atEdge));
+  });
+  return truncateFitting(build, type, fitting);
+}
+
+export function saturateFloat(build: Builder, type: IntegerType, value: Operand): Operand {
+  const [min, max] = INTEGER_RANGES[type];
+  const isLow = build.compute("le", value, Number(min));
+  const isHigh = build.compute("le", Number(max + 1n), value);
+  const isInside = build.compute("and", build.compute("lt", Number(min), value), build.compute("not", isHigh));
+  let fitting = build.compute("select", isInside, value, 0);
+  if (!isSigned(type)) {
+    const modulus = 2 ** bitsOf(type);
+    const negative = build.compute("sub", build.compute("trunc", fitting), modulus);
+    fitting = build.compute("select", build.compute("lt", fitting, modulus / 2), fitting, negative);
+  }
+  const inside = truncateFitting(build, type, fitting);
+  return build.compute("select", isHigh, max, build.compute("select", isLow, min, inside));
+}

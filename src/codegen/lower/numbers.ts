@@ -1,0 +1,71 @@
+import type { Builder } from "../../ir/builder.ts";
+import type { Compute, Constant, IntegerType, Load, Operand, Statement, Store } from "../../ir/nodes.ts";
+import { inline, rewrite } from "../../ir/rewrite.ts";
+import { constant, isFloat, variable } from "../../ir/types.ts";
+import { preludeRoutine } from "../../prelude/index.ts";
+import { saturateFloat, wrapFloat } from "./float-to-integer.ts";
+import { decodeHalf, encodeHalf } from "./half.ts";
+
+export interface NumberOptions {
+  readonly hasFma: boolean;
+  readonly fast: boolean;
+}
+
+/** Replaces each float function that processors lack by its routine from the prelude. */
+export function inlinePrelude(body: readonly Statement[], options: NumberOptions): Statement[] {
+  return rewrite(body, (statement, build) => {
+    if (statement.kind !== "compute") return undefined;
+    const { operation, operands, result } = statement;
+    if (!isFloat(result.type) || (operation === "fma" && options.hasFma)) return undefined;
+    const routine = preludeRoutine(operation, result.type, options);
+    return routine && inline(build, { ...routine, body: inlinePrelude(routine.body, options) }, operands);
+  });
+}
+
+/** Against a constant, one comparison settles NaN and the signs of zero, which otherwise take several. */
+function boundByConstant(build: Builder, operation: "min" | "max", value: Operand, bound: Constant): Operand {
+  const winsTies = Object.is(bound.value, operation === "min" ? -0 : 0);
+  const order = operation === "min" ? [bound, value] : [value, bound];
+  return build.compute("select", build.compute(winsTies ? "le" : "lt", ...order), bound, value);
+}
+
+function lowerCompute(build: Builder, { operation, operands: [a, b], result }: Compute): Operand | undefined {
+  if (operation === "convert" && a.type === "bool") {
+    return build.compute("select", a, constant(result.type, 1), constant(result.type, 0));
+  }
+  if (!isFloat(a.type)) return undefined;
+  if (operation === "wrap") return wrapFloat(build, result.type as IntegerType, a);
+  if (operation === "saturate") return saturateFloat(build, result.type as IntegerType, a);
+  if ((operation === "min" || operation === "max") && b.kind === "constant" && !Number.isNaN(b.value)) {
+    return boundByConstant(build, operation, a, b);
+  }
+  return undefined;
+}
+
+const STORED_AS = { f16: "u16", bool: "u8", u8clamped: "u8" } as const;
+
+function lowerAccess(build: Builder, access: Load | Store): Operand[] | undefined {
+  const { type } = access.place;
+  if (type !== "f16" && type !== "bool" && type !== "u8clamped") return undefined;
+  const place = { ...access.place, type: STORED_AS[type] };
+  if (access.kind === "store") {
+    let { value } = access;
+    if (type === "f16") value = encodeHalf(build, value);
+    if (type === "bool") value = build.compute("select", value, constant("i32", 1), 0);
+    build.add([{ ...access, place, value }]);
+    return [];
+  }
+  const result = variable("i32");
+  build.add([{ ...access, place, result }]);
+  if (type === "f16") return [decodeHalf(build, result)];
+  return [type === "bool" ? build.compute("ne", result, 0) : result];
+}
+
+/** Leaves only conversions and stored types that processors have. It must run once only: see `wrapFloat`. */
+export function lowerNumbers(body: readonly Statement[]): Statement[] {
+  return rewrite(body, (statement, build) => {
+    if (statement.kind === "load" || statement.kind === "store") return lowerAccess(build, statement);
+    const value = statement.kind === "compute" ? lowerCompute(build, statement) : undefined;
+    return value && [value];
+  });
+}

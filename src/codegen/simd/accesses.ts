@@ -1,0 +1,133 @@
+import { sizeOf } from "../../core/element-types.ts";
+import type { Load, Place, Store } from "../../ir/nodes.ts";
+import { constant } from "../../ir/types.ts";
+import type { Context } from "./context.ts";
+import { FALSE, isTrue, TRUE } from "./emitter.ts";
+import { type Access, type Input, isVector, type StoredType } from "./instructions.ts";
+import type { Value } from "./values.ts";
+
+const LARGEST_SPREAD = 8;
+
+/** An address as `base + index * pitch + ...`, with every uniform index already in the base. */
+interface Address {
+  readonly base: Input;
+  readonly terms: readonly { readonly index: Value; readonly pitch: Input }[];
+  readonly wide: boolean;
+}
+
+export function resolve({ out, values, frame, warpIndex }: Context, place: Place): Address {
+  const { address, pitches, warpPitch, wide = false } = frame.placementOf(place.memory);
+  let base = out.compute("add", address, place.offset);
+  const terms: Address["terms"][number][] = [];
+  for (const [axis, operand] of place.indices.entries()) {
+    const index = values.of(operand);
+    const isUniform = index.pattern?.stride === 0 && isTrue(index.pattern.guard);
+    if (isUniform) base = frame.advance(base, index.pattern.first, pitches[axis]);
+    else terms.push({ index, pitch: pitches[axis] });
+  }
+  if (warpPitch !== undefined) base = frame.advance(base, warpIndex, warpPitch);
+  if (warpPitch !== undefined && out.lanes > 1) {
+    terms.push({ index: values.linear(constant("i32", 0), 1), pitch: constant(frame.addressType, sizeOf(place.type)) });
+  }
+  return { base, terms, wide };
+}
+
+/** Each lane's distance from the base in bytes: an `i32`, unless the view is too wide for that. */
+export function offsetsOf({ out, frame }: Context, { terms, wide }: Address): Input {
+  const type = wide ? frame.addressType : "i32";
+  return terms.reduce<Input>(
+    (sum, { index, pitch }) => {
+      const [factor, step] = [index.lanes(), pitch].map((input) => out.cast("convert", type, input));
+      return out.compute("add", sum, out.compute("mul", factor, step));
+    },
+    constant(type, 0),
+  );
+}
+
+export const offsetBy = ({ out }: Context, base: Input, offset: Input): Input =>
+  out.compute("add", base, out.cast("convert", base.type, offset));
+
+/** The access without a gather or a scatter, and the condition under which it is right. */
+function regularAccess(
+  context: Context,
+  { base, terms }: Address,
+  type: StoredType,
+  mask: Input,
+): { guard: Input; access(): Access } | undefined {
+  const { out, frame } = context;
+  if (!terms.every(({ index }) => index.pattern)) return undefined;
+  const moving = terms.filter(({ index }) => index.pattern!.stride !== 0);
+  let spread: number | undefined;
+  if (moving.length > 0) {
+    const [{ index, pitch }] = moving;
+    if (moving.length > 1 || pitch.kind !== "constant") return undefined;
+    spread = (index.pattern!.stride * Number(pitch.value)) / sizeOf(type);
+    if (!Number.isInteger(spread) || spread === 0 || Math.abs(spread) > LARGEST_SPREAD) return undefined;
+  }
+  const needsAllLanes = spread !== undefined && spread !== 1;
+  const guard = terms.reduce(
+    (all, { index }) => out.compute("and", all, index.pattern!.guard),
+    needsAllLanes ? out.all(mask) : TRUE,
+  );
+  const access = (): Access => {
+    const address = terms.reduce((sum, { index, pitch }) => frame.advance(sum, index.pattern!.first, pitch), base);
+    return { type, address, spread, mask: spread === 1 ? mask : TRUE };
+  };
+  return { guard, access };
+}
+
+export function emitLoad(context: Context, { place, result }: Load, mask: Input): void {
+  const { out, values } = context;
+  const type = place.type as StoredType;
+  const address = resolve(context, place);
+  const regular = regularAccess(context, address, type, mask);
+  const loadRegular = (): Input => out.load(result.type, regular!.access());
+  function gather(): Input {
+    const offsets = offsetsOf(context, address);
+    if (isVector(offsets) && offsets.type === "i32")
+      return out.load(result.type, { type, address: address.base, spread: offsets, mask });
+    return out.eachLane(mask, [offsets], ([offset]) =>
+      out.load(result.type, { type, address: offsetBy(context, address.base, offset), mask: TRUE }),
+    );
+  }
+  const guard = regular?.guard ?? FALSE;
+  if (guard.kind === "constant") {
+    values.bind(result, guard.value ? loadRegular() : gather());
+    return;
+  }
+  const loaded = values.registerFor(result);
+  out.if(
+    guard,
+    () => out.move(loaded, loadRegular()),
+    () => out.move(loaded, gather()),
+    true,
+  );
+  values.bind(result, loaded);
+}
+
+export function emitStore(context: Context, { place, value }: Store, mask: Input): void {
+  const { out, values, frame } = context;
+  const type = place.type as StoredType;
+  const address = resolve(context, place);
+  const stored = values.lanesOf(value);
+  const regular = regularAccess(context, address, type, mask);
+  function storeRegular(): void {
+    const access = regular!.access();
+    // Several lanes that store to one address are a race, so any one of them may win.
+    if (access.spread === undefined)
+      out.store(access, isVector(stored) ? out.extract(stored, out.firstLane(mask)) : stored);
+    else out.store(access, stored, access.spread === 1 && isTrue(mask) && frame.placementOf(place.memory).streams);
+  }
+  function scatter(): void {
+    const offsets = offsetsOf(context, address);
+    if (isVector(offsets) && offsets.type === "i32") {
+      out.store({ type, address: address.base, spread: offsets, mask }, stored);
+      return;
+    }
+    out.eachLane(mask, [offsets, stored], ([offset, scalar]) => {
+      out.store({ type, address: offsetBy(context, address.base, offset), mask: TRUE }, scalar);
+      return undefined;
+    });
+  }
+  out.if(regular?.guard ?? FALSE, storeRegular, scatter, true);
+}

@@ -1,0 +1,175 @@
+import type { Barrier, Block, Exit, If, Label, Loop, Operand, Statement, Variable } from "../../ir/nodes.ts";
+import { constant } from "../../ir/types.ts";
+import { analyseUniformity, type Uniformity } from "../../ir/uniformity.ts";
+import { boundBy, fallsThrough, operandsOf, resultsOf } from "../../ir/walk.ts";
+import { involvesWholeBlock } from "./confine-exits.ts";
+import type { Context } from "./context.ts";
+import { advanceCarried, emitFaultPoll, WarpWriter } from "./control.ts";
+import { TRUE } from "./emitter.ts";
+import type { Input, Instruction, Register, Target } from "./instructions.ts";
+import { vote } from "./warps.ts";
+
+/** The lanes of the current warp that are threads of the block. */
+export function threadsOfWarp({ out, layout, warpIndex }: Context): Input {
+  const { threads, width, lanes } = layout;
+  if (threads % lanes === 0 && width === lanes) return TRUE;
+  const count = out.compute("min", out.compute("sub", threads, out.compute("mul", warpIndex, width)), width);
+  return out.compute(
+    "lt",
+    out.perLane("i32", (lane) => lane),
+    count,
+  );
+}
+
+/**
+ * Translates statements for a block of several warps by cutting them at the barriers. Control flow around a barrier
+ * runs once for the block, and each stretch between becomes a loop over the warps.
+ */
+export class BlockWriter {
+  readonly #context: Context;
+  readonly #abandon: Target;
+  readonly #warps: WarpWriter;
+  readonly #uniformity: Uniformity;
+  readonly #blocks = new Map<Label, { target: Target; results: (readonly [Variable, Register])[] }>();
+  /** The stretch that is being written. It joins the code when it ends, so the block's own code can go before it. */
+  #stretch: { body: Instruction[]; mask: Input; defined: Set<Operand> } | undefined;
+
+  constructor(context: Context, body: readonly Statement[], abandon: Target) {
+    this.#context = context;
+    this.#abandon = abandon;
+    this.#warps = new WarpWriter(context, abandon);
+    this.#uniformity = analyseUniformity({ body });
+  }
+
+  list(body: readonly Statement[], last?: () => void): void {
+    for (const statement of body) this.#statement(statement);
+    if (fallsThrough(body)) last?.();
+    this.#endStretch();
+  }
+
+  #inEachWarp(write: (mask: Input) => void): void {
+    const { out } = this.#context;
+    if (!this.#stretch) {
+      const stretch = { body: [], mask: TRUE as Input, defined: new Set<Operand>() };
+      out.into(stretch.body, () => {
+        stretch.mask = threadsOfWarp(this.#context);
+      });
+      this.#stretch = stretch;
+    }
+    const { body, mask } = this.#stretch;
+    out.into(body, () => write(mask));
+  }
+
+  #endStretch(): void {
+    const { out, warpIndex } = this.#context;
+    if (this.#stretch) out.add({ kind: "eachWarp", index: warpIndex as Register, body: this.#stretch.body });
+    this.#stretch = undefined;
+  }
+
+  #statement(statement: Statement): void {
+    if (involvesWholeBlock(statement, this.#uniformity)) {
+      if (statement.kind === "barrier") this.#barrier(statement);
+      else if (statement.kind === "if") this.#if(statement);
+      else if (statement.kind === "block") this.#block(statement);
+      else if (statement.kind === "loop") this.#loop(statement);
+      else this.#exit(statement as Exit);
+    } else if (this.#canRunOnce(statement)) {
+      this.#warps.list([statement], TRUE);
+    } else {
+      this.#inEachWarp((mask) => this.#warps.list([statement], mask));
+      for (const result of resultsOf(statement)) this.#stretch?.defined.add(result);
+    }
+  }
+
+  /** Whether the statement does the same in every warp, and may run ahead of the current stretch. */
+  #canRunOnce(statement: Statement): boolean {
+    const isPure = statement.kind === "compute" || statement.kind === "position";
+    const mayLead = !this.#stretch && (statement.kind === "load" || statement.kind === "checkIndex");
+    if (!isPure && !mayLead) return false;
+    const touched = [...operandsOf(statement), ...resultsOf(statement)];
+    return !touched.some((operand) => this.#uniformity.varies(operand) || this.#stretch?.defined.has(operand));
+  }
+
+  /** Does what differs between warps in each of them, ends the stretch, and does the rest once. */
+  #split<Item>(items: readonly Item[], variableOf: (item: Item) => Variable, write: (items: Item[]) => void): void {
+    const varies = (item: Item): boolean => this.#uniformity.varies(variableOf(item));
+    if (items.some(varies)) this.#inEachWarp(() => write(items.filter(varies)));
+    this.#endStretch();
+    write(items.filter((item) => !varies(item)));
+  }
+
+  #assign(targets: readonly (readonly [Variable, Register])[], operands: readonly Operand[]): void {
+    const { out, values } = this.#context;
+    const moves = targets.map(([variable, held], n) => ({ variable, held, operand: operands[n] }));
+    this.#split(
+      moves,
+      ({ variable }) => variable,
+      (some) => {
+        for (const { variable, held, operand } of some) out.move(held, values.heldAs(variable, operand));
+      },
+    );
+  }
+
+  #barrier({ vote: ballot }: Barrier): void {
+    const { out, values } = this.#context;
+    if (ballot) {
+      const { of, predicate, result } = ballot;
+      const tally = out.mutable(constant(result.type, of === "all"), false, "tally");
+      const combiner = of === "count" ? "add" : of === "all" ? "and" : "or";
+      this.#inEachWarp((mask) =>
+        out.move(tally, out.compute(combiner, tally, vote(out, of, values.lanesOf(predicate), mask))),
+      );
+      values.bind(result, tally);
+    }
+    this.#endStretch();
+  }
+
+  #if({ condition, whenTrue, whenFalse }: If): void {
+    const { out, values } = this.#context;
+    this.#endStretch();
+    out.if(
+      values.lanesOf(condition),
+      () => this.list(whenTrue),
+      () => this.list(whenFalse),
+    );
+  }
+
+  #block({ label, results: variables, body }: Block): void {
+    const { out, values } = this.#context;
+    this.#endStretch();
+    const results = variables.map((result) => [result, values.registerFor(result)] as const);
+    out.block(label.name, (target) => {
+      this.#blocks.set(label, { target, results });
+      this.list(body);
+    });
+    for (const [result, held] of results) values.bind(result, held);
+  }
+
+  #exit({ label, values }: Exit): void {
+    const { target, results } = this.#blocks.get(label)!;
+    this.#assign(results, values);
+    this.#context.out.jump(target);
+  }
+
+  #loop(loop: Loop): void {
+    const context = this.#context;
+    const { out, values } = context;
+    const held = boundBy(loop).map((variable) => [variable, values.registerFor(variable)] as const);
+    this.#assign(
+      held,
+      loop.carried.map(({ initial }) => initial),
+    );
+    const carried = loop.carried.map((one, n) => [one, held[n][1]] as const);
+    out.loop(() => {
+      for (const [variable, register] of held) values.bind(variable, register);
+      emitFaultPoll(context, loop, this.#abandon);
+      this.list(loop.body, () =>
+        this.#split(
+          carried,
+          ([one]) => one.variable,
+          (some) => advanceCarried(context, some),
+        ),
+      );
+    });
+  }
+}

@@ -1,0 +1,68 @@
+import type { Block, Label, Statement } from "../../ir/nodes.ts";
+import { instantiate } from "../../ir/rewrite.ts";
+import { analyseUniformity, type Uniformity } from "../../ir/uniformity.ts";
+import { escapesOf, fallsThrough, someStatement } from "../../ir/walk.ts";
+
+/** Whether the whole block must step through the statement together: it has a barrier, or decides where all go next. */
+export function involvesWholeBlock(statement: Statement, { divergenceAt }: Uniformity): boolean {
+  const escapes: ReadonlySet<Label> = escapesOf([statement]);
+  return someStatement(
+    [statement],
+    (inner) => inner.kind === "barrier" || (inner.kind === "exit" && escapes.has(inner.label) && !divergenceAt(inner)),
+  );
+}
+
+/** What stands around a list: the block that it is the body of, if any, and the statements after that. */
+interface Surroundings {
+  readonly block?: Block;
+  readonly following: readonly Statement[];
+  readonly outer?: Surroundings;
+}
+
+/**
+ * Threads may leave a block on their own once they are past its last barrier. This copies what remains of the block
+ * from that point into a block of its own, so that code between barriers can always run to its end, warp by warp.
+ */
+export function confineDivergentExits(body: readonly Statement[]): readonly Statement[] {
+  const uniformity = analyseUniformity({ body });
+
+  function enclose(start: readonly Statement[], innermost: Surroundings | undefined): readonly Statement[] {
+    let tail = start;
+    for (let around = innermost; around; around = around.outer) {
+      const { block } = around;
+      if (block) tail = [{ ...block, body: tail }];
+      if (block && escapesOf(tail).size === 0) {
+        const copy = instantiate({ parameters: [], body: tail, results: block.results }, []);
+        return [...copy.body, { kind: "exit", site: block.site, label: block.label, values: copy.results }];
+      }
+      if (fallsThrough(tail)) tail = [...tail, ...around.following];
+    }
+    throw new Error("A barrier stands under divergent control.");
+  }
+
+  function confine(list: readonly Statement[], around: Surroundings | undefined): readonly Statement[] {
+    const out: Statement[] = [];
+    for (const [n, statement] of list.entries()) {
+      if (!involvesWholeBlock(statement, uniformity)) {
+        if (escapesOf([statement]).size > 0) return [...out, ...enclose(list.slice(n), around)];
+        out.push(statement);
+      } else if (statement.kind === "if") {
+        const inner = { following: list.slice(n + 1), outer: around };
+        out.push({
+          ...statement,
+          whenTrue: confine(statement.whenTrue, inner),
+          whenFalse: confine(statement.whenFalse, inner),
+        });
+      } else if (statement.kind === "block") {
+        out.push({
+          ...statement,
+          body: confine(statement.body, { block: statement, following: list.slice(n + 1), outer: around }),
+        });
+      } else {
+        out.push(statement.kind === "loop" ? { ...statement, body: confine(statement.body, undefined) } : statement);
+      }
+    }
+    return out;
+  }
+  return confine(body, undefined);
+}

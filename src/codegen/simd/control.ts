@@ -1,0 +1,244 @@
+import type { Block, Carried, Exit, If, Label, Loop, Position, Statement, Variable } from "../../ir/nodes.ts";
+import { isCheap } from "../../ir/passes/flatten.ts";
+import { constant } from "../../ir/types.ts";
+import { fallsThrough, someStatement } from "../../ir/walk.ts";
+import { emitLoad, emitStore } from "./accesses.ts";
+import { emitAtomic } from "./atomics.ts";
+import { emitIndexCheck, emitPrint, emitRequire } from "./checks.ts";
+import type { Context } from "./context.ts";
+import { FALSE } from "./emitter.ts";
+import type { Input, Register, Target } from "./instructions.ts";
+import { emitWarpOperation, vote } from "./warps.ts";
+
+interface Result {
+  readonly variable: Variable;
+  readonly held: Register;
+  /** Set once all the lanes have taken one exit together, with consecutive values. */
+  readonly consecutive?: { readonly first: Register; readonly guard: Register; isPossible: boolean };
+}
+
+/** A block or an arm of a varying branch that is being written. */
+interface Scope {
+  readonly target: Target;
+  /** Lanes may be waiting at its end. */
+  readonly gathers: boolean;
+  readonly label?: Label;
+  readonly entering?: Input;
+  readonly results?: readonly Result[];
+  /** The lanes that have reached its end, where those may not be all that entered. */
+  readonly arrived?: Register;
+}
+
+/** An arm this short is quicker to run with every lane off than to test for that. */
+const MOST_UNTESTED = 6;
+
+export function positionOf({ frame, blockIdx, warpIndex }: Context, { of, axis }: Position): Input {
+  if (of === "gridDim") return frame.gridDim[axis];
+  if (of === "blockIdx") return blockIdx[axis];
+  return of === "warpIndex" ? warpIndex : constant("i32", 0);
+}
+
+/** Gives carried values their next ones, all at once. */
+export function advanceCarried({ out, values }: Context, carried: readonly (readonly [Carried, Register])[]): void {
+  const next = carried.map(([one, held]) => out.mutable(values.heldAs(one.variable, one.next), held.vector));
+  for (const [n, [, held]] of carried.entries()) out.move(held, next[n]);
+}
+
+/** A loop that reads atomics may be waiting for a block that has faulted, and so must notice that. */
+export function emitFaultPoll({ out, uses }: Context, loop: Loop, abandon: Target): void {
+  if (!someStatement(loop.body, (inner) => inner.kind === "atomic" && uses.has(inner.result))) return;
+  out.rarely(out.given("bool", { of: "faulted" }), () => out.jump(abandon));
+}
+
+/**
+ * Translates statements for one warp. A mask says which lanes are on, and at least one always is: code is skipped as
+ * soon as none is. Each method returns the mask after its statement, or nothing if no lane gets there.
+ */
+export class WarpWriter {
+  readonly #context: Context;
+  readonly #abandon: Target;
+  readonly #scopes: Scope[] = [];
+
+  /** A jump to `abandon` ends the call. */
+  constructor(context: Context, abandon: Target) {
+    this.#context = context;
+    this.#abandon = abandon;
+  }
+
+  list(body: readonly Statement[], entering: Input): Input | undefined {
+    let mask: Input | undefined = entering;
+    for (const statement of body) mask = mask && this.#statement(statement, mask);
+    return mask;
+  }
+
+  #statement(statement: Statement, mask: Input): Input | undefined {
+    const context = this.#context;
+    const { out, values } = context;
+    switch (statement.kind) {
+      case "if":
+        if (context.divergence.strideOf(statement.condition) === 0) return this.#uniformIf(statement, mask);
+        return this.#varyingIf(statement, mask);
+      case "block":
+        return this.#block(statement, mask);
+      case "loop":
+        return this.#loop(statement, mask);
+      case "exit":
+        return this.#exit(statement, mask);
+      case "compute":
+        values.compute(statement);
+        break;
+      case "position":
+        values.bind(statement.result, positionOf(context, statement));
+        break;
+      case "load":
+        emitLoad(context, statement, mask);
+        break;
+      case "store":
+        emitStore(context, statement, mask);
+        break;
+      case "atomic":
+        emitAtomic(context, statement, mask);
+        break;
+      case "checkIndex":
+        emitIndexCheck(context, statement, mask);
+        break;
+      case "require":
+        emitRequire(context, statement, mask);
+        break;
+      case "print":
+        emitPrint(context, statement, mask);
+        break;
+      case "warpVote":
+      case "shuffle":
+      case "warpCombine":
+        emitWarpOperation(context, statement, mask);
+        break;
+      case "fence":
+        if (statement.scope === "device") out.add({ kind: "fence" });
+        break;
+      case "barrier": {
+        // Barriers come here only when this warp is the whole block.
+        const ballot = statement.vote;
+        if (ballot) values.bind(ballot.result, vote(out, ballot.of, values.lanesOf(ballot.predicate), mask));
+        break;
+      }
+      default:
+        throw new Error(`The vectoriser was given a ${statement.kind} statement.`);
+    }
+    return mask;
+  }
+
+  /** Where to go on when no lane is on: the nearest place, at or inside `limit`, where some may be waiting. */
+  #nextGathering(limit?: Scope): Target {
+    return (this.#scopes.findLast((scope) => scope.gathers || scope === limit) as Scope).target;
+  }
+
+  #arrive(arrived: Register | undefined, mask: Input | undefined): void {
+    const { out } = this.#context;
+    if (arrived && mask) out.move(arrived, out.compute("or", arrived, mask));
+  }
+
+  #within(scope: Scope, body: readonly Statement[], mask: Input): void {
+    this.#scopes.push(scope);
+    this.#arrive(scope.arrived, this.list(body, mask));
+    this.#scopes.pop();
+  }
+
+  #arrivalsFor(statement: Statement): Register | undefined {
+    const { out, divergence } = this.#context;
+    return divergence.parts(statement) ? out.mutable(FALSE, true, "active") : undefined;
+  }
+
+  #goOnWith(arrived: Register): Register {
+    const { out } = this.#context;
+    out.jumpUnless(out.any(arrived), this.#nextGathering());
+    return arrived;
+  }
+
+  #uniformIf(statement: If, mask: Input): Input | undefined {
+    const { out, values } = this.#context;
+    const arrived = this.#arrivalsFor(statement);
+    const [whenTrue, whenFalse] = [statement.whenTrue, statement.whenFalse].map(
+      (arm) => () => this.#arrive(arrived, this.list(arm, mask)),
+    );
+    out.if(values.lanesOf(statement.condition), whenTrue, whenFalse);
+    return fallsThrough([statement]) ? (arrived ?? mask) : undefined;
+  }
+
+  #varyingIf(statement: If, mask: Input): Input | undefined {
+    const { out, values } = this.#context;
+    const condition = out.asVector(values.lanesOf(statement.condition));
+    const arrived = this.#arrivalsFor(statement);
+    for (const holds of [true, false]) {
+      const arm = holds ? statement.whenTrue : statement.whenFalse;
+      const armMask = out.compute("and", mask, holds ? condition : out.compute("not", condition));
+      const isHarmless = arm.length <= MOST_UNTESTED && arm.every((inner) => isCheap(inner) || inner.kind === "exit");
+      out.block("skip", (target) => {
+        if (!isHarmless) out.jumpUnless(out.any(armMask), target);
+        this.#within({ target, gathers: true, arrived }, arm, armMask);
+      });
+    }
+    if (fallsThrough([statement])) return arrived ? this.#goOnWith(arrived) : mask;
+    out.jump(arrived ? this.#nextGathering() : this.#abandon);
+    return undefined;
+  }
+
+  #block(statement: Block, mask: Input): Input {
+    const { out, values, divergence } = this.#context;
+    const { label } = statement;
+    const gathers = divergence.gathers(label);
+    const results = statement.results.map((variable): Result => {
+      const zero = constant(variable.type, 0);
+      const held = out.mutable(zero, divergence.strideOf(variable) === undefined, variable.name);
+      if (!gathers || variable.type !== "i32") return { variable, held };
+      return {
+        variable,
+        held,
+        consecutive: { first: out.mutable(zero, false), guard: out.mutable(FALSE, false), isPossible: false },
+      };
+    });
+    const arrived = this.#arrivalsFor(statement);
+    out.block(label.name, (target) =>
+      this.#within({ target, label, entering: mask, results, arrived, gathers }, statement.body, mask),
+    );
+    for (const { variable, held, consecutive } of results) {
+      values.bind(variable, held, consecutive?.isPossible ? { ...consecutive, stride: 1, cost: 0 } : undefined);
+    }
+    return arrived ? this.#goOnWith(arrived) : mask;
+  }
+
+  #exit({ label, values: given }: Exit, mask: Input): undefined {
+    const { out, values } = this.#context;
+    const scope = this.#scopes.findLast((one) => one.label === label) as Scope;
+    for (const [n, { variable, held, consecutive }] of (scope.results ?? []).entries()) {
+      const value = values.heldAs(variable, given[n]);
+      out.move(held, scope.gathers ? out.compute("select", mask, value, held) : value);
+      const { pattern } = values.of(given[n]);
+      if (!consecutive || pattern?.stride !== 1) continue;
+      const isTogether = out.compute("and", pattern.guard, vote(out, "all", mask, scope.entering as Input));
+      out.move(consecutive.first, out.compute("select", isTogether, pattern.first, consecutive.first));
+      out.move(consecutive.guard, out.compute("or", isTogether, consecutive.guard));
+      consecutive.isPossible = true;
+    }
+    this.#arrive(scope.arrived, mask);
+    out.jump(this.#nextGathering(scope));
+    return undefined;
+  }
+
+  #loop(statement: Loop, entering: Input): undefined {
+    const context = this.#context;
+    const { out, values, divergence } = context;
+    const carried = statement.carried.map((one) => [one, values.registerFor(one.variable)] as const);
+    for (const [one, held] of carried) out.move(held, values.heldAs(one.variable, one.initial));
+    const looping = divergence.parts(statement) ? out.mutable(entering, true, "looping") : undefined;
+    out.loop(() => {
+      for (const [one, held] of carried) values.bind(one.variable, held);
+      emitFaultPoll(context, statement, this.#abandon);
+      const remaining = this.list(statement.body, looping ?? entering);
+      if (!remaining) return;
+      advanceCarried(context, carried);
+      if (looping) out.move(looping, remaining);
+    });
+    return undefined;
+  }
+}

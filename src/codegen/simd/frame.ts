@@ -1,0 +1,104 @@
+import { roundUp, sizeOf } from "../../core/element-types.ts";
+import type { ArrayMemory, Memory, Program } from "../../ir/nodes.ts";
+import { constant } from "../../ir/types.ts";
+import { forEachStatement, memoriesOf, someStatement } from "../../ir/walk.ts";
+import type { Emitter } from "./emitter.ts";
+import type { Input, Register } from "./instructions.ts";
+import type { LaunchFacts } from "./launch-facts.ts";
+import type { SimdTarget, WarpLayout } from "./layout.ts";
+import type { Values } from "./values.ts";
+
+/** Where a memory's elements are. */
+export interface Placement {
+  readonly address: Input;
+  readonly pitches: readonly Input[];
+  /** For `local` arrays, which keep the lanes of each element side by side: the bytes from one warp's copy to the next. */
+  readonly warpPitch?: number;
+  readonly wide?: boolean;
+  readonly streams?: boolean;
+}
+
+const ALIGNMENT = 64;
+
+/** What a call is given: its arguments, and the worker's scratch memory, of which it hands out parts. */
+export class Frame {
+  readonly gridDim: readonly Register[];
+  readonly addressType: SimdTarget["addressType"];
+  scratchBytes = 0;
+  readonly #out: Emitter;
+  readonly scratch: Register;
+  readonly #placements = new Map<Memory, Placement>();
+
+  constructor(
+    out: Emitter,
+    values: Values,
+    program: Program,
+    facts: LaunchFacts,
+    layout: WarpLayout,
+    target: SimdTarget,
+  ) {
+    this.#out = out;
+    const { addressType } = target;
+    this.addressType = addressType;
+    this.scratch = out.given(addressType, { of: "scratch" }, "scratch");
+    let slot = 0;
+    const argument = (type: Register["type"], name?: string): Register =>
+      out.given(type, { of: "argument", slot: slot++ }, name);
+    this.gridDim = ["x", "y", "z"].map((axis) => argument("i32", `blocks_${axis}`));
+    for (const scalar of program.scalars) values.bind(scalar, argument(scalar.type));
+
+    const read = new Set<Memory>();
+    forEachStatement(program.body, (statement) => {
+      if (statement.kind === "load" || statement.kind === "atomic") read.add(statement.place.memory);
+    });
+    for (const [n, view] of program.views.entries()) {
+      const { pitches: known, wide, streams } = facts.views[n];
+      const address = argument(addressType, view.name);
+      for (const extent of view.extents) values.bind(extent, argument("i32"));
+      const passed = known.map(() => argument(addressType, `${view.name}_pitch`));
+      const pitches = known.map((pitch, axis) => (pitch === null ? passed[axis] : constant(addressType, pitch)));
+      this.#placements.set(view, { address, pitches, wide, streams: streams && !facts.aliased && !read.has(view) });
+    }
+
+    // Without barriers each warp runs to its end before the next starts, so all can use one copy of a local array.
+    const copies = someStatement(program.body, ({ kind }) => kind === "barrier") ? layout.warps : 1;
+    for (const memory of memoriesOf(program.body)) {
+      if (memory.space === "argument") continue;
+      const lanes = memory.space === "local" ? layout.lanes : 1;
+      const sizeFrom = (axis: number): number =>
+        memory.shape.slice(axis).reduce((size, extent) => size * extent, sizeOf(memory.element) * lanes);
+      const pitches = memory.shape.map((_, axis) => constant(addressType, sizeFrom(axis + 1)));
+      const placement =
+        memory.space === "table"
+          ? { address: out.given(addressType, { of: "table", table: memory }, memory.name) }
+          : this.#placeArray(memory, sizeFrom(0), copies);
+      this.#placements.set(memory, { ...placement, pitches });
+    }
+  }
+
+  #placeArray({ space }: ArrayMemory, bytes: number, copies: number): Omit<Placement, "pitches"> {
+    const address = this.scratchAt(this.reserve(space === "local" ? bytes * copies : bytes));
+    return space === "local" ? { address, warpPitch: copies > 1 ? bytes : 0 } : { address };
+  }
+
+  placementOf(memory: Memory): Placement {
+    return this.#placements.get(memory) as Placement;
+  }
+
+  /** Sets scratch memory aside, and returns its offset. */
+  reserve(bytes: number): number {
+    const offset = this.scratchBytes;
+    this.scratchBytes += roundUp(bytes, ALIGNMENT);
+    return offset;
+  }
+
+  scratchAt(offset: number): Input {
+    return this.#out.compute("add", this.scratch, offset);
+  }
+
+  /** `address + index * pitch`, for a scalar or a vector `i32` index. */
+  advance(address: Input, index: Input, pitch: Input | number): Input {
+    const out = this.#out;
+    return out.compute("add", address, out.compute("mul", out.cast("convert", this.addressType, index), pitch));
+  }
+}

@@ -1,0 +1,96 @@
+import type { Program } from "../../ir/nodes.ts";
+import { optimise } from "../../ir/passes/optimise.ts";
+import { simplify } from "../../ir/passes/simplify.ts";
+import { constant } from "../../ir/types.ts";
+import { countUses } from "../../ir/walk.ts";
+import { lowerClears } from "../lower/clear.ts";
+import { inlinePrelude, lowerNumbers } from "../lower/numbers.ts";
+import { BlockWriter, threadsOfWarp } from "./barriers.ts";
+import { confineDivergentExits } from "./confine-exits.ts";
+import type { Context } from "./context.ts";
+import { WarpWriter } from "./control.ts";
+import { analyseDivergence } from "./divergence.ts";
+import { Emitter, register } from "./emitter.ts";
+import { Frame } from "./frame.ts";
+import type { Input, Instruction, Register, Target, VectorProgram } from "./instructions.ts";
+import type { LaunchFacts } from "./launch-facts.ts";
+import { chooseLayout, type SimdTarget, type WarpLayout } from "./layout.ts";
+import { lowerThreads } from "./lower-threads.ts";
+import { keepAcrossBarriers, removeUnused } from "./tidy.ts";
+import { Values } from "./values.ts";
+
+/** Called with the program after each pass, so that tests can validate every step. */
+export type Inspector = (program: Program) => void;
+
+function lower(source: Program, facts: LaunchFacts, target: SimdTarget, inspect?: Inspector): [Program, WarpLayout] {
+  const options = { aliased: facts.aliased, hasFma: target.hasFma, fast: source.math === "fast" };
+  let program = optimise({ ...source, body: lowerClears(source.body) }, options);
+  const layout = chooseLayout(program, facts.sweep, target);
+  const passes: ((current: Program) => Program["body"])[] = [
+    ({ body }) => inlinePrelude(body, options),
+    ({ body }) => simplify(body, options),
+    ({ body }) => lowerNumbers(body),
+    (current) => lowerThreads(current, layout, facts.sweep),
+    ({ body }) => simplify(body, options),
+    ({ body }) => (layout.warps > 1 ? confineDivergentExits(body) : body),
+  ];
+  for (const pass of passes) {
+    inspect?.(program);
+    program = { ...program, body: pass(program) };
+  }
+  inspect?.(program);
+  return [program, layout];
+}
+
+/** Writes the loop over this call's blocks. `body` may jump to its target to end the call. */
+function forEachBlock({ out, frame, blockIdx }: Context, body: (abandon: Target) => void): void {
+  const first = out.given("i64", { of: "firstBlock" });
+  const left = out.mutable(out.compute("sub", out.given("i64", { of: "endBlock" }), first), false, "blocks_left");
+  let rest: Input = first;
+  for (const [axis, index] of blockIdx.entries()) {
+    const size = out.cast("convert", "i64", frame.gridDim[axis]);
+    out.move(index, out.cast("convert", "i32", out.compute("rem", rest, size)));
+    rest = out.compute("div", rest, size);
+  }
+  function step([index, ...outer]: readonly Register[], axis: number): void {
+    out.move(index, out.compute("add", index, 1));
+    if (outer.length === 0) return;
+    out.if(out.compute("eq", index, frame.gridDim[axis]), () => {
+      out.move(index, constant("i32", 0));
+      step(outer, axis + 1);
+    });
+  }
+  out.block("finished", (finished) =>
+    out.loop(() => {
+      out.jumpUnless(out.compute("lt", 0, left), finished);
+      body(finished);
+      out.move(left, out.compute("add", left, -1));
+      step(blockIdx, 0);
+    }),
+  );
+}
+
+/** Turns a program for one thread into one that runs whole blocks, with the threads of a warp in SIMD lanes. */
+export function vectorise(source: Program, facts: LaunchFacts, target: SimdTarget, inspect?: Inspector): VectorProgram {
+  const [program, layout] = lower(source, facts, target, inspect);
+  const out = new Emitter(layout.lanes);
+  const divergence = analyseDivergence(program.body, layout.width);
+  const values = new Values(out, divergence);
+  const body: Instruction[] = [];
+  let context!: Context;
+  out.into(body, () => {
+    context = {
+      ...{ out, values, layout, divergence, math: program.math, uses: countUses(program.body), reports: [] },
+      frame: new Frame(out, values, program, facts, layout, target),
+      blockIdx: ["x", "y", "z"].map((axis) => register("i32", false, `block_${axis}`)),
+      warpIndex: layout.warps > 1 ? register("i32", false, "warp") : constant("i32", 0),
+    };
+    forEachBlock(context, (abandon) => {
+      if (layout.warps > 1) new BlockWriter(context, program.body, abandon).list(program.body);
+      else new WarpWriter(context, abandon).list(program.body, threadsOfWarp(context));
+    });
+  });
+  removeUnused(body, [context.frame.scratch]);
+  keepAcrossBarriers(context, body);
+  return { name: program.name, layout, body, scratchBytes: context.frame.scratchBytes, reports: context.reports };
+}

@@ -1,0 +1,182 @@
+/**
+ * The vector IR: one worker's share of a launch, as instructions on mutable registers.
+ *
+ * A register is a scalar or a vector of `layout.lanes` lanes, however many machine registers that takes; a vector of
+ * `bool` is a mask. A scalar may stand wherever a vector is read, and then fills every lane. All control flow is scalar.
+ * Lanes that are switched off hold arbitrary values, so no computation may trap on any input.
+ */
+import type { Constant, Scalar, TableMemory, Type } from "../../ir/nodes.ts";
+import type { Operation } from "../../ir/operations.ts";
+import type { Report } from "../../ir/reports.ts";
+import type { WarpLayout } from "./layout.ts";
+
+export interface Register {
+  readonly kind: "register";
+  readonly type: Type;
+  readonly vector: boolean;
+  name?: string;
+}
+
+export type Input = Register | Constant;
+
+/** The types that memory holds. The narrow ones are `i32` in registers. */
+export type StoredType = "i8" | "u8" | "i16" | "u16" | Exclude<Type, "bool">;
+
+export interface Access {
+  readonly type: StoredType;
+  /** The first lane's address. */
+  readonly address: Input;
+  /**
+   * Absent for a scalar. A number is the distance in elements from each lane to the next, from -8 to 8 but not 0;
+   * unless that is 1, all lanes are on. A vector holds each lane's `i32` offset in bytes.
+   */
+  readonly spread?: number | Register;
+  readonly mask: Input;
+}
+
+/** The end of a `block`, told apart by identity. */
+export interface Target {
+  readonly name: string;
+}
+
+export type Given =
+  | { readonly of: "argument"; readonly slot: number }
+  | { readonly of: "table"; readonly table: TableMemory }
+  | { readonly of: "firstBlock" | "endBlock" | "scratch" | "faulted" };
+
+export type NativeAtomic = "load" | "store" | "exchange" | "add" | "sub" | "and" | "or" | "xor" | "cas";
+
+/** A vector, and the scalar that stands for one of its lanes. */
+export interface LanePair {
+  readonly vector: Register;
+  readonly scalar: Register;
+}
+
+export type Instruction =
+  /**
+   * Of the IR's operations, only what processors have: no function of the prelude, and no `saturate`. `wrap` takes a
+   * float that fits. On vectors there are no bit counts, and integers are divided only by constants above 1.
+   */
+  | {
+      readonly kind: "compute";
+      readonly result: Register;
+      readonly operation: Operation;
+      readonly operands: readonly Input[];
+    }
+  | { readonly kind: "move"; readonly result: Register; readonly value: Input }
+  | { readonly kind: "given"; readonly result: Register; readonly given: Given }
+  | { readonly kind: "lanes"; readonly result: Register; readonly values: readonly Scalar[] }
+  /** `bits` gives a `u64` with a bit for each lane. */
+  | {
+      readonly kind: "summarise";
+      readonly result: Register;
+      readonly of: "any" | "all" | "bits";
+      readonly mask: Register;
+    }
+  | { readonly kind: "extract"; readonly result: Register; readonly vector: Register; readonly lane: Input }
+  /** Lane `n` reads lane `sources[n]`. Sources in a register are taken modulo the lanes, and move 32-bit values only. */
+  | {
+      readonly kind: "permute";
+      readonly result: Register;
+      readonly vector: Register;
+      readonly sources: readonly number[] | Register;
+    }
+  | { readonly kind: "load"; readonly result: Register; readonly access: Access }
+  /** A `streaming` store need not stay in the caches. */
+  | { readonly kind: "store"; readonly value: Input; readonly access: Access; readonly streaming: boolean }
+  /** On a scalar integer. It gives the old value. */
+  | {
+      readonly kind: "atomic";
+      readonly result: Register;
+      readonly operation: NativeAtomic;
+      readonly address: Input;
+      readonly operands: readonly Input[];
+    }
+  | { readonly kind: "fence" }
+  /** Hands scalars to one of the kernel's reports. A fault also ends the call. */
+  | { readonly kind: "report"; readonly index: number; readonly isFault: boolean; readonly values: readonly Input[] }
+  | {
+      readonly kind: "if";
+      readonly condition: Input;
+      readonly expected?: boolean;
+      readonly whenTrue: Instruction[];
+      readonly whenFalse: Instruction[];
+    }
+  | { readonly kind: "block"; readonly target: Target; readonly body: Instruction[] }
+  | { readonly kind: "jump"; readonly target: Target }
+  | { readonly kind: "loop"; readonly body: Instruction[] }
+  /** Runs the body with `index` at each warp of the block in turn. Only a jump that ends the call leaves it. */
+  | { readonly kind: "eachWarp"; readonly index: Register; readonly body: Instruction[] }
+  /** Runs the body for each lane that is on, in order. It reads the lane of each input, and sets that of the output. */
+  | {
+      readonly kind: "eachLane";
+      readonly mask: Input;
+      readonly inputs: readonly LanePair[];
+      readonly output?: LanePair;
+      readonly body: Instruction[];
+    };
+
+export interface VectorProgram {
+  readonly name: string;
+  readonly layout: WarpLayout;
+  readonly body: readonly Instruction[];
+  readonly scratchBytes: number;
+  readonly reports: readonly Report[];
+}
+
+export const isVector = (input: Input): input is Register => input.kind === "register" && input.vector;
+
+export function listsOf(instruction: Instruction): Instruction[][] {
+  if (instruction.kind === "if") return [instruction.whenTrue, instruction.whenFalse];
+  return "body" in instruction ? [instruction.body] : [];
+}
+
+export function forEachInstruction(body: readonly Instruction[], visit: (instruction: Instruction) => void): void {
+  for (const instruction of body) {
+    visit(instruction);
+    for (const inner of listsOf(instruction)) forEachInstruction(inner, visit);
+  }
+}
+
+function inputsOf(instruction: Instruction): readonly (Input | readonly number[] | number | undefined)[] {
+  switch (instruction.kind) {
+    case "compute":
+      return instruction.operands;
+    case "move":
+      return [instruction.value];
+    case "summarise":
+      return [instruction.mask];
+    case "extract":
+      return [instruction.vector, instruction.lane];
+    case "permute":
+      return [instruction.vector, instruction.sources];
+    case "load":
+    case "store": {
+      const { address, spread, mask } = instruction.access;
+      return [address, spread, mask, instruction.kind === "store" ? instruction.value : undefined];
+    }
+    case "atomic":
+      return [instruction.address, ...instruction.operands];
+    case "report":
+      return instruction.values;
+    case "if":
+      return [instruction.condition];
+    case "eachLane":
+      return [instruction.mask, ...instruction.inputs.map(({ vector }) => vector), instruction.output?.scalar];
+    default:
+      return [];
+  }
+}
+
+/** The registers that the instruction itself reads. */
+export const readsOf = (instruction: Instruction): Register[] =>
+  inputsOf(instruction).filter((input): input is Register => (input as Input | undefined)?.kind === "register");
+
+/** The registers that the instruction itself writes. */
+export function writesOf(instruction: Instruction): Register[] {
+  if ("result" in instruction) return [instruction.result];
+  if (instruction.kind === "eachWarp") return [instruction.index];
+  if (instruction.kind !== "eachLane") return [];
+  const scalars = instruction.inputs.map(({ scalar }) => scalar);
+  return instruction.output ? [...scalars, instruction.output.vector] : scalars;
+}

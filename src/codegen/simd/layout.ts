@@ -1,0 +1,67 @@
+import type { Program, Statement } from "../../ir/nodes.ts";
+import { bitsOf } from "../../ir/types.ts";
+import { bodiesOf, countStatements, resultsOf, someStatement } from "../../ir/walk.ts";
+
+/** What the vectoriser must know of the processor. */
+export interface SimdTarget {
+  readonly registerBytes: number;
+  readonly hasFma: boolean;
+  readonly addressType: "i32" | "i64";
+}
+
+/** How the threads of a block are laid over SIMD lanes. */
+export interface WarpLayout {
+  /** The threads in a block. */
+  readonly threads: number;
+  /** The threads that run together. It is the kernel's warp size only if the kernel can tell. */
+  readonly width: number;
+  /** The lanes of a vector: `width`, or more where that would not fill the smallest register. */
+  readonly lanes: number;
+  readonly warps: number;
+  /** The size of the values that the kernel mostly works on. */
+  readonly mainBits: 32 | 64;
+}
+
+const FEWEST_LANES = 4;
+/** Independent registers hide the latency of a chain of operations. */
+const REGISTERS_IN_FLIGHT = 2;
+/** Past this size a kernel has independent work of its own, and a second copy only slows the C compiler. */
+const LARGE_KERNEL = 2000;
+
+const seesWarps = (statement: Statement): boolean =>
+  ["warpVote", "shuffle", "warpCombine"].includes(statement.kind) ||
+  (statement.kind === "fence" && statement.scope === "warp") ||
+  (statement.kind === "position" && (statement.of === "lane" || statement.of === "warpIndex"));
+
+function mainBitsOf(body: readonly Statement[]): 32 | 64 {
+  let balance = 0;
+  function weigh(list: readonly Statement[], weight: number): void {
+    for (const statement of list) {
+      for (const { type } of resultsOf(statement)) {
+        // Many 32-bit integers are indices, which stay scalar.
+        if (type !== "bool") balance += weight * (bitsOf(type) === 64 ? 3 : type === "f32" ? -3 : -1);
+      }
+      for (const inner of bodiesOf(statement)) weigh(inner, "carried" in statement ? weight * 8 : weight);
+    }
+  }
+  weigh(body, 1);
+  return balance > 0 ? 64 : 32;
+}
+
+function freeWidth(preferred: number, [x, y, z]: Program["blockDim"]): number {
+  const fitting = Math.min(preferred, 2 ** Math.ceil(Math.log2(x * y * z)));
+  // Lanes that stay within one row of the block have consecutive indices.
+  const withinRow = Math.min(fitting, x & -x);
+  return y * z > 1 && withinRow >= FEWEST_LANES ? withinRow : fitting;
+}
+
+export function chooseLayout(program: Program, sweep: boolean, target: SimdTarget): WarpLayout {
+  const { body, blockDim, warpSize } = program;
+  const mainBits = mainBitsOf(body);
+  const registers = countStatements(body) > LARGE_KERNEL ? 1 : REGISTERS_IN_FLIGHT;
+  const preferred = Math.max(FEWEST_LANES, (registers * target.registerBytes * 8) / mainBits);
+  const threads = sweep ? preferred : blockDim[0] * blockDim[1] * blockDim[2];
+  const width = sweep ? preferred : someStatement(body, seesWarps) ? warpSize : freeWidth(preferred, blockDim);
+  const lanes = width === 1 ? 1 : Math.max(width, FEWEST_LANES);
+  return { threads, width, lanes, warps: Math.ceil(threads / width), mainBits };
+}

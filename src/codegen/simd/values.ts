@@ -1,0 +1,250 @@
+import type { Compute, Operand, Scalar, Type, Variable } from "../../ir/nodes.ts";
+import { evaluator } from "../../ir/operations.ts";
+import { type Divergence, strideOfResult } from "./divergence.ts";
+import { type Emitter, isTrue, register, TRUE } from "./emitter.ts";
+import type { Input, Register } from "./instructions.ts";
+import { applyToLanes } from "./vector-operations.ts";
+
+/**
+ * While `guard` holds, lane `n` is `first + n * stride`. The guard is constant for uniform and linear values. For an
+ * index that is clamped, wrapped or split into row and column, it holds in every warp but those that cross an edge.
+ */
+export interface Pattern {
+  readonly first: Input;
+  readonly stride: number;
+  readonly guard: Input;
+  /** How many operations must be redone on vectors when the guard fails. */
+  readonly cost: number;
+}
+
+/** An IR value across the lanes of a warp. */
+export interface Value {
+  readonly pattern?: Pattern;
+  /** Each lane's value, if all are known at compile time. */
+  readonly known?: readonly Scalar[];
+  /** All the lanes: a vector, or a scalar for a uniform value. */
+  lanes(): Input;
+}
+
+const MOST_REDONE = 24;
+
+const isIndexLike = (type: Type): boolean => type === "i32" || type === "u32" || type === "bool";
+
+export class Values {
+  readonly #out: Emitter;
+  readonly #divergence: Divergence;
+  readonly #values = new Map<Operand, Value>();
+
+  constructor(out: Emitter, divergence: Divergence) {
+    this.#out = out;
+    this.#divergence = divergence;
+  }
+
+  of(operand: Operand): Value {
+    return operand.kind === "constant" ? this.linear(operand, 0) : (this.#values.get(operand) as Value);
+  }
+
+  readonly lanesOf = (operand: Operand): Input => this.of(operand).lanes();
+
+  /** The form in which a register for `variable` holds this operand: all its lanes, or just the first. */
+  heldAs(variable: Variable, operand: Operand): Input {
+    return this.#divergence.strideOf(variable) === undefined ? this.lanesOf(operand) : this.of(operand).pattern!.first;
+  }
+
+  registerFor(variable: Variable): Register {
+    return register(variable.type, this.#divergence.strideOf(variable) === undefined, variable.name);
+  }
+
+  /** `input` is all the lanes of a varying variable, and the first lane of any other. */
+  bind(variable: Variable, input: Input, likely?: Pattern): void {
+    const stride = this.#divergence.strideOf(variable);
+    if (input.kind === "register") input.name ??= variable.name;
+    this.#values.set(
+      variable,
+      stride === undefined ? { pattern: likely, lanes: () => input } : this.linear(input, stride),
+    );
+  }
+
+  linear(first: Input, stride: number): Value {
+    const pattern = { first, stride, guard: TRUE, cost: 0 };
+    const lanes = stride === 0 ? () => first : this.#out.lazily(() => this.spread(pattern));
+    if (first.kind !== "constant" || !isIndexLike(first.type)) return { pattern, lanes };
+    const add = evaluator("add", first.type, first.type);
+    const known = Array.from({ length: this.#out.lanes }, (_, lane) => add(first.value, lane * stride));
+    return { pattern, known, lanes };
+  }
+
+  spread({ first, stride }: Pattern): Input {
+    const out = this.#out;
+    return stride === 0
+      ? first
+      : out.compute(
+          "add",
+          out.perLane(first.type, (lane) => lane * stride),
+          first,
+        );
+  }
+
+  lastOf({ first, stride }: Pattern): Input {
+    return stride === 0 ? first : this.#out.compute("add", first, stride * (this.#out.lanes - 1));
+  }
+
+  compute(statement: Compute): void {
+    const out = this.#out;
+    const { operation, result } = statement;
+    const operands = statement.operands.map((operand) => this.of(operand));
+    if (this.#divergence.strideOf(result) !== undefined) {
+      this.bind(
+        result,
+        out.apply(
+          operation,
+          result.type,
+          operands.map(({ pattern }) => pattern!.first),
+        ),
+      );
+      return;
+    }
+    const computeLanes = (): Input => {
+      const lanes = applyToLanes(
+        out,
+        operation,
+        result.type,
+        operands.map((operand) => operand.lanes()),
+      );
+      if (lanes.kind === "register") lanes.name ??= result.name;
+      return lanes;
+    };
+    const known = this.#knownLanes(statement, operands);
+    const pattern = this.#likelyPattern(statement, operands);
+    if (pattern && operation !== "div" && operation !== "rem") {
+      this.#values.set(result, { pattern, known, lanes: out.lazily(computeLanes) });
+    } else if (pattern) {
+      // Division is too long to write again wherever a guard may fail, and too slow to run when this one holds.
+      const lanes = this.registerFor(result);
+      out.if(
+        pattern.guard,
+        () => out.move(lanes, this.spread(pattern)),
+        () => out.move(lanes, computeLanes()),
+        true,
+      );
+      this.#values.set(result, { pattern: { ...pattern, cost: 0 }, known, lanes: () => lanes });
+    } else {
+      const lanes = computeLanes();
+      this.#values.set(result, { known, lanes: () => lanes });
+    }
+  }
+
+  #knownLanes({ operation, operands, result }: Compute, values: readonly Value[]): Scalar[] | undefined {
+    if (!isIndexLike(result.type) || !values.every(({ known }) => known)) return undefined;
+    const evaluate = evaluator(operation, operands[operands.length - 1].type, result.type);
+    return Array.from({ length: this.#out.lanes }, (_, lane) => evaluate(...values.map(({ known }) => known![lane])));
+  }
+
+  #likelyPattern(statement: Compute, values: readonly Value[]): Pattern | undefined {
+    const out = this.#out;
+    const { operation, operands, result } = statement;
+    if (operation === "select" && values[1].pattern?.stride !== values[2].pattern?.stride)
+      return this.#movingArm(values);
+    const patterns = values.flatMap(({ pattern }) => pattern ?? []);
+    const cost = patterns.reduce((sum, pattern) => sum + pattern.cost, 1);
+    const isIndexing = [result, ...operands].every(({ type }) => isIndexLike(type));
+    // Lanes that are known, and not linear, are the same irregular lanes in every warp.
+    if (patterns.length < values.length || !isIndexing || cost > MOST_REDONE || values.every(({ known }) => known)) {
+      return undefined;
+    }
+    const first = out.apply(
+      operation,
+      result.type,
+      patterns.map((pattern) => pattern.first),
+    );
+    const exact = strideOfResult(
+      statement,
+      patterns.map(({ stride }) => stride),
+    );
+    const guess = exact === undefined ? this.#guess(statement, patterns, first) : { stride: exact, conditions: [] };
+    if (!guess) return undefined;
+    const conditions = new Set([...patterns.map(({ guard }) => guard), ...guess.conditions].filter((x) => !isTrue(x)));
+    const guard = [...conditions].reduce((all, one) => out.compute("and", all, one), TRUE);
+    return { first, stride: guess.stride, guard, cost };
+  }
+
+  /** Of two unlike arms, the one with consecutive values is the rule, and the other is for an edge. */
+  #movingArm([{ pattern: condition }, ...arms]: readonly Value[]): Pattern | undefined {
+    const out = this.#out;
+    const usual = arms.findIndex(({ pattern }) => pattern?.stride === 1);
+    if (!condition || usual < 0) return undefined;
+    const arm = arms[usual].pattern as Pattern;
+    const cost = arms.reduce((sum, { pattern }) => sum + (pattern?.cost ?? 0), condition.cost + 1);
+    const isTaken = out.compute(
+      "and",
+      condition.guard,
+      usual === 0 ? condition.first : out.compute("not", condition.first),
+    );
+    return cost > MOST_REDONE ? undefined : { ...arm, cost, guard: out.compute("and", isTaken, arm.guard) };
+  }
+
+  /** Judges a piecewise linear operation by its first and last lanes: what lies on one piece at both ends does between. */
+  #guess(
+    { operation, result }: Compute,
+    patterns: readonly Pattern[],
+    first: Input,
+  ): { stride: number; conditions: Input[] } | undefined {
+    const out = this.#out;
+    const [a, b] = patterns;
+    const ends = patterns.map((pattern) => this.lastOf(pattern));
+    const doNotWrap = patterns.flatMap((pattern, n) => {
+      const ordered = pattern.stride > 0 ? [pattern.first, ends[n]] : [ends[n], pattern.first];
+      return pattern.stride === 0 ? [] : [out.compute("lt", ...ordered)];
+    });
+    const continuesBy = (stride: number, ...more: Input[]): { stride: number; conditions: Input[] } => {
+      const expected = this.lastOf({ ...a, first, stride });
+      return {
+        stride,
+        conditions: [...doNotWrap, ...more, out.compute("eq", out.apply(operation, result.type, ends), expected)],
+      };
+    };
+    switch (operation) {
+      case "lt":
+      case "le":
+        return continuesBy(0);
+      case "eq":
+      case "ne": {
+        const staysApart = (x: number, y: number): Input =>
+          out.compute(
+            "and",
+            out.compute("lt", patterns[x].first, patterns[y].first),
+            out.compute("lt", ends[x], ends[y]),
+          );
+        return { stride: 0, conditions: [...doNotWrap, out.compute("or", staysApart(0, 1), staysApart(1, 0))] };
+      }
+      case "min":
+      case "max":
+        return a.stride === 0 || b.stride === 0 ? continuesBy(a.stride || b.stride) : undefined;
+      case "abs":
+        return {
+          stride: a.stride,
+          conditions: [...doNotWrap, out.compute("le", 0, out.compute("min", a.first, ends[0]))],
+        };
+      case "div":
+      case "shr":
+        return this.#hasLongRuns(operation, a, b) ? continuesBy(0, out.compute("le", 0, b.first)) : undefined;
+      case "rem":
+        return this.#hasLongRuns(operation, a, b) ? continuesBy(1, out.compute("lt", 0, b.first)) : undefined;
+      case "and": {
+        if (!this.#hasLongRuns(operation, a, b)) return undefined;
+        const keepsLowBits = out.compute("eq", out.compute("and", b.first, out.compute("add", b.first, 1)), 0);
+        return continuesBy(1, keepsLowBits);
+      }
+      default:
+        return undefined;
+    }
+  }
+
+  /** Whether consecutive values are cut into runs that may be as long as a warp. */
+  #hasLongRuns(operation: Compute["operation"], value: Pattern, by: Pattern): boolean {
+    if (value.stride !== 1 || by.stride !== 0) return false;
+    if (by.first.kind !== "constant") return true;
+    const size = Number(by.first.value);
+    return (operation === "shr" ? 2 ** size : operation === "and" ? size + 1 : size) >= this.#out.lanes;
+  }
+}

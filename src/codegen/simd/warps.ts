@@ -1,0 +1,80 @@
+import type { Combiner, Constant, Shuffle, Type, WarpCombine, WarpVote } from "../../ir/nodes.ts";
+import { constant, INTEGER_RANGES, isInteger } from "../../ir/types.ts";
+import type { Context } from "./context.ts";
+import { type Emitter, isTrue } from "./emitter.ts";
+import { type Input, isVector } from "./instructions.ts";
+
+function identityOf(combiner: Combiner, type: Type): Constant {
+  const [lowest, highest] = isInteger(type)
+    ? INTEGER_RANGES[type]
+    : [Number.NEGATIVE_INFINITY, Number.POSITIVE_INFINITY];
+  return constant(type, { add: -0, min: highest, max: lowest, and: -1, or: 0, xor: 0 }[combiner]);
+}
+
+const lanesFrom = (out: Emitter, source: (lane: number) => number): number[] =>
+  Array.from({ length: out.lanes }, (_, lane) => source(lane));
+
+/** The active lanes' values combined into one scalar. */
+export function reduceLanes({ out, layout }: Context, combiner: Combiner, value: Input, mask: Input): Input {
+  if (layout.width === 1) return value;
+  let partial: Input = out.asVector(out.compute("select", mask, value, identityOf(combiner, value.type)));
+  for (let step = layout.width / 2; step >= 1; step /= 2) {
+    partial = out.compute(
+      combiner,
+      partial,
+      out.permute(
+        partial,
+        lanesFrom(out, (lane) => lane ^ step),
+      ),
+    );
+  }
+  return out.extract(partial, constant("i32", 0));
+}
+
+/** In each lane, the active lanes' values up to its own, combined. */
+export function scanLanes({ out, layout }: Context, combiner: Combiner, value: Input, mask: Input): Input {
+  if (layout.width === 1) return value;
+  let partial: Input = out.asVector(out.compute("select", mask, value, identityOf(combiner, value.type)));
+  for (let step = 1; step < layout.width; step *= 2) {
+    const before = out.permute(
+      partial,
+      lanesFrom(out, (lane) => (lane >= step ? lane - step : lane)),
+    );
+    const hasBefore = out.compute(
+      "le",
+      step,
+      out.perLane("i32", (lane) => lane),
+    );
+    partial = out.compute("select", hasBefore, out.compute(combiner, before, partial), partial);
+  }
+  return partial;
+}
+
+export function vote(out: Emitter, of: "ballot" | "count" | "all" | "any", predicate: Input, mask: Input): Input {
+  if (of === "all") return out.compute("not", vote(out, "any", out.compute("not", predicate), mask));
+  const voters = out.compute("and", predicate, mask);
+  if (of === "any") return out.any(voters);
+  return of === "ballot" ? out.bits(voters) : out.compute("popcount", out.bits(voters));
+}
+
+function shuffle({ out, values }: Context, { value, selector }: Shuffle, mask: Input): Input {
+  const own = values.lanesOf(value);
+  if (!isVector(own)) return own;
+  const source = values.of(selector);
+  const sources = source.known?.map((lane) => Number(lane) & (out.lanes - 1)) ?? source.lanes();
+  const moved = out.permute(own, sources);
+  if (isTrue(mask)) return moved;
+  return out.compute("select", out.compute("ne", out.permute(out.toInteger(mask), sources), 0), moved, own);
+}
+
+export function emitWarpOperation(context: Context, statement: WarpVote | Shuffle | WarpCombine, mask: Input): void {
+  const { out, values } = context;
+  if (statement.kind === "warpVote") {
+    values.bind(statement.result, vote(out, statement.of, values.lanesOf(statement.predicate), mask));
+  } else if (statement.kind === "shuffle") {
+    values.bind(statement.result, shuffle(context, statement, mask));
+  } else {
+    const combine = statement.mode === "reduce" ? reduceLanes : scanLanes;
+    values.bind(statement.result, combine(context, statement.combiner, values.lanesOf(statement.value), mask));
+  }
+}

@@ -1,0 +1,77 @@
+import type { Site } from "../core/source.ts";
+import type { Axis, Carried, Label, Operand, Position, Statement, Type, Variable } from "./nodes.ts";
+import { type Operation, resultType } from "./operations.ts";
+import { constant, variable } from "./types.ts";
+
+/** An operand, or a number that takes the type of the operand beside it. */
+export type Term = Operand | number | bigint;
+
+export type Conversion = "convert" | "wrap" | "saturate" | "bitcast";
+
+/** Writes statements for a pass. All of them get one site: that of the statement which they replace. */
+export class Builder {
+  statements: Statement[] = [];
+  readonly site: Site;
+
+  constructor(site: Site) {
+    this.site = site;
+  }
+
+  add(statements: readonly Statement[]): void {
+    for (const statement of statements) this.statements.push(statement);
+  }
+
+  compute(operation: Operation, ...terms: Term[]): Variable {
+    const { type } = terms.findLast((term) => typeof term === "object") as Operand;
+    const operands = terms.map((term) => (typeof term === "object" ? term : constant(type, term)));
+    const result = variable(resultType(operation, type));
+    this.statements.push({ kind: "compute", site: this.site, result, operation, operands });
+    return result;
+  }
+
+  cast(operation: Conversion, type: Type, value: Operand): Operand {
+    if (value.type === type) return value;
+    const result = variable(type);
+    this.statements.push({ kind: "compute", site: this.site, result, operation, operands: [value] });
+    return result;
+  }
+
+  position(of: Position["of"], axis: Axis = 0): Variable {
+    const result = variable("i32", of);
+    this.statements.push({ kind: "position", site: this.site, result, of, axis });
+    return result;
+  }
+
+  if(condition: Operand, whenTrue: () => void): void {
+    const arm = this.#collect(whenTrue);
+    this.statements.push({ kind: "if", site: this.site, condition, whenTrue: arm, whenFalse: [] });
+  }
+
+  block(types: readonly Type[], body: (exit: (...values: Operand[]) => void) => void): Variable[] {
+    const { site } = this;
+    const label: Label = { name: "done" };
+    const results = types.map((type) => variable(type));
+    const inner = this.#collect(() => body((...values) => this.statements.push({ kind: "exit", site, label, values })));
+    this.statements.push({ kind: "block", site, label, results, body: inner });
+    return results;
+  }
+
+  /** `body` gets the carried values and returns their next ones. */
+  loop(initial: readonly Operand[], body: (current: Variable[]) => readonly Operand[]): void {
+    const current = initial.map(({ type }) => variable(type));
+    let carried: Carried[] = [];
+    const inner = this.#collect(() => {
+      carried = body(current).map((next, n) => ({ variable: current[n], initial: initial[n], next }));
+    });
+    this.statements.push({ kind: "loop", site: this.site, carried, body: inner });
+  }
+
+  #collect(write: () => void): Statement[] {
+    const outer = this.statements;
+    const inner: Statement[] = [];
+    this.statements = inner;
+    write();
+    this.statements = outer;
+    return inner;
+  }
+}

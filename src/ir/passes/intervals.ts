@@ -1,0 +1,67 @@
+import type { ScalarType } from "../../core/element-types.ts";
+import type { Operation } from "../operations.ts";
+
+/** The least and the greatest value that a 32-bit integer may have. */
+export type Interval = readonly [low: number, high: number];
+
+export const I32_MAX = 2 ** 31 - 1;
+
+export const TYPE_INTERVALS: Partial<Record<ScalarType, Interval>> = {
+  i8: [-128, 127],
+  u8: [0, 255],
+  u8clamped: [0, 255],
+  i16: [-32768, 32767],
+  u16: [0, 65535],
+  i32: [-(2 ** 31), I32_MAX],
+  u32: [0, 2 ** 32 - 1],
+};
+
+export const contains = (outer: Interval, inner: Interval): boolean => outer[0] <= inner[0] && inner[1] <= outer[1];
+export const hull = (a: Interval, b: Interval): Interval => [Math.min(a[0], b[0]), Math.max(a[1], b[1])];
+
+/** The interval of a function that is monotonic in each argument. */
+function corners(a: Interval, b: Interval, apply: (x: number, y: number) => number): Interval {
+  const values = a.flatMap((x) => b.map((y) => apply(x, y)));
+  return [Math.min(...values), Math.max(...values)];
+}
+
+/** Where the exact result lies, before it wraps. Nothing if that is not known. */
+export function intervalOf(operation: Operation, a: Interval, b: Interval): Interval | undefined {
+  switch (operation) {
+    case "convert":
+    case "wrap":
+      return a;
+    case "neg":
+      return [-a[1], -a[0]];
+    case "abs":
+      return [0, Math.max(-a[0], a[1])];
+    case "add":
+      return corners(a, b, (x, y) => x + y);
+    case "sub":
+      return corners(a, b, (x, y) => x - y);
+    case "mul":
+      return corners(a, b, (x, y) => x * y);
+    case "min":
+    case "max":
+      return corners(a, b, Math[operation]);
+    case "div":
+      return b[0] > 0 ? corners(a, b, (x, y) => Math.trunc(x / y)) : undefined;
+    case "rem": {
+      const largest = Math.max(-b[0], b[1], 1) - 1;
+      return [Math.max(-largest, Math.min(a[0], 0)), Math.min(largest, Math.max(a[1], 0))];
+    }
+    case "shl":
+      return contains([0, 31], b) ? corners(a, b, (x, y) => x * 2 ** y) : undefined;
+    case "shr":
+      return contains([0, 31], b) ? corners(a, b, (x, y) => Math.floor(x / 2 ** y)) : hull(a, [0, 0]);
+    case "and": {
+      const highs = [a, b].filter(([low]) => low >= 0).map(([, high]) => high);
+      return highs.length > 0 ? [0, Math.min(...highs)] : undefined;
+    }
+    case "or":
+    case "xor":
+      return a[0] >= 0 && b[0] >= 0 ? [0, 2 ** (32 - Math.clz32(a[1] | b[1])) - 1] : undefined;
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,134 @@
+import type { Block, Compute, If, Memory, Operand, Place, Statement } from "../nodes.ts";
+import { mapStatement } from "../rewrite.ts";
+import { fallsThrough, forEachStatement } from "../walk.ts";
+import { reduce } from "./algebra.ts";
+import { removeDeadCode } from "./dead-code.ts";
+import { flatten } from "./flatten.ts";
+import { numbering, ScopedMap } from "./scoped-map.ts";
+
+/** Folds constants, reuses equal computations and loads, turns cheap branches into selects, and drops what is dead. */
+export function simplify(body: readonly Statement[], options: { readonly aliased: boolean }): Statement[] {
+  // A flattened block's statements meet those around them only in the second round.
+  const once = (list: readonly Statement[]): Statement[] => removeDeadCode(new Simplifier(options.aliased).list(list));
+  return once(once(body));
+}
+
+class Simplifier {
+  readonly #aliased: boolean;
+  readonly #replaced = new Map<Operand, Operand>();
+  readonly #definitions = new Map<Operand, Compute>();
+  readonly #available = new ScopedMap<string, Operand>();
+  readonly #number = numbering();
+  /** How often each memory may have changed so far. A load is reused only while these counts stand. */
+  readonly #writes = new Map<Memory | "arguments", number>();
+  #synchronisations = 0;
+
+  constructor(aliased: boolean) {
+    this.#aliased = aliased;
+  }
+
+  readonly list = (body: readonly Statement[]): Statement[] =>
+    this.#available.scope(() => {
+      const out: Statement[] = [];
+      this.#append(body, out);
+      return out;
+    });
+
+  readonly #use = (operand: Operand): Operand => {
+    const replacement = this.#replaced.get(operand);
+    return replacement ? this.#use(replacement) : operand;
+  };
+
+  #append(body: readonly Statement[], out: Statement[]): void {
+    for (const statement of body) {
+      if (!fallsThrough(out)) return;
+      if (statement.kind === "if") this.#if(statement, out);
+      else if (statement.kind === "block") this.#block(statement, out);
+      else this.#other(statement, out);
+    }
+  }
+
+  #if(statement: If, out: Statement[]): void {
+    const condition = this.#use(statement.condition);
+    if (condition.kind === "constant") {
+      this.#append(condition.value ? statement.whenTrue : statement.whenFalse, out);
+      return;
+    }
+    const [whenTrue, whenFalse] = [this.list(statement.whenTrue), this.list(statement.whenFalse)];
+    const inner = this.#definitions.get(condition);
+    if (inner?.operation !== "not") out.push({ ...statement, condition, whenTrue, whenFalse });
+    else out.push({ ...statement, condition: inner.operands[0], whenTrue: whenFalse, whenFalse: whenTrue });
+  }
+
+  #block(statement: Block, out: Statement[]): void {
+    const block = { ...statement, body: this.list(statement.body) };
+    const flat = flatten(block);
+    for (const inner of flat?.statements ?? [block]) out.push(inner);
+    for (const [n, value] of (flat?.results ?? []).entries()) this.#replaced.set(block.results[n], value);
+  }
+
+  #other(old: Statement, out: Statement[]): void {
+    // What a loop writes late in one turn, it has written before the next.
+    forEachStatement([old], (inner) => this.#noteEffects(inner));
+    let statement = mapStatement(old, this.#use, this.list);
+    if ("carried" in statement && !fallsThrough(statement.body)) {
+      statement = { ...statement, carried: statement.carried.map((one) => ({ ...one, next: one.variable })) };
+    }
+    if (statement.kind === "require" && statement.condition.kind === "constant" && statement.condition.value) return;
+    while (statement.kind === "compute") {
+      const reduction = reduce(statement, (operand) => this.#definitions.get(operand));
+      if (!reduction) {
+        this.#definitions.set(statement.result, statement);
+        break;
+      }
+      if ("kind" in reduction) {
+        this.#replaced.set(statement.result, reduction);
+        return;
+      }
+      statement = { ...statement, ...reduction };
+    }
+    if ("result" in statement) {
+      const key = this.#keyOf(statement);
+      const earlier = key && this.#available.get(key);
+      if (earlier) {
+        this.#replaced.set(statement.result, earlier);
+        return;
+      }
+      if (key) this.#available.set(key, statement.result);
+    }
+    out.push(statement);
+  }
+
+  #aliasClass(memory: Memory): Memory | "arguments" {
+    return this.#aliased && memory.space === "argument" ? "arguments" : memory;
+  }
+
+  #noteEffects(statement: Statement): void {
+    if (statement.kind === "barrier" || statement.kind === "fence" || statement.kind === "atomic") {
+      this.#synchronisations++;
+    } else if (statement.kind === "store" || statement.kind === "clear") {
+      const written = this.#aliasClass(statement.kind === "store" ? statement.place.memory : statement.memory);
+      this.#writes.set(written, (this.#writes.get(written) ?? 0) + 1);
+    }
+  }
+
+  #keyOf(statement: Statement): string | undefined {
+    if (statement.kind === "position") return `${statement.of} ${statement.axis}`;
+    if (statement.kind === "load") return this.#placeKey(statement.place);
+    if (statement.kind !== "compute") return undefined;
+    return `${statement.operation} ${statement.result.type} ${this.#operandsKey(statement.operands)}`;
+  }
+
+  #placeKey({ memory, indices, type, offset }: Place): string {
+    const age = `${this.#synchronisations} ${this.#writes.get(this.#aliasClass(memory))}`;
+    return `load ${this.#number(memory)} ${type} ${offset} ${age} ${this.#operandsKey(indices)}`;
+  }
+
+  #operandsKey(operands: readonly Operand[]): string {
+    const key = (operand: Operand): string | number => {
+      if (operand.kind === "variable") return this.#number(operand);
+      return `${operand.type}:${Object.is(operand.value, -0) ? "-0" : operand.value}`;
+    };
+    return operands.map(key).join();
+  }
+}
