@@ -177,7 +177,7 @@ export class Expressions {
     const names = parts.map((_, n) => `a${n}`);
     const define = () => {
       const parameters = [`${unit.vector("i32", lanes)} from`, ...names.map((name) => `${result} ${name}`)].join(", ");
-      if (!unit.isX86 || parts.length > 2) {
+      if (!unit.isX86) {
         const each = count(lanes).map((lane) => `all[from[${lane}] & ${unit.layout.lanes - 1}]`);
         return {
           result,

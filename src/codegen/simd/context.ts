@@ -4,7 +4,7 @@ import type { Divergence } from "./divergence.ts";
 import type { Emitter } from "./emitter.ts";
 import type { Frame } from "./frame.ts";
 import type { Input, Register } from "./instructions.ts";
-import type { WarpLayout } from "./layout.ts";
+import type { SimdTarget, WarpLayout } from "./layout.ts";
 import type { Values } from "./values.ts";
 
 /** What the parts of the vectoriser share while they translate one program. */
@@ -13,6 +13,7 @@ export interface Context {
   readonly values: Values;
   readonly frame: Frame;
   readonly layout: WarpLayout;
+  readonly target: SimdTarget;
   readonly divergence: Divergence;
   readonly math: MathMode;
   readonly uses: ReadonlyMap<Operand, number>;

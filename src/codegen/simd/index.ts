@@ -80,7 +80,7 @@ export function vectorise(source: Program, facts: LaunchFacts, target: SimdTarge
   let context!: Context;
   out.into(body, () => {
     context = {
-      ...{ out, values, layout, divergence, math: program.math, uses: countUses(program.body), reports: [] },
+      ...{ out, values, layout, target, divergence, math: program.math, uses: countUses(program.body), reports: [] },
       frame: new Frame(out, values, program, facts, layout, target),
       blockIdx: ["x", "y", "z"].map((axis) => register("i32", false, `block_${axis}`)),
       warpIndex: layout.warps > 1 ? register("i32", false, "warp") : constant("i32", 0),

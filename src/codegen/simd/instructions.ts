@@ -74,7 +74,10 @@ export type Instruction =
       readonly mask: Register;
     }
   | { readonly kind: "extract"; readonly result: Register; readonly vector: Register; readonly lane: Input }
-  /** Lane `n` reads lane `sources[n]`. Sources in a register are taken modulo the lanes, and move 32-bit values only. */
+  /**
+   * Lane `n` reads lane `sources[n]`. Sources in a register are taken modulo the lanes, and move only 32-bit values
+   * that fill one or two machine registers.
+   */
   | {
       readonly kind: "permute";
       readonly result: Register;

@@ -1,8 +1,8 @@
 import type { Combiner, Constant, Shuffle, Type, WarpCombine, WarpVote } from "../../ir/nodes.ts";
 import { constant, INTEGER_RANGES, isInteger } from "../../ir/types.ts";
 import type { Context } from "./context.ts";
-import { type Emitter, isTrue } from "./emitter.ts";
-import { type Input, isVector } from "./instructions.ts";
+import { type Emitter, isTrue, TRUE } from "./emitter.ts";
+import { type Input, isVector, type StoredType } from "./instructions.ts";
 
 function identityOf(combiner: Combiner, type: Type): Constant {
   const [lowest, highest] = isInteger(type)
@@ -57,14 +57,26 @@ export function vote(out: Emitter, of: "ballot" | "count" | "all" | "any", predi
   return of === "ballot" ? out.bits(voters) : out.compute("popcount", out.bits(voters));
 }
 
-function shuffle({ out, values }: Context, { value, selector }: Shuffle, mask: Input): Input {
+/** Choosing among many registers takes work that grows with their square, so long vectors go through memory. */
+function permuteBy({ out, frame, target }: Context, vector: Input, sources: Input | readonly number[]): Input {
+  const bytes = out.lanes * 4;
+  if (!("kind" in sources) || !isVector(sources) || bytes <= 2 * target.registerBytes)
+    return out.permute(vector, sources);
+  const access = { type: vector.type as StoredType, address: frame.scratchAt(frame.reserve(bytes)), mask: TRUE };
+  out.store({ ...access, spread: 1 }, vector);
+  const offsets = out.compute("shl", out.compute("and", sources, out.lanes - 1), 2);
+  return out.load(vector.type, { ...access, spread: out.asVector(offsets) });
+}
+
+function shuffle(context: Context, { value, selector }: Shuffle, mask: Input): Input {
+  const { out, values } = context;
   const own = values.lanesOf(value);
   if (!isVector(own)) return own;
   const source = values.of(selector);
   const sources = source.known?.map((lane) => Number(lane) & (out.lanes - 1)) ?? source.lanes();
-  const moved = out.permute(own, sources);
+  const moved = permuteBy(context, own, sources);
   if (isTrue(mask)) return moved;
-  return out.compute("select", out.compute("ne", out.permute(out.toInteger(mask), sources), 0), moved, own);
+  return out.compute("select", out.compute("ne", permuteBy(context, out.toInteger(mask), sources), 0), moved, own);
 }
 
 export function emitWarpOperation(context: Context, statement: WarpVote | Shuffle | WarpCombine, mask: Input): void {
