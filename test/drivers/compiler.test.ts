@@ -1,0 +1,100 @@
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { programs } from "../support/programs.ts";
+
+const { folder, run } = programs();
+const REAL = process.env.CC || "cc";
+
+const DOUBLE = `
+  const double = ww.kernel([ww.view("i32")], (acc, x) => { for (const i of acc.elements(x.length)) x[i] *= 2; });
+  const attempt = async (queue) => {
+    const x = queue.device.from(Int32Array.of(1, 2, 3));
+    queue.launch(double, { elements: 3 }, x);
+    return (await queue.read(x)).join();
+  };
+  const show = (error) => error.name + " " + error.code;
+`;
+
+/** A compiler that logs each run, and does what `script` says before it turns to the real one. */
+function compiler(name, script = "") {
+  const path = join(folder, name);
+  fs.writeFileSync(path, `#!/bin/sh\necho "$*" >> "$0.log"\n${script}\nexec ${REAL} "$@"\n`, { mode: 0o755 });
+  const takeRuns = () => {
+    const runs = fs.existsSync(`${path}.log`) ? fs.readFileSync(`${path}.log`, "utf8").trim().split("\n") : [];
+    fs.rmSync(`${path}.log`, { force: true });
+    return runs;
+  };
+  return { path, takeRuns };
+}
+
+test("without a compiler, cpu is a DeviceError that says what to install", async () => {
+  const text = `
+    const { reason } = (await ww.listDevices()).find(({ backend }) => backend === "cpu");
+    await ww.openDevice("cpu").catch((error) => console.log(error.name, error.code, error.message === reason, reason));
+    console.log((await ww.openDevice().catch(() => ({}))).backend === "debug", (await ww.openDevice("debug")).backend);`;
+  for (const env of [
+    { CC: "", PATH: folder },
+    { CC: "no-such-compiler -O1" },
+    { CC: compiler("mute", "exit 0").path },
+  ]) {
+    const { stdout } = await run(text, { ...env, WARPWEFT_DEVICE: "" });
+    expect(stdout).toMatch(/^DeviceError no-compiler true .*Install.*\nfalse debug$/);
+  }
+});
+
+test("a warm start runs no compiler, and a damaged cache or another flag builds anew", async () => {
+  const { path, takeRuns } = compiler("counting cc");
+  const [cache, temporary] = [join(folder, "the cache"), fs.mkdtempSync(join(folder, "tmp-"))];
+  const env = { CC: `"${path}" -DFROM_CC`, WARPWEFT_CACHE_DIR: cache, TMPDIR: temporary };
+  const text = `${DOUBLE} console.log(await attempt((await ww.openDevice("cpu")).createQueue()));`;
+  const runsOf = async (more = {}) => {
+    expect(await run(text, { ...env, ...more })).toEqual({ status: 0, stdout: "2,4,6", stderr: "" });
+    return takeRuns();
+  };
+  expect((await runsOf()).map((flags) => flags.startsWith("-DFROM_CC"))).toEqual([true, true, true]);
+  expect(await runsOf()).toEqual([]);
+  expect(await runsOf({ WARPWEFT_SIMD: "portable" })).toEqual([expect.not.stringContaining("native")]);
+  for (const name of fs.readdirSync(join(cache, "cpu"))) {
+    if (name.endsWith(".so")) fs.truncateSync(join(cache, "cpu", name), 3000);
+  }
+  expect(await runsOf()).toHaveLength(2);
+  const uncached = await runsOf({ WARPWEFT_CACHE_DIR: join(path, "no folder"), WARPWEFT_CFLAGS: "-DMINE" });
+  expect(uncached.map((flags) => flags.includes("-DMINE"))).toEqual([true, true, true]);
+  expect(fs.readdirSync(temporary)).toEqual([]);
+});
+
+test("a compiler that crashes, hangs, writes rubbish or vanishes fails one task, and is tried again", async () => {
+  const { path } = compiler("moody cc", '. "$0.mood"');
+  const text = `${DOUBLE}
+    import * as fs from "node:fs";
+    const cc = process.env.CC;
+    const setMood = (script) => fs.writeFileSync(cc + ".mood", script);
+    setMood("");
+    const queue = (await ww.openDevice("cpu")).createQueue();
+    await queue.record().wait();
+    process.env.WARPWEFT_COMPILE_TIMEOUT = "0.3";
+    setMood("sleep 40");
+    console.log(await attempt((await ww.openDevice("cpu")).createQueue()).catch(show));
+    const rubbish = 'while [ "$1" != -o ]; do shift; done; echo rubbish > "$2"; exit 0';
+    for (const mood of ["kill -KILL $$", "exit 3", rubbish]) {
+      setMood(mood);
+      console.log(await attempt(queue).catch(show));
+    }
+    setMood("");
+    fs.renameSync(cc, cc + ".away");
+    console.log(await attempt(queue).catch(show));
+    fs.renameSync(cc + ".away", cc);
+    console.log(await attempt(queue));`;
+  const codes = ["compiler-timeout", "compiler-failed", "compiler-failed", "load-failed", "no-compiler"];
+  const { status, stdout } = await run(text, { CC: path });
+  expect([status, ...stdout.split("\n")]).toEqual([0, ...codes.map((code) => `DeviceError ${code}`), "2,4,6"]);
+});
+
+test("processes share a cold cache", async () => {
+  const text = `${DOUBLE} console.log(await attempt((await ww.openDevice("cpu")).createQueue()));`;
+  const env = { WARPWEFT_CACHE_DIR: join(folder, "shared cache") };
+  for (const result of await Promise.all([1, 2, 3].map(() => run(text, env)))) {
+    expect(result).toEqual({ status: 0, stdout: "2,4,6", stderr: "" });
+  }
+});
