@@ -1,0 +1,107 @@
+// The free names that every kernel may use.
+import type { Operand } from "../../ir/nodes.ts";
+import { constant, isFloat } from "../../ir/types.ts";
+import { fold } from "../lower/arithmetic.ts";
+import type { Context } from "../lower/context.ts";
+import { exactOperand, isBig, knownInteger, numeric, typeOfNumeric, widen, wrapTo } from "../lower/conversions.ts";
+import { remainder, wholeQuotient } from "../lower/division.ts";
+import { dispatch } from "../lower/flow.ts";
+import { and, convert, equals, FALSE, not, TRUE, wrap } from "../lower/operands.ts";
+import { literal, type Quotient, type Typed, typed, typeOf, type Value } from "../lower/values.ts";
+import { MATH } from "./math.ts";
+import { builtinFunction, builtinObject, type FunctionRow, fn, type Row, type Table } from "./tables.ts";
+
+const isFiniteFloat = (cx: Context, x: Operand, limit = Number.POSITIVE_INFINITY): Operand =>
+  cx.compute("lt", [cx.compute("abs", [x]), constant(x.type, limit)]);
+
+const isWholeFloat = (cx: Context, x: Operand, limit?: number): Operand =>
+  and(cx, cx.compute("eq", [cx.compute("trunc", [x]), x]), isFiniteFloat(cx, x, limit));
+
+function isWholeQuotient(cx: Context, { dividend, divisor }: Quotient): Operand {
+  const rest = remainder(cx, dividend, divisor);
+  return and(cx, not(cx, equals(cx, divisor, 0)), equals(cx, rest.signed ?? rest.operand, 0));
+}
+
+/** `Number.isNaN` and its like, which are false for all that is no number. */
+function numberTest(meaning: (value: unknown) => boolean, ofFloat: (cx: Context, x: Operand) => Operand): FunctionRow {
+  return fn(1, (cx, [given]) =>
+    dispatch(cx, given, (value) => {
+      if (value.kind === "literal") return literal(meaning(value.value));
+      if (typeOf(value as Typed) !== "number") return typed(FALSE);
+      if (value.kind === "quotient" && !meaning(0.5) && meaning(0)) return typed(isWholeQuotient(cx, value));
+      const number = numeric(cx, value);
+      const type = typeOfNumeric(cx, number);
+      return typed(isFloat(type) ? ofFloat(cx, widen(cx, number, type)) : meaning(0) ? TRUE : FALSE);
+    }),
+  );
+}
+
+const NUMBER_CONSTANTS = [
+  ...["EPSILON", "MAX_SAFE_INTEGER", "MIN_SAFE_INTEGER", "MAX_VALUE", "MIN_VALUE"],
+  ...["NaN", "POSITIVE_INFINITY", "NEGATIVE_INFINITY"],
+];
+
+const NUMBER: Table = {
+  ...Object.fromEntries(
+    NUMBER_CONSTANTS.map((name): [string, Row] => [name, () => literal(Reflect.get(Number, name))]),
+  ),
+  isNaN: numberTest(Number.isNaN, (cx, x) => cx.compute("ne", [x, x])),
+  isFinite: numberTest(Number.isFinite, isFiniteFloat),
+  isInteger: numberTest(Number.isInteger, isWholeFloat),
+  isSafeInteger: numberTest(Number.isSafeInteger, (cx, x) => isWholeFloat(cx, x, 2 ** 53)),
+};
+
+const toNumber = fn(0, (cx, [given = literal(0)]) =>
+  dispatch(cx, given, (value) => {
+    if (value.kind === "literal") return literal(Number(value.value));
+    const number = numeric(cx, value);
+    return isBig(number) ? typed(widen(cx, number, cx.float)) : number;
+  }),
+);
+
+const toBigint = fn(1, (cx, [given]) =>
+  dispatch(cx, given, (value) => {
+    if (value.kind === "literal") return fold(cx, () => BigInt(value.value as number));
+    const number = numeric(cx, value) as Typed | Quotient;
+    if (isBig(number)) return number;
+    const refuse = (isWhole: Operand, ...shown: (string | Operand)[]): void =>
+      cx.require(isWhole, "not-whole", "BigInt() takes a whole number, but got ", ...shown, ". Round it first.");
+    if (number.kind === "quotient") refuse(isWholeQuotient(cx, number), number.dividend, " / ", number.divisor);
+    const operand = exactOperand(cx, number.kind === "quotient" ? wholeQuotient(cx, number, "trunc") : number);
+    if (!isFloat(operand.type)) return typed(convert(cx, operand, "i64"));
+    refuse(isWholeFloat(cx, operand), operand);
+    return typed(wrap(cx, operand, "i64"));
+  }),
+);
+
+function lowBits(name: "asIntN" | "asUintN", type: "i64" | "u64"): FunctionRow {
+  return fn(2, (cx, [count, given]) => {
+    const bits = knownInteger(cx, count, "The number of bits");
+    const value = numeric(cx, given);
+    if (!isBig(value)) cx.fail("mixed-bigint", `BigInt.${name}() takes a bigint. Convert the number with BigInt(x).`);
+    if (bits < 0 || bits > 64) cx.fail("bad-argument", "A bigint in a kernel has at most 64 bits.");
+    if (value.kind === "literal") return literal(BigInt[name](bits, value.value as bigint));
+    const [whole, spare] = [wrapTo(cx, value, type), constant(type, 64 - bits)];
+    if (bits === 0 || bits === 64) return typed(bits ? whole : constant(type, 0));
+    return typed(cx.compute("shr", [cx.compute("shl", [whole, spare]), spare]));
+  });
+}
+
+const BIGINT: Table = { asIntN: lowBits("asIntN", "i64"), asUintN: lowBits("asUintN", "u64") };
+
+const globals = (cx: Context): Map<string, Value> =>
+  new Map<string, Value>([
+    ["Math", builtinObject(cx, "Math", MATH)],
+    ["Number", { ...builtinObject(cx, "Number", NUMBER), ...builtinFunction(cx, "Number", toNumber) }],
+    ["BigInt", { ...builtinObject(cx, "BigInt", BIGINT), ...builtinFunction(cx, "BigInt", toBigint) }],
+    ["Infinity", literal(Number.POSITIVE_INFINITY)],
+    ["NaN", literal(Number.NaN)],
+    ["undefined", literal(undefined)],
+  ]);
+
+/** `path` is a global's name, or that of one of its members, such as `Math.max`. */
+export function globalNamed(cx: Context, path: string): Value | undefined {
+  const [name, member] = path.split(".");
+  const value = cx.once(globals).get(name);
+  return member !== undefined && value?.kind === "builtin" ? value.member?.(member) : value;
+}

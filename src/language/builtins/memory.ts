@@ -1,0 +1,110 @@
+// Shared and local arrays, and atomics.
+import { leavesOf, SCALAR_SIZES, typeName } from "../../core/element-types.ts";
+import type { ArrayMemory, AtomicOperation } from "../../ir/nodes.ts";
+import { isFloat, loadedType } from "../../ir/types.ts";
+import { type Context, callPathOf } from "../lower/context.ts";
+import { knownInteger, knownWord, storedOperand } from "../lower/conversions.ts";
+import { dispatch } from "../lower/flow.ts";
+import { int } from "../lower/operands.ts";
+import { MAX_LOCAL_BYTES, tooMuchLocal } from "../lower/rules.ts";
+import { describe, isUndefined, type Root, typed, UNDEFINED, type Value, type View } from "../lower/values.ts";
+import { entriesOfShape, noteWrite, placeOf, selectAlong, viewOfRoot } from "../lower/views.ts";
+import { elementTypeOf } from "./casts.ts";
+import { type FunctionRow, fn, type Table } from "./tables.ts";
+
+const MAX_RANK = 8;
+const MAX_EXTENT = 2 ** 31 - 1;
+
+export const SCOPES = ["block", "device"] as const;
+
+const sharedArrays = (): Map<string, View> => new Map();
+
+function allocate(cx: Context, space: "shared" | "local", [type, given]: readonly Value[]): Value {
+  const element = elementTypeOf(cx, type);
+  const shape = entriesOfShape(cx, given).map((extent) => knownInteger(cx, extent, `The shape of acc.${space}()`));
+  if (shape.length > MAX_RANK)
+    cx.fail("bad-rank", `This array has rank ${shape.length}, and the limit is ${MAX_RANK}.`);
+  if (shape.some((extent) => extent < 0 || extent > MAX_EXTENT)) {
+    cx.fail("bad-shape", `The shape is [${shape.join(", ")}], but an extent must be from 0 to 2^31 - 1.`);
+  }
+  const leaves = leavesOf(element);
+  const bytes = shape.reduce(
+    (size, extent) => size * extent,
+    leaves.reduce((size, leaf) => size + SCALAR_SIZES[leaf.type], 0),
+  );
+  if (space === "local" && bytes > MAX_LOCAL_BYTES) cx.fail("local-too-large", tooMuchLocal(bytes));
+
+  // One allocation for each place in the inlined text, however often a loop passes it.
+  const key = `${callPathOf(cx)} ${cx.node.start} ${cx.node.end} ${typeName(element)} ${shape}`;
+  const known = space === "shared" ? cx.once(sharedArrays).get(key) : undefined;
+  if (known) return known;
+
+  const memories = new Map<string, ArrayMemory>();
+  for (const { path, type: scalar } of leaves) {
+    const memory: ArrayMemory = { space, name: [space, ...path].join("."), element: scalar, shape };
+    memories.set(JSON.stringify(path), memory);
+    if (space === "local") cx.emit({ kind: "clear", memory, site: cx.site });
+  }
+  const locate: Root["locate"] = (path) => {
+    const memory = memories.get(JSON.stringify(path)) as ArrayMemory;
+    return { memory, type: memory.element, offset: 0 };
+  };
+  const view = viewOfRoot({ name: space, element, space, birth: cx.clock++, homes: new Map(), locate }, shape.map(int));
+  if (space === "shared") cx.once(sharedArrays).set(key, view);
+  return view;
+}
+
+function atomicOn(cx: Context, operation: AtomicOperation, view: Value, [index, ...rest]: readonly Value[]): Value {
+  if (view.kind !== "view" || view.axes.length !== 1) {
+    cx.fail(
+      "bad-argument",
+      `An atomic takes a view of rank 1 and an index, as in (m[y], x), but got ${describe(view)}.`,
+    );
+  }
+  const { element, root } = view;
+  if (root.space === "local" || root.space === "table") {
+    cx.fail("bad-argument", "An atomic takes an argument or a shared array. No other thread can reach this one.");
+  }
+  const needsInteger = ["and", "or", "xor", "inc", "dec"].includes(operation);
+  const type = typeof element === "string" && element !== "bool" ? loadedType(element) : undefined;
+  if (!type || type !== element || (needsInteger && isFloat(type))) {
+    const types = needsInteger ? "i32, u32, i64 or u64" : "i32, u32, i64, u64, f32 or f64";
+    cx.fail("bad-type", `This atomic works on ${types}, but the view holds ${typeName(element)}.`);
+  }
+  if (operation !== "load") noteWrite(cx, view);
+  const count = operandCount(operation);
+  const place = placeOf(selectAlong(cx, view, 0, index));
+  const operands = rest.slice(0, count).map((value) => storedOperand(cx, value, type));
+  return dispatch(cx, rest[count] ?? UNDEFINED, (given) => {
+    const wanted = isUndefined(given) ? "device" : knownWord(cx, given, SCOPES, "The scope");
+    const scope = root.space === "shared" ? "block" : wanted;
+    const result = cx.variable(type);
+    cx.emit({ kind: "atomic", result, operation, place, operands, scope, site: cx.site });
+    return operation === "store" ? UNDEFINED : typed(result);
+  });
+}
+
+const operandCount = (operation: AtomicOperation): number => (operation === "load" ? 0 : operation === "cas" ? 2 : 1);
+
+const atomic = (operation: AtomicOperation): FunctionRow =>
+  fn(2 + operandCount(operation), (cx, [target, ...rest]) =>
+    dispatch(cx, target, (view) => atomicOn(cx, operation, view, rest)),
+  );
+
+export const MEMORY: Table = {
+  shared: fn(2, (cx, values) => allocate(cx, "shared", values)),
+  local: fn(2, (cx, values) => allocate(cx, "local", values)),
+  atomicAdd: atomic("add"),
+  atomicSub: atomic("sub"),
+  atomicMin: atomic("min"),
+  atomicMax: atomic("max"),
+  atomicExchange: atomic("exchange"),
+  atomicAnd: atomic("and"),
+  atomicOr: atomic("or"),
+  atomicXor: atomic("xor"),
+  atomicInc: atomic("inc"),
+  atomicDec: atomic("dec"),
+  atomicCas: atomic("cas"),
+  atomicLoad: atomic("load"),
+  atomicStore: atomic("store"),
+};

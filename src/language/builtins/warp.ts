@@ -1,0 +1,109 @@
+import type { Axis, Combiner, Operand, Position, Shuffle, WarpCombine, WarpVote } from "../../ir/nodes.ts";
+import { isFloat } from "../../ir/types.ts";
+import type { Context } from "../lower/context.ts";
+import { exactOperand, knownWord, numeric, operandOf, truthy, typeOfNumeric, wrapTo } from "../lower/conversions.ts";
+import { dispatch } from "../lower/flow.ts";
+import { wholeNumber } from "../lower/indices.ts";
+import { noteWarpCall } from "../lower/mergeable-arms.ts";
+import { newArray } from "../lower/objects.ts";
+import { and, bounded, equals, int, select, TRUE, wrap, ZERO } from "../lower/operands.ts";
+import { isUndefined, type Typed, typed, typeOf, UNDEFINED, type Value } from "../lower/values.ts";
+import { type FunctionRow, fn, type Table } from "./tables.ts";
+
+const COMBINERS: readonly Combiner[] = ["add", "min", "max", "and", "or", "xor"];
+
+export function position(cx: Context, of: Position["of"], axis: Axis, low: number, high: number): Operand {
+  const result = cx.variable("i32", of === "lane" || of === "warpIndex" ? of : `${of}.${"xyz"[axis]}`);
+  cx.emit({ kind: "position", result, of, axis, site: cx.site });
+  return bounded(cx, result, low, high);
+}
+
+const collective = (needs: number, call: FunctionRow["call"]): FunctionRow =>
+  fn(needs, (cx, values) => {
+    noteWarpCall(cx);
+    return call(cx, values);
+  });
+
+function vote(cx: Context, of: WarpVote["of"], predicate: Operand): Value {
+  const result = cx.variable(of === "ballot" ? "u64" : "bool");
+  cx.emit({ kind: "warpVote", result, of, predicate, site: cx.site });
+  return typed(result);
+}
+
+function checkedWidth(cx: Context, given: Value): Operand {
+  const size = int(cx.machine.warpSize);
+  if (isUndefined(given)) return size;
+  const { operand, isValid, shown } = wholeNumber(cx, given);
+  const lowestCleared = cx.compute("and", [operand, wrap(cx, cx.compute("sub", [operand, int(1)]), "i32")]);
+  const inRange = and(cx, cx.compute("le", [ZERO, operand]), cx.compute("le", [operand, size]));
+  const isRight = and(cx, and(cx, isValid, inRange), equals(cx, lowestCleared, 0));
+  const rule = `, but must be 0 or a power of two up to the warp size, ${size.value}.`;
+  cx.require(isRight, "bad-width", "the width of a shuffle is ", ...shown, rule);
+  // A thread that has faulted may still take part in the shuffle, so it gets a width that is safe.
+  return select(cx, and(cx, isRight, cx.compute("ne", [operand, ZERO])), operand, size);
+}
+
+const shuffle = (mode: Shuffle["mode"]): FunctionRow =>
+  collective(2, (cx, [given, lane, width = UNDEFINED]) => {
+    const common = { kind: "shuffle", mode, selector: wrapTo(cx, numeric(cx, lane), "i32") } as const;
+    const checked = checkedWidth(cx, width);
+    const move = (value: Operand): Operand => {
+      const result = cx.variable(value.type);
+      cx.emit({ ...common, result, value, width: checked, site: cx.site });
+      return result;
+    };
+    const moveAll = (value: Value): Value => {
+      if (value.kind === "aggregate") return { ...newArray(cx, value.items.map(moveAll)), keys: value.keys };
+      if (value.kind === "quotient") return { ...value, dividend: move(value.dividend), divisor: move(value.divisor) };
+      if (value.kind === "typed")
+        return { kind: "typed", operand: move(value.operand), signUnknown: value.signUnknown };
+      return typed(move(operandOf(cx, value)));
+    };
+    return moveAll(given);
+  });
+
+function combined(cx: Context, mode: WarpCombine["mode"], combiner: Combiner, given: Value): Value {
+  const number = numeric(cx, given);
+  const type = typeOfNumeric(cx, number);
+  const isBitwise = combiner === "and" || combiner === "or" || combiner === "xor";
+  if (isBitwise && isFloat(type)) cx.fail("bad-type", `"${combiner}" combines integers. Convert the float with x | 0.`);
+  const signUnknown = number.kind === "typed" && number.signUnknown;
+  if (number.kind === "typed" && (combiner === "min" || combiner === "max")) exactOperand(cx, number);
+  const value = isBitwise ? wrapTo(cx, number, type as "i32") : operandOf(cx, number);
+  const result = cx.variable(type);
+  cx.emit({ kind: "warpCombine", result, mode, combiner, value, site: cx.site });
+  const staysBoolean = given.kind !== "choice" && typeOf(given) === "boolean" && combiner !== "add";
+  return staysBoolean ? typed(truthy(cx, typed(result))) : { kind: "typed", operand: result, signUnknown };
+}
+
+const combine = (mode: WarpCombine["mode"]): FunctionRow =>
+  collective(2, (cx, [value, op]) =>
+    dispatch(cx, op, (word) => combined(cx, mode, knownWord(cx, word, COMBINERS, "The operation"), value)),
+  );
+
+const size = (cx: Context): Typed => typed(int(cx.machine.warpSize));
+
+export const WARP: Table = {
+  size,
+  sizeAtCompileTime: size,
+  sizeLimit: size,
+  lane: (cx) => typed(position(cx, "lane", 0, 0, cx.machine.warpSize - 1)),
+  index: (cx) => {
+    const { blockDim, warpSize } = cx.machine;
+    return typed(position(cx, "warpIndex", 0, 0, Math.ceil((blockDim[0] * blockDim[1] * blockDim[2]) / warpSize) - 1));
+  },
+  activeMask: collective(0, (cx) => vote(cx, "ballot", TRUE)),
+  ballot: collective(1, (cx, [value]) => vote(cx, "ballot", truthy(cx, value))),
+  all: collective(1, (cx, [value]) => vote(cx, "all", truthy(cx, value))),
+  any: collective(1, (cx, [value]) => vote(cx, "any", truthy(cx, value))),
+  sync: collective(0, (cx) => {
+    cx.emit({ kind: "fence", scope: "warp", site: cx.site });
+    return UNDEFINED;
+  }),
+  shfl: shuffle("index"),
+  shflUp: shuffle("up"),
+  shflDown: shuffle("down"),
+  shflXor: shuffle("xor"),
+  reduce: combine("reduce"),
+  scan: combine("scan"),
+};

@@ -1,0 +1,60 @@
+// What the rest of the library asks of the compiler's front end.
+import type { Dim3, FloatType, Program, Routine, Scalar, Type } from "../ir/nodes.ts";
+import { definitionOf } from "./definition.ts";
+import { bodyOf, type Kernel } from "./kernel.ts";
+import { lowerKernel, lowerRoutine } from "./lower/entry.ts";
+import type { KernelOptions } from "./options.ts";
+import { parameterName } from "./parameters.ts";
+
+export { helperFromText, isKernel, kernelFromText } from "./kernel.ts";
+
+export interface Specialisation {
+  readonly blockDim: Dim3;
+  readonly warpSize: number;
+  /** One for each `constant` parameter, checked and rounded. */
+  readonly constants: readonly Scalar[];
+}
+
+const PROGRAMS_KEPT = 512;
+
+/** Shared by all kernels that are the same, so that one made anew for each launch is still compiled only once. */
+const byContent = new Map<string, Program>();
+const byKernel = new WeakMap<Kernel, Map<string, Program>>();
+
+function remember(programs: Map<string, Program>, key: string, program: Program): void {
+  programs.delete(key);
+  programs.set(key, program);
+  if (programs.size > PROGRAMS_KEPT) programs.delete(programs.keys().next().value as string);
+}
+
+export function compileKernel(kernel: Kernel, specialisation: Specialisation): Program {
+  const { blockDim, warpSize, constants } = specialisation;
+  const variant = `${blockDim} ${warpSize} ${constants.map((value) => (Object.is(value, -0) ? "-0" : value))}`;
+  let own = byKernel.get(kernel);
+  const known = own?.get(variant);
+  if (known) return known;
+
+  const body = bodyOf(kernel);
+  const key = JSON.stringify([kernel.name, kernel.signature.map(parameterName), variant]) + body.identity;
+  const program = byContent.get(key) ?? lowerKernel(body, kernel.signature, blockDim, warpSize, constants);
+  remember(byContent, key, program);
+  own ??= new Map();
+  byKernel.set(kernel, own);
+  remember(own, variant, program);
+  return program;
+}
+
+/** Compiles `fn(acc, ...parameters)`, which returns a scalar or an array of scalars. */
+export function compileRoutine(
+  fn: (...args: never[]) => unknown,
+  parameterTypes: readonly Type[],
+  options: { readonly float?: FloatType } = {},
+): Routine {
+  return lowerRoutine(definitionOf(fn), parameterTypes, options.float);
+}
+
+/** `identity` is equal for functions whose text, options and `uses` values are. */
+export function describeFunction(fn: (...args: never[]) => unknown): { identity: string; options: KernelOptions } {
+  const { identity, options } = definitionOf(fn);
+  return { identity, options };
+}

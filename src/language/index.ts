@@ -1,0 +1,14 @@
+export type { Acc, AccMath, MemoryScope, Warp, Xyz } from "./acc-types.ts";
+export { helper, type Kernel, type KernelBody, kernel } from "./kernel.ts";
+export type { KernelOptions } from "./options.ts";
+export {
+  type ConstantParameter,
+  constant,
+  type Parameter,
+  type ReadonlyViewParameter,
+  readonlyView,
+  type Signature,
+  type ViewParameter,
+  view,
+} from "./parameters.ts";
+export type { KernelView, ReadonlyKernelView } from "./view-types.ts";

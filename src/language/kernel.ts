@@ -1,0 +1,135 @@
+import type { Value } from "../core/element-types.ts";
+import { UsageError } from "../core/errors.ts";
+import type { Acc } from "./acc-types.ts";
+import { Definition, definitionOf, register } from "./definition.ts";
+import { checkOptions, type KernelOptions } from "./options.ts";
+import { captureOrigin } from "./origin.ts";
+import {
+  type ConstantParameter,
+  checkSignature,
+  type ReadonlyViewParameter,
+  type Signature,
+  type ViewParameter,
+} from "./parameters.ts";
+import type { KernelView, ReadonlyKernelView } from "./view-types.ts";
+
+/** A function that every thread of a grid runs. Make one with {@link kernel}, and run it with `queue.launch`. */
+export interface Kernel<S extends Signature = Signature> {
+  /** What errors and traces call it. */
+  readonly name: string;
+  /** Its parameters, after `acc`. */
+  readonly signature: S;
+  /** The options that it was made with. */
+  readonly options: KernelOptions;
+}
+
+type Inside<P> =
+  P extends ViewParameter<infer T, infer R>
+    ? KernelView<T, R>
+    : P extends ReadonlyViewParameter<infer T, infer R>
+      ? ReadonlyKernelView<T, R>
+      : P extends ConstantParameter<infer T>
+        ? Value<T>
+        : Value<P>;
+
+/** The function that a kernel of this signature runs. */
+export type KernelBody<S extends Signature> = (
+  acc: Acc,
+  ...parameters: { -readonly [N in keyof S]: Inside<S[N]> }
+) => void;
+
+/** The frames of `captureOrigin`, of the function that makes the definition, and of the one that the user called. */
+const OWN_FRAMES = 3;
+
+const bodies = new WeakMap<object, Definition>();
+
+export const isKernel = (value: unknown): value is Kernel => bodies.has(value as object);
+
+export const bodyOf = (made: Kernel): Definition => bodies.get(made) as Definition;
+
+function makeKernel<S extends Signature>(signature: S, body: Definition): Kernel<S> {
+  const made = Object.freeze({
+    name: body.source.name,
+    signature: Object.freeze([...signature]) as Signature as S,
+    options: body.options,
+  });
+  bodies.set(made, body);
+  return made;
+}
+
+/** Wrapping a helper again keeps its text, and those of its options that are not given anew. */
+function define(fn: unknown, options: unknown, caller: string): Definition {
+  if (typeof fn !== "function") {
+    throw new UsageError("bad-function", `${caller}() takes a function, and was given a value of type ${typeof fn}.`);
+  }
+  const { source, internal, options: inherited } = definitionOf(fn);
+  const own = Object.freeze({ ...inherited, ...checkOptions(options, caller) });
+  const locate = captureOrigin(OWN_FRAMES);
+  return new Definition(source.text, own.name || fn.name || "anonymous", own, { locate, internal });
+}
+
+/**
+ * Defines a kernel. `body` is never called: its text is compiled at the first launch, so all that it names from
+ * outside must be listed in the `uses` option.
+ *
+ * @example
+ * const scale = kernel(["f32", view("f32")], (acc, factor, x) => {
+ *   for (const i of acc.elements(x.length)) x[i] *= factor;
+ * });
+ */
+export function kernel<const S extends Signature>(
+  signature: S,
+  body: NoInfer<KernelBody<S>>,
+  options?: KernelOptions,
+): Kernel<S> {
+  checkSignature(signature);
+  return makeKernel(signature, define(body, options, "kernel"));
+}
+
+/**
+ * Gives a function that kernels call its own `uses` and options. The result can still be called as plain JavaScript.
+ *
+ * @example
+ * const damp = helper((v: number) => v * DAMPING, { uses: () => ({ DAMPING }) });
+ */
+export function helper<A extends unknown[], R>(fn: (...args: A) => R, options?: KernelOptions): (...args: A) => R {
+  const definition = define(fn, options, "helper");
+  const wrapper = function (this: unknown, ...args: A): R {
+    return fn.apply(this, args);
+  };
+  Object.defineProperty(wrapper, "name", { value: definition.source.name });
+  register(wrapper, definition);
+  return wrapper;
+}
+
+type Uses = Record<string, unknown>;
+
+/** `trusted` drops the index checks of this text alone. */
+type TextOptions = KernelOptions & { readonly trusted?: boolean };
+
+function defineText(text: string, uses: Uses, { trusted, ...options }: TextOptions, fallback: string): Definition {
+  const own = checkOptions({ ...options, uses: () => uses }, fallback);
+  const locate = captureOrigin(OWN_FRAMES);
+  return new Definition(text, own.name || fallback, own, { locate, internal: true, trusted });
+}
+
+/** One of the library's own kernels. It is given as text, which no bundler rewrites. */
+export function kernelFromText<const S extends Signature>(
+  signature: S,
+  text: string,
+  uses: Uses,
+  options: TextOptions = {},
+): Kernel<S> {
+  checkSignature(signature);
+  return makeKernel(signature, defineText(text, uses, options, "kernel"));
+}
+
+/** One of the library's own helpers. It exists only as text, so only kernels can call it. */
+export function helperFromText(text: string, uses: Uses, options: TextOptions = {}): (...args: never[]) => unknown {
+  const definition = defineText(text, uses, options, "helper");
+  const stub = (): never => {
+    throw new UsageError("kernel-only", `${definition.source.name} can only be called inside a kernel.`);
+  };
+  register(stub, definition);
+  return stub;
+}

@@ -1,0 +1,251 @@
+import type { AnyNode, Expression } from "acorn";
+import { CompileError } from "../../core/errors.ts";
+import { excerpt, type Site } from "../../core/source.ts";
+import type { Dim3, Label, MathMode, Operand, Statement, Type, Variable } from "../../ir/nodes.ts";
+import { evaluator, type Operation, resultType } from "../../ir/operations.ts";
+import type { Definition } from "../definition.ts";
+import type { Span } from "../syntax/parse.ts";
+import type { Cell, Closure, Scope, Settings, Value } from "./values.ts";
+import { type Changes, Variables } from "./variables.ts";
+
+export const MAX_OPERATIONS = 200_000;
+
+/** Work on literals emits nothing, so it needs a bound of its own. */
+const MAX_STEPS = 8 * MAX_OPERATIONS;
+const CALLERS_SHOWN = 4;
+
+/** One way into a join. Its exit gets its values, and the conversions before it, once all ways are known. */
+export interface Edge {
+  readonly exit: { readonly kind: "exit"; readonly label: Label; values: readonly Operand[]; readonly site: Site };
+  readonly changes: Changes;
+  readonly value: Value;
+}
+
+/** A point at which paths meet. */
+export interface Join {
+  readonly label: Label;
+  readonly mark: number;
+  readonly edges: Edge[];
+}
+
+/** What a `break` or a `continue` can name. */
+export interface Target {
+  readonly labels: readonly string[];
+  readonly kind: "break" | "continue";
+  /** Whether it is also the target of a statement without a label. */
+  readonly implicit: boolean;
+  readonly join: Join;
+}
+
+/** One inlined call. */
+export interface Frame {
+  readonly caller: Frame | undefined;
+  /** The call, in the caller's text. */
+  readonly calledAt: Span;
+  readonly depth: number;
+  readonly definition: Definition;
+  readonly closure?: Closure;
+  readonly values: readonly Value[];
+  readonly settings: Settings;
+  readonly targets: Target[];
+  returns?: Join;
+  /** Where a `for...of` that is being unrolled has got to. */
+  turn: string;
+  /** A number for the chain of calls that led here, which stays the same when a loop is compiled again. */
+  callPath?: number;
+}
+
+/** The parts of the language call each other in a circle. They do so through this, so that their modules need not. */
+export interface Semantics {
+  evaluate(cx: Context, node: Expression): Value;
+  execute(cx: Context, node: AnyNode): void;
+}
+
+export interface Machine {
+  readonly blockDim: Dim3;
+  readonly warpSize: number;
+}
+
+/** Thrown where control cannot go on, and caught by the nearest construct that has another path. */
+export const UNREACHABLE = Symbol("unreachable");
+
+/** All the state of one compilation. */
+export class Context {
+  readonly kernel: Definition;
+  readonly machine: Machine;
+  readonly variables = new Variables();
+  /** The joins that are open, outermost first. */
+  readonly joins: Join[] = [];
+  /** The conversions that stand before an exit. */
+  readonly beforeExit = new Map<Statement, readonly Statement[]>();
+  /** Bounds of some integer variables, which spare corrections for signs and rounding. */
+  readonly bounds = new Map<Operand, readonly [low: number, high: number]>();
+  math: MathMode;
+  frame: Frame;
+  scope: Scope | undefined;
+  /** The text that is being compiled. */
+  node: Span;
+  /** The list that statements go to. */
+  body: Statement[] = [];
+  /** Counts up, so that anything can be told to be older or younger than a construct. */
+  clock = 0;
+  operations = 0;
+  steps = 0;
+  /** How many whole literals became floats because no integer type holds them. */
+  oversizedLiterals = 0;
+  readonly #semantics: Semantics;
+  readonly #stores = new Map<object, unknown>();
+
+  constructor(definition: Definition, settings: Settings, machine: Machine, semantics: Semantics) {
+    this.kernel = definition;
+    this.machine = machine;
+    this.math = definition.options.math ?? "default";
+    this.node = { start: 0, end: definition.source.text.length };
+    const calledAt = this.node;
+    this.frame = { caller: undefined, calledAt, depth: 0, definition, values: [], settings, targets: [], turn: "" };
+    this.#semantics = semantics;
+  }
+
+  evaluate(node: Expression): Value {
+    return this.#semantics.evaluate(this, node);
+  }
+
+  execute(node: AnyNode): void {
+    this.#semantics.execute(this, node);
+  }
+
+  /** What `create` returned the first time that this compilation asked for it. */
+  once<T>(create: (cx: Context) => T): T {
+    if (!this.#stores.has(create)) this.#stores.set(create, create(this));
+    return this.#stores.get(create) as T;
+  }
+
+  get float(): Settings["float"] {
+    return this.frame.settings.float;
+  }
+
+  get checks(): boolean {
+    return this.frame.settings.checks && !this.frame.definition.trusted;
+  }
+
+  /** The text that is being compiled or, if that is the library's, the user's call that led to it. */
+  get site(): Site {
+    let { frame, node } = this;
+    while (frame.definition.internal && frame.caller) {
+      node = frame.calledAt;
+      frame = frame.caller;
+    }
+    if (frame.definition.internal) ({ frame, node } = this);
+    return { source: frame.definition.source, start: node.start, end: node.end };
+  }
+
+  error(code: string, message: string, sites: readonly Site[]): CompileError {
+    const { name, origin } = this.kernel.source;
+    const place = origin && !sites.some((site) => site.source.origin) ? ` (${origin.file}:${origin.line})` : "";
+    return new CompileError(code, `Kernel ${name}${place}: ${message}\n${sites.map(excerpt).join("\n")}`);
+  }
+
+  /** Refuses the text that is being compiled, and shows the calls that led to it. */
+  fail(code: string, message: string): never {
+    const sites = [this.site];
+    for (let { frame } = this; frame.caller?.caller; frame = frame.caller) {
+      const { internal, source } = frame.caller.definition;
+      const { start, end } = frame.calledAt;
+      const isShown = sites.some((site) => site.source === source && site.start === start && site.end === end);
+      if (!internal && !isShown) sites.push({ source, start, end });
+    }
+    sites.splice(CALLERS_SHOWN, sites.length - CALLERS_SHOWN - 1);
+    throw this.error(code, message, sites);
+  }
+
+  spend(steps: number): void {
+    this.steps += steps;
+    if (this.steps > MAX_STEPS) this.#failTooLarge();
+  }
+
+  #failTooLarge(): never {
+    this.fail(
+      "too-large",
+      "It has more than 200,000 operations once every call is inlined. Repeat work with a loop instead of calls.",
+    );
+  }
+
+  emit(statement: Statement): void {
+    if (statement.kind !== "exit" && statement.kind !== "checkIndex" && ++this.operations > MAX_OPERATIONS) {
+      this.#failTooLarge();
+    }
+    this.body.push(statement);
+  }
+
+  /** Runs `build`, and returns the statements that it emitted instead of keeping them. */
+  collect(build: () => void): Statement[] {
+    const outer = this.body;
+    const body: Statement[] = [];
+    this.body = body;
+    build();
+    this.body = outer;
+    return body;
+  }
+
+  variable(type: Type, name?: string): Variable {
+    const made = { kind: "variable", type, name, birth: this.clock++ } as const;
+    return made;
+  }
+
+  /** Emits a pure operation, or works it out if its operands are constants. A conversion needs `to`. */
+  compute(operation: Operation, operands: readonly Operand[], to?: Type): Operand {
+    const { type } = operands[operands.length - 1];
+    const gives = to ?? resultType(operation, type);
+    if (operands.every((operand) => operand.kind === "constant")) {
+      const value = evaluator(operation, type, gives)(...operands.map((operand) => operand.value));
+      return { kind: "constant", type: gives, value };
+    }
+    const result = this.variable(gives);
+    this.emit({ kind: "compute", result, operation, operands, site: this.site });
+    return result;
+  }
+
+  /** Faults at run time unless the condition holds. */
+  require(condition: Operand, code: string, ...message: (string | Operand)[]): void {
+    if (condition.kind === "constant" && condition.value) return;
+    this.emit({ kind: "require", condition, code, message, site: this.site });
+  }
+
+  enterScope(parent = this.scope): Scope {
+    this.scope = { parent, cells: new Map(), captured: false };
+    return this.scope;
+  }
+
+  newCell(name: string, constant = false): Cell {
+    return { name, birth: this.clock++, constant, value: undefined, ended: false };
+  }
+
+  declare(name: string, constant = false): Cell {
+    const cell = this.newCell(name, constant);
+    (this.scope as Scope).cells.set(name, cell);
+    return cell;
+  }
+
+  /** The value, unless reading it is an error. */
+  usable(value: Value): Value {
+    return value.kind === "unusable" ? this.fail(value.code, value.message) : value;
+  }
+}
+
+/** Whether the operand was defined at or after this reading of the clock. */
+export const isYounger = (operand: Operand, time: number): boolean =>
+  operand.kind === "variable" && (operand as Variable & { birth: number }).birth >= time;
+
+const callPaths = (): Map<string, number> => new Map();
+
+/** Equal for two frames exactly when the same chain of calls led to them. */
+export function callPathOf(cx: Context, frame: Frame = cx.frame): number {
+  if (frame.callPath === undefined) {
+    const { caller, calledAt, closure } = frame;
+    const key = caller ? `${callPathOf(cx, caller)} ${calledAt.start} ${calledAt.end} ${closure?.node.start}` : "";
+    const paths = cx.once(callPaths);
+    frame.callPath = paths.get(key) ?? paths.size;
+    paths.set(key, frame.callPath);
+  }
+  return frame.callPath;
+}

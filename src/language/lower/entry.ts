@@ -1,0 +1,108 @@
+// From a function and the types of its parameters to IR.
+import type { ElementType } from "../../core/element-types.ts";
+import { leavesOf } from "../../core/element-types.ts";
+import type {
+  ArgumentMemory,
+  Dim3,
+  FloatType,
+  Operand,
+  Program,
+  Routine,
+  Scalar,
+  Type,
+  Variable,
+} from "../../ir/nodes.ts";
+import { constant, loadedType } from "../../ir/types.ts";
+import { accelerator } from "../builtins/acc.ts";
+import type { Definition } from "../definition.ts";
+import { isElementParameter, type Signature } from "../parameters.ts";
+import { call } from "./calls.ts";
+import { Context, type Machine } from "./context.ts";
+import { operandOf } from "./conversions.ts";
+import { evaluate } from "./expressions.ts";
+import { reachesEnd } from "./flow.ts";
+import { asExtent } from "./indices.ts";
+import { newObject } from "./objects.ts";
+import { closureOf } from "./outside.ts";
+import { checkRules } from "./rules.ts";
+import { execute } from "./statements.ts";
+import { type Code, tidy } from "./tidy.ts";
+import { isArray, typed, type Value } from "./values.ts";
+import { viewOfMemory } from "./views.ts";
+
+function widestFloat(types: readonly ElementType[]): FloatType {
+  const leaves = types.flatMap(leavesOf).map(({ type }) => loadedType(type));
+  return leaves.includes("f32") && !leaves.includes("f64") ? "f32" : "f64";
+}
+
+function newContext(definition: Definition, float: FloatType, checks: boolean, machine: Machine): Context {
+  return new Context(definition, { float, checks }, machine, { evaluate, execute });
+}
+
+/** Calls the function with `acc` and the values. `finish` gives the operands that the caller wants of its result. */
+function lower(cx: Context, values: readonly Value[], finish: (result: Value) => Operand[]): Code {
+  try {
+    let results: Operand[] = [];
+    reachesEnd(cx, () => {
+      results = finish(call(cx, closureOf(cx, cx.kernel), [accelerator(cx), ...values]));
+    });
+    const code = tidy({ body: cx.body, results }, cx.beforeExit);
+    checkRules(cx, code.body);
+    return code;
+  } catch (error) {
+    // Calls and nesting are each bounded, but together they can still outgrow a small stack.
+    if (!/call stack|too much recursion/i.test(String((error as Error).name === "CompileError" ? "" : error)))
+      throw error;
+    return cx.fail("too-deep", "Its calls, branches and loops are nested too deep. Flatten some of them.");
+  }
+}
+
+export function lowerKernel(
+  definition: Definition,
+  signature: Signature,
+  blockDim: Dim3,
+  warpSize: number,
+  constants: readonly Scalar[],
+): Program {
+  const { float, checks = true } = definition.options;
+  const types = signature.map((parameter) => (isElementParameter(parameter) ? parameter : parameter.type));
+  const cx = newContext(definition, float ?? widestFloat(types), checks, { blockDim, warpSize });
+  const { params } = closureOf(cx, definition).node;
+  const scalars: Variable[] = [];
+  const views: ArgumentMemory[] = [];
+  const remaining = [...constants];
+
+  const scalar = (type: ElementType, name: string): Value => {
+    if (typeof type === "string") return typed(scalars[scalars.push(cx.variable(loadedType(type), name)) - 1]);
+    return newObject(
+      cx,
+      Object.entries(type.fields).map(([key, field]) => [key, scalar(field, `${name}.${key}`)]),
+    );
+  };
+  const values = signature.map((parameter, n): Value => {
+    const pattern = params[n + 1];
+    const name = pattern?.type === "Identifier" ? pattern.name : `argument${n}`;
+    if (isElementParameter(parameter)) return scalar(parameter, name);
+    if (parameter.kind === "constant") return typed(constant(loadedType(parameter.type), remaining.shift() as Scalar));
+    const { type: element, rank, writable } = parameter;
+    const extents = Array.from({ length: rank }, (_, axis) => cx.variable("i32", `${name}.shape${axis}`));
+    for (const extent of extents) asExtent(cx, extent);
+    const memory: ArgumentMemory = { space: "argument", name, element, writable, extents };
+    views.push(memory);
+    const frozen = `${name} is a read-only view. To write to it, declare it with view() instead of readonlyView().`;
+    return viewOfMemory(cx, memory, extents, writable ? {} : { frozen });
+  });
+
+  const { body } = lower(cx, values, () => []);
+  return { name: definition.source.name, scalars, views, blockDim, warpSize, math: cx.math, body };
+}
+
+export function lowerRoutine(definition: Definition, types: readonly Type[], float?: FloatType): Routine {
+  const machine = { blockDim: [1, 1, 1], warpSize: 1 } as const;
+  const cx = newContext(definition, float ?? definition.options.float ?? widestFloat(types), false, machine);
+  const parameters = types.map((type) => cx.variable(type));
+  const code = lower(cx, parameters.map(typed), (result) =>
+    (isArray(result) ? result.items : [result]).map((value) => operandOf(cx, value)),
+  );
+  return { parameters, ...code };
+}

@@ -1,0 +1,90 @@
+/**
+ * A minifier turns `c ? warp.any(a) : warp.any(b)` into `warp.any(c ? a : b)`, in which other lanes are active. Once
+ * that has happened nothing shows it, so such a branch is refused while it can still be seen.
+ */
+import type { AnyNode, ConditionalExpression, IfStatement } from "acorn";
+import type { Site } from "../../core/source.ts";
+import type { Operand } from "../../ir/nodes.ts";
+import type { Span } from "../syntax/parse.ts";
+import type { Context, Frame } from "./context.ts";
+
+interface Watch {
+  /** For each warp operation so far, its place in the text of each call that it is inside. */
+  readonly calls: { readonly frame: Frame; readonly span: Span }[];
+  readonly suspects: { readonly condition: Operand; readonly site: Site }[];
+}
+
+const watch = (): Watch => ({ calls: [], suspects: [] });
+
+export function noteWarpCall(cx: Context): void {
+  const { calls } = cx.once(watch);
+  let span = cx.node;
+  for (let frame: Frame | undefined = cx.frame; frame; frame = frame.caller) {
+    calls.push({ frame, span });
+    span = frame.calledAt;
+  }
+}
+
+/** The branches that are errors if their condition varies. */
+export const suspectBranches = (cx: Context): Watch["suspects"] => cx.once(watch).suspects;
+
+/** What each path through the node does last. An empty path gives `undefined`. */
+function endings(node: AnyNode | null | undefined): (AnyNode | undefined)[] {
+  switch (node?.type) {
+    case "IfStatement":
+    case "ConditionalExpression":
+      return [...endings(node.consequent), ...endings(node.alternate)];
+    case "BlockStatement":
+      return endings(node.body.at(-1));
+    case "ExpressionStatement":
+      return endings(node.expression);
+    case "ReturnStatement":
+      return endings(node.argument);
+    case "SequenceExpression":
+      return endings(node.expressions.at(-1));
+    case "AssignmentExpression":
+      return node.right.type === "ConditionalExpression" || node.right.type === "CallExpression"
+        ? endings(node.right)
+        : [node];
+    default:
+      return [node ?? undefined];
+  }
+}
+
+function canMerge(text: string, ends: readonly AnyNode[]): boolean {
+  const textOf = ({ start, end }: Span): string => text.slice(start, end).replace(/\s+/g, "");
+  const [first] = ends;
+  return ends.every((end) => {
+    if (end.type !== "CallExpression" || first.type !== "CallExpression") return textOf(end) === textOf(first);
+    if (textOf(end.callee) !== textOf(first.callee) || end.arguments.length !== first.arguments.length) return false;
+    return end.arguments.filter((argument, n) => textOf(argument) !== textOf(first.arguments[n])).length <= 1;
+  });
+}
+
+/** Runs `build`, which compiles the arms of `node`, and notes whether they all end in the same warp call. */
+export function watchWarpCalls<T>(
+  cx: Context,
+  node: IfStatement | ConditionalExpression,
+  condition: Operand,
+  build: () => T,
+): T {
+  const { calls, suspects } = cx.once(watch);
+  const { frame } = cx;
+  const before = calls.length;
+  try {
+    return build();
+  } finally {
+    if (calls.length > before && !frame.definition.internal) {
+      const spans = calls.slice(before).flatMap((call) => (call.frame === frame ? [call.span] : []));
+      const ends = endings(node);
+      const isWarpCall = (end: AnyNode | undefined): end is AnyNode =>
+        spans.some((span) =>
+          end?.type === "CallExpression" ? span === end : end && span.start >= end.start && span.end <= end.end,
+        );
+      const { source } = frame.definition;
+      if (ends.every(isWarpCall) && canMerge(source.text, ends)) {
+        suspects.push({ condition, site: { source, start: node.test.start, end: node.test.end } });
+      }
+    }
+  }
+}

@@ -1,0 +1,66 @@
+// Small operations on operands, which leave out what a constant makes needless.
+import type { Constant, Operand, Type } from "../../ir/nodes.ts";
+import { constant, INTEGER_RANGES, isInteger } from "../../ir/types.ts";
+import type { Context } from "./context.ts";
+
+export const TRUE = constant("bool", true);
+export const FALSE = constant("bool", false);
+export const int = (value: number): Constant => constant("i32", value);
+export const ZERO = int(0);
+
+export const isConstant = (operand: Operand, value: number): boolean =>
+  operand.kind === "constant" && Number(operand.value) === value;
+
+export const sameOperand = (a: Operand, b: Operand): boolean =>
+  a === b || (a.kind === "constant" && b.kind === "constant" && a.type === b.type && Object.is(a.value, b.value));
+
+export const convert = (cx: Context, operand: Operand, type: Type): Operand =>
+  operand.type === type ? operand : cx.compute("convert", [operand], type);
+
+export const wrap = (cx: Context, operand: Operand, type: Type): Operand => cx.compute("wrap", [operand], type);
+
+export function select(cx: Context, condition: Operand, a: Operand, b: Operand): Operand {
+  if (condition.kind === "constant") return condition.value ? a : b;
+  return sameOperand(a, b) ? a : cx.compute("select", [condition, a, b]);
+}
+
+export function and(cx: Context, a: Operand, b: Operand): Operand {
+  if (a.kind === "constant") return a.value ? b : a;
+  return b.kind === "constant" ? and(cx, b, a) : cx.compute("and", [a, b]);
+}
+
+export function or(cx: Context, a: Operand, b: Operand): Operand {
+  if (a.kind === "constant") return a.value ? a : b;
+  return b.kind === "constant" ? or(cx, b, a) : cx.compute("or", [a, b]);
+}
+
+export const not = (cx: Context, a: Operand): Operand => cx.compute("not", [a]);
+
+export const equals = (cx: Context, a: Operand, value: number): Operand =>
+  cx.compute("eq", [a, constant(a.type, value)]);
+
+export function addIndices(cx: Context, a: Operand, b: Operand): Operand {
+  return isConstant(a, 0) ? b : isConstant(b, 0) ? a : cx.compute("add", [a, b]);
+}
+
+/** The least and the greatest value that an integer may have, as far as that is plain. */
+export function boundsOf(cx: Context, operand: Operand): readonly [low: number, high: number] {
+  if (operand.kind === "constant") return [Number(operand.value), Number(operand.value)];
+  const { type } = operand;
+  const [low, high] = cx.bounds.get(operand) ?? (isInteger(type) ? INTEGER_RANGES[type] : [-Infinity, Infinity]);
+  return [Number(low), Number(high)];
+}
+
+/** Notes the bounds of a 32-bit integer, unless they show that it may have wrapped. */
+export function bounded(cx: Context, operand: Operand, low: number, high: number): Operand {
+  const fits = operand.type === "i32" ? low >= -(2 ** 31) && high < 2 ** 31 : low >= 0 && high < 2 ** 32;
+  if (fits && operand.kind === "variable" && (operand.type === "i32" || operand.type === "u32")) {
+    cx.bounds.set(operand, [low, high]);
+  }
+  return operand;
+}
+
+export const mayBeNegative = (cx: Context, operand: Operand): boolean => boundsOf(cx, operand)[0] < 0;
+
+export const isNegative = (cx: Context, operand: Operand): Operand =>
+  mayBeNegative(cx, operand) ? cx.compute("lt", [operand, constant(operand.type, 0)]) : FALSE;

@@ -1,0 +1,143 @@
+import type { AnyNode, BreakStatement, ContinueStatement, IfStatement, SwitchCase, SwitchStatement } from "acorn";
+import type { Operand } from "../../ir/nodes.ts";
+import { constantText } from "./arithmetic.ts";
+import { compare } from "./comparisons.ts";
+import type { Context, Join, Target } from "./context.ts";
+import { truthy } from "./conversions.ts";
+import { discard, test } from "./expressions.ts";
+import { branch, jump } from "./flow.ts";
+import { forOf, plainLoop, withTarget } from "./loops.ts";
+import { watchWarpCalls } from "./mergeable-arms.ts";
+import { FALSE, not, or, TRUE } from "./operands.ts";
+import { bind } from "./patterns.ts";
+import { inScope } from "./scopes.ts";
+import { typed, UNDEFINED, type Value } from "./values.ts";
+
+const NO_LABELS: readonly string[] = [];
+
+function executeAll(cx: Context, nodes: readonly (AnyNode | null | undefined)[]): Value {
+  for (const node of nodes) if (node) execute(cx, node);
+  return UNDEFINED;
+}
+
+function ifStatement(cx: Context, node: IfStatement): void {
+  const condition = test(cx, node.test);
+  watchWarpCalls(cx, node, condition, () =>
+    branch(
+      cx,
+      condition,
+      () => executeAll(cx, [node.consequent]),
+      () => executeAll(cx, [node.alternate]),
+    ),
+  );
+}
+
+/** The clauses stand one after another, each under a condition of its own, so that many of them do not nest. */
+function clauses(cx: Context, { cases, discriminant }: SwitchStatement, subject: Value): void {
+  const matches = (clause: SwitchCase, isSettled: Operand): Operand => {
+    const compared = (): Value => {
+      const value = cx.evaluate(clause.test as NonNullable<SwitchCase["test"]>);
+      cx.node = discriminant;
+      return compare(cx, "===", subject, value);
+    };
+    cx.node = discriminant;
+    return truthy(
+      cx,
+      branch(cx, isSettled, () => typed(FALSE), compared),
+    );
+  };
+  /** The outcomes of the tests after `default`, which must be known before it is entered. */
+  const early = new Map<SwitchCase, Operand>();
+  let fallsIn: Operand = FALSE;
+  for (const [n, clause] of cases.entries()) {
+    let enters: Operand;
+    if (clause.test) enters = or(cx, fallsIn, early.get(clause) ?? matches(clause, fallsIn));
+    else {
+      let isLater: Operand = FALSE;
+      for (const later of cases.slice(n + 1)) {
+        early.set(later, matches(later, or(cx, fallsIn, isLater)));
+        isLater = or(cx, isLater, early.get(later) as Operand);
+      }
+      enters = not(cx, isLater);
+    }
+    // With a `default`, whatever has not left before the last clause enters it.
+    if (n === cases.length - 1 && early.size > 0) enters = TRUE;
+    const run = (): Value => {
+      executeAll(cx, clause.consequent);
+      return typed(TRUE);
+    };
+    cx.node = discriminant;
+    fallsIn =
+      clause.consequent.length === 0
+        ? enters
+        : truthy(
+            cx,
+            branch(cx, enters, run, () => typed(FALSE)),
+          );
+  }
+}
+
+function targetOf(cx: Context, { type, label }: BreakStatement | ContinueStatement): Join {
+  const kind = type === "BreakStatement" ? "break" : "continue";
+  const isMeant = (target: Target): boolean =>
+    target.kind === kind && (label ? target.labels.includes(label.name) : target.implicit);
+  return (cx.frame.targets.findLast(isMeant) as Target).join;
+}
+
+/** Throws `UNREACHABLE` if control does not reach the statement's end. `labels` are those that stand before it. */
+export function execute(cx: Context, node: AnyNode, labels = NO_LABELS): void {
+  cx.node = node;
+  switch (node.type) {
+    case "ExpressionStatement":
+      discard(cx, node.expression);
+      break;
+    case "VariableDeclaration":
+      for (const { id, init } of node.declarations) {
+        if (init || node.kind !== "var") bind(cx, id, init ? cx.evaluate(init) : UNDEFINED, true);
+      }
+      break;
+    case "BlockStatement":
+      inScope(cx, node, () => executeAll(cx, node.body));
+      break;
+    case "IfStatement":
+      ifStatement(cx, node);
+      break;
+    case "ReturnStatement":
+      jump(cx, cx.frame.returns as Join, node.argument ? cx.evaluate(node.argument) : UNDEFINED);
+      break;
+    case "BreakStatement":
+    case "ContinueStatement":
+      jump(cx, targetOf(cx, node));
+      break;
+    case "ForStatement":
+    case "WhileStatement":
+    case "DoWhileStatement":
+      plainLoop(cx, node, labels);
+      break;
+    case "ForOfStatement":
+      forOf(cx, node, labels);
+      break;
+    case "SwitchStatement": {
+      const subject = cx.evaluate(node.discriminant);
+      withTarget(cx, "break", labels, true, () => inScope(cx, node, () => clauses(cx, node, subject)));
+      break;
+    }
+    case "LabeledStatement": {
+      const all = [...labels, node.label.name];
+      if (/^(For|While|DoWhile|Labeled)/.test(node.body.type)) execute(cx, node.body, all);
+      else withTarget(cx, "break", all, false, () => execute(cx, node.body));
+      break;
+    }
+    case "ThrowStatement":
+      // The library's own text throws to refuse what the user passed to it.
+      if (cx.frame.definition.internal) cx.fail("bad-argument", constantText(cx, cx.evaluate(node.argument)));
+      cx.fail("unsupported-syntax", 'A kernel cannot throw. Use acc.assert(condition, "message").');
+      break;
+    case "FunctionDeclaration":
+    case "EmptyStatement":
+    case "DebuggerStatement":
+      break;
+    default:
+      cx.fail("unsupported-syntax", "A kernel cannot use this kind of statement.");
+  }
+}

@@ -1,0 +1,197 @@
+// The front end emits a block for every join and a value for every field, needed or not. This leaves those that are.
+import type { Block, Exit, Label, Operand, Statement, Variable } from "../../ir/nodes.ts";
+import { boundBy, fallsThrough, forEachStatement, operandsOf, resultsOf } from "../../ir/walk.ts";
+import { sameOperand } from "./operands.ts";
+
+type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
+
+export interface Code {
+  readonly body: readonly Statement[];
+  readonly results: readonly Operand[];
+}
+
+/** The statement with each operand that it reads itself replaced, apart from what a loop carries. */
+function substituted(statement: Statement, use: (operand: Operand) => Operand): Statement {
+  if (operandsOf(statement).every((operand) => use(operand) === operand)) return statement;
+  const visit = (part: unknown): unknown => {
+    if (Array.isArray(part)) return part.map(visit);
+    return (part as Operand).kind === "variable" ? use(part as Operand) : part;
+  };
+  const copy: Record<string, unknown> = { ...statement };
+  for (const key of ["operands", "value", "values", "index", "extent", "condition", "message", "begin", "end"]) {
+    if (key in copy) copy[key] = visit(copy[key]);
+  }
+  for (const key of ["predicate", "selector", "width"]) if (key in copy) copy[key] = visit(copy[key]);
+  if ("place" in statement) copy.place = { ...statement.place, indices: statement.place.indices.map(use) };
+  if (statement.kind === "barrier" && statement.vote) {
+    copy.vote = { ...statement.vote, predicate: use(statement.vote.predicate) };
+  }
+  return copy as unknown as Statement;
+}
+
+/** Drops the exits to `label` that stand where control would go there anyway, and returns their number. */
+function dropFinalExits(body: Statement[], label: Label): number {
+  const last = body.at(-1);
+  if (last?.kind === "if") {
+    return dropFinalExits(last.whenTrue as Statement[], label) + dropFinalExits(last.whenFalse as Statement[], label);
+  }
+  if (last?.kind !== "exit" || last.label !== label) return 0;
+  body.pop();
+  return 1;
+}
+
+/** Makes each block as small as it can be, and drops those that are not needed. */
+function simplify(code: Code, beforeExit: ReadonlyMap<Statement, readonly Statement[]>): Code {
+  const replaced = new Map<Operand, Operand>();
+  const use = (operand: Operand): Operand => replaced.get(operand) ?? operand;
+  const exits = new Map<Label, Mutable<Exit>[]>();
+  /** The order in which variables were defined, which tells whether one is older than a block. */
+  const order = new Map<Operand, number>();
+  const define = (variables: readonly Variable[]): void => {
+    for (const variable of variables) order.set(variable, order.size);
+  };
+  const put = (statement: Statement, out: Statement[]): void => {
+    out.push(statement);
+    define(resultsOf(statement));
+  };
+
+  function block(statement: Block, out: Statement[]): void {
+    const { label, site } = statement;
+    const arrivals: Mutable<Exit>[] = [];
+    exits.set(label, arrivals);
+    // What stands before the first exit to the block can stand before the block.
+    let [start, opened] = [out.length, order.size];
+    for (const inner of statement.body) {
+      if (arrivals.length === 0) [start, opened] = [out.length, order.size];
+      if (!visit(inner, out)) break;
+    }
+    while (start < out.length - 1 && ["compute", "load", "position"].includes(out[start].kind)) {
+      opened = (order.get(resultsOf(out[start++])[0]) as number) + 1;
+    }
+    const body = out.splice(start);
+    const kept = statement.results.flatMap((result, n) => {
+      const first = arrivals[0]?.values[n];
+      const isSame = first && arrivals.every(({ values }) => sameOperand(values[n], first));
+      if (!isSame || (order.get(first) ?? -1) >= opened) return [n];
+      replaced.set(result, first);
+      return [];
+    });
+    for (const exit of arrivals) exit.values = kept.map((n) => exit.values[n]);
+    const results = kept.map((n) => statement.results[n]);
+
+    const [only] = body;
+    if (body.length === 1 && only.kind === "if" && arrivals.length === 2) {
+      const [a, b] = arrivals;
+      if (only.whenTrue[0] === a && only.whenFalse[0] === b) {
+        for (const [n, result] of results.entries()) {
+          const operands = [only.condition, a.values[n], b.values[n]];
+          put({ kind: "compute", result, operation: "select", operands, site }, out);
+        }
+        return;
+      }
+    }
+    if (results.length > 0 || dropFinalExits(body, label) < arrivals.length) put({ ...statement, results, body }, out);
+    else for (const inner of body) out.push(inner);
+  }
+
+  /** Returns whether control goes on after the statement. */
+  function visit(original: Statement, out: Statement[]): boolean {
+    for (const conversion of beforeExit.get(original) ?? []) visit(conversion, out);
+    const statement = replaced.size > 0 ? substituted(original, use) : original;
+    if (statement.kind === "block") block(statement, out);
+    else if (statement.kind === "if") {
+      out.push({ ...statement, whenTrue: list(statement.whenTrue), whenFalse: list(statement.whenFalse) });
+    } else if (statement.kind === "exit") {
+      const exit = { ...statement };
+      exits.get(exit.label)?.push(exit);
+      out.push(exit);
+    } else if ("carried" in statement) {
+      define(boundBy(statement));
+      const body = list(statement.body);
+      const carried = statement.carried.map((one) => ({ ...one, initial: use(one.initial), next: use(one.next) }));
+      put({ ...statement, carried, body }, out);
+    } else put(statement, out);
+    return fallsThrough(out);
+  }
+
+  function list(body: readonly Statement[]): Statement[] {
+    const out: Statement[] = [];
+    for (const statement of body) if (!visit(statement, out)) break;
+    return out;
+  }
+
+  return { body: list(code.body), results: code.results.map(use) };
+}
+
+const isPure = ({ kind }: Statement): boolean => kind === "compute" || kind === "load" || kind === "position";
+
+/** The variables on which some effect depends. */
+function findNeeded({ body, results }: Code): Set<Operand> {
+  const sources = new Map<Operand, readonly Operand[]>();
+  const blocks = new Map<Label, Operand[][]>();
+  const pending = [...results];
+  forEachStatement(body, (statement) => {
+    if (isPure(statement)) sources.set(resultsOf(statement)[0], operandsOf(statement));
+    else if (statement.kind === "block") {
+      const incoming = statement.results.map((): Operand[] => []);
+      for (const [n, result] of statement.results.entries()) sources.set(result, incoming[n]);
+      blocks.set(statement.label, incoming);
+    } else if (statement.kind === "exit") {
+      for (const [n, incoming] of (blocks.get(statement.label) ?? []).entries()) incoming.push(statement.values[n]);
+    } else if ("carried" in statement) {
+      for (const [n, { variable, initial, next }] of statement.carried.entries()) {
+        sources.set(variable, [initial, next]);
+        if (statement.kind === "distribute") sources.set(statement.results[n], [variable]);
+      }
+      if (statement.kind === "distribute") pending.push(...statement.begin, ...statement.end);
+    } else pending.push(...operandsOf(statement));
+  });
+  const needed = new Set<Operand>();
+  for (let operand = pending.pop(); operand; operand = pending.pop()) {
+    if (operand.kind === "constant" || needed.has(operand)) continue;
+    needed.add(operand);
+    for (const source of sources.get(operand) ?? []) pending.push(source);
+  }
+  return needed;
+}
+
+function dropUnneeded(code: Code): Code {
+  const needed = findNeeded(code);
+  const blocks = new Map<Label, readonly Variable[]>();
+  const rewrite = (statement: Statement): Statement => {
+    switch (statement.kind) {
+      case "if":
+        return { ...statement, whenTrue: list(statement.whenTrue), whenFalse: list(statement.whenFalse) };
+      case "block":
+        blocks.set(statement.label, statement.results);
+        return {
+          ...statement,
+          results: statement.results.filter((one) => needed.has(one)),
+          body: list(statement.body),
+        };
+      case "exit": {
+        const results = blocks.get(statement.label) as readonly Variable[];
+        return { ...statement, values: statement.values.filter((_, n) => needed.has(results[n])) };
+      }
+      case "loop":
+      case "distribute": {
+        const isKept = (_: unknown, n: number): boolean => needed.has(statement.carried[n].variable);
+        const loop = { ...statement, carried: statement.carried.filter(isKept), body: list(statement.body) };
+        return loop.kind === "loop" ? loop : { ...loop, results: loop.results.filter(isKept) };
+      }
+      default:
+        return statement;
+    }
+  };
+  const list = (body: readonly Statement[]): Statement[] =>
+    body
+      .filter((statement) => !isPure(statement) || needed.has(resultsOf(statement)[0]))
+      .map(rewrite)
+      .filter((statement) => statement.kind !== "if" || statement.whenTrue.length + statement.whenFalse.length > 0);
+  return { body: list(code.body), results: code.results };
+}
+
+/** Each step makes work for the other: fewer results free a block, and fewer blocks free their conditions. */
+export function tidy(code: Code, beforeExit: ReadonlyMap<Statement, readonly Statement[]>): Code {
+  return dropUnneeded(simplify(dropUnneeded(simplify(code, beforeExit)), new Map()));
+}

@@ -1,0 +1,239 @@
+/**
+ * The front end runs a function's text on these values, which stand for what JavaScript would hold at that point. Of
+ * each it knows everything but the operands inside, and so only operands reach the IR. Values never change: a write
+ * to an object makes a new value, and marks the written field as `Unusable` in every other copy of that object.
+ */
+import { type ElementType, type StructType, typeName } from "../../core/element-types.ts";
+import type { Operand, Place, Scalar } from "../../ir/nodes.ts";
+import type { Definition, Primitive } from "../definition.ts";
+import type { FunctionNode } from "../syntax/parse.ts";
+
+/** Known at compile time, and without a type. */
+export interface Literal {
+  readonly kind: "literal";
+  readonly value: Primitive;
+}
+
+export interface Typed {
+  readonly kind: "typed";
+  readonly operand: Operand;
+  /** A `u32` whose bits JavaScript may be reading as an `i32`. */
+  readonly signUnknown?: boolean;
+  /** For a `u32` that came from an `i32` and may be negative, that `i32`. */
+  readonly signed?: Operand;
+}
+
+/** A quotient of 32-bit integers, which is not worked out until its use shows whether a float is needed. */
+export interface Quotient {
+  readonly kind: "quotient";
+  readonly dividend: Operand;
+  readonly divisor: Operand;
+}
+
+/** One JavaScript object. Values that may be that object hold its identity. */
+export interface Identity {
+  readonly birth: number;
+  /** Why it cannot be changed, if it cannot. */
+  readonly frozen?: string;
+  /** It stands for all the structs at one place in the elements of a view. */
+  readonly inMemory?: boolean;
+}
+
+/** An object, or an array, which has no `keys`. */
+export interface Aggregate {
+  readonly kind: "aggregate";
+  readonly keys?: readonly string[];
+  readonly items: readonly Value[];
+  /** Names by which the items of an array can be read too. */
+  readonly named?: readonly string[];
+  readonly identities: readonly Identity[];
+}
+
+/** The memory under a view. */
+export interface Root {
+  readonly name: string;
+  readonly element: ElementType;
+  /** Why it cannot be written, if it cannot. */
+  readonly frozen?: string;
+  readonly space: Place["memory"]["space"];
+  readonly birth: number;
+  /** The identity of the structs at each path of fields. */
+  readonly homes: Map<string, Identity>;
+  /** For a table of numbers without a type, those numbers. */
+  readonly literals?: readonly Scalar[];
+  readonly signUnknown?: boolean;
+  /** Where the scalar at this path of fields is. */
+  locate(path: readonly string[]): Omit<Place, "indices">;
+}
+
+export interface View {
+  readonly kind: "view";
+  readonly root: Root;
+  readonly element: ElementType;
+  readonly path: readonly string[];
+  /** The root's indices of the first element. */
+  readonly origin: readonly Operand[];
+  /** For each of its own dimensions, the root's. */
+  readonly axes: readonly number[];
+  readonly extents: readonly Operand[];
+}
+
+/** What `acc.elements` and its like return. */
+export interface Range {
+  readonly kind: "range";
+  readonly over: "elements" | "tiles" | "tileElements";
+  readonly begin: readonly Operand[];
+  readonly end: readonly Operand[];
+  /** Whether it yields numbers, not arrays. */
+  readonly bare: boolean;
+}
+
+/** A variable. */
+export interface Cell {
+  readonly name: string;
+  readonly birth: number;
+  readonly constant: boolean;
+  /** Absent until its declaration has run. */
+  value: Value | undefined;
+  /** Nothing can read it any more. */
+  ended: boolean;
+}
+
+export interface Scope {
+  readonly parent: Scope | undefined;
+  readonly cells: Map<string, Cell>;
+  /** A function was made in it, so its variables may outlive it. */
+  captured: boolean;
+}
+
+/** The options that apply to a piece of text. */
+export interface Settings {
+  readonly float: "f32" | "f64";
+  readonly checks: boolean;
+}
+
+export interface Closure {
+  readonly kind: "closure";
+  readonly node: FunctionNode;
+  readonly definition: Definition;
+  readonly birth: number;
+  /** Both are absent for a function from `uses`, which has no surroundings and takes its caller's settings. */
+  readonly scope?: Scope;
+  readonly settings?: Settings;
+}
+
+/** A function or an object that the compiler itself provides. */
+export interface Builtin {
+  readonly kind: "builtin";
+  readonly name: string;
+  readonly call?: (values: readonly Value[], self?: Value) => Value;
+  readonly member?: (name: string) => Value | undefined;
+}
+
+export interface StructValue {
+  readonly kind: "struct";
+  readonly type: StructType;
+}
+
+/** One of several values that no operands could stand for together, such as two views. */
+export interface Choice {
+  readonly kind: "choice";
+  /** An `i32`, the number of the option. */
+  readonly selector: Operand;
+  readonly options: readonly Value[];
+}
+
+/** A value that would not be JavaScript's. It may be carried along, but to read it is an error. */
+export interface Unusable {
+  readonly kind: "unusable";
+  readonly code: string;
+  readonly message: string;
+}
+
+export type Value =
+  Literal | Typed | Quotient | Aggregate | View | Range | Closure | Builtin | StructValue | Choice | Unusable;
+
+export const literal = (value: Primitive): Literal => ({ kind: "literal", value });
+export const typed = (operand: Operand): Typed => ({ kind: "typed", operand });
+export const unusable = (code: string, message: string): Unusable => ({ kind: "unusable", code, message });
+
+export const UNDEFINED = literal(undefined);
+
+export const isUndefined = (value: Value): boolean => value.kind === "literal" && value.value === undefined;
+export const isNullish = (value: Value): boolean => value.kind === "literal" && (value.value ?? null) === null;
+export const isArray = (value: Value): value is Aggregate & { keys: undefined } =>
+  value.kind === "aggregate" && !value.keys;
+
+/** The value of a literal, or of a constant that has a type. */
+export function knownValue(value: Value): Primitive {
+  if (value.kind === "literal") return value.value;
+  return value.kind === "typed" && value.operand.kind === "constant" ? value.operand.value : undefined;
+}
+
+/** What JavaScript's `typeof` gives. */
+export function typeOf(value: Exclude<Value, Choice>): string {
+  switch (value.kind) {
+    case "literal":
+      return typeof value.value;
+    case "typed": {
+      const { type } = value.operand;
+      return type === "bool" ? "boolean" : type === "i64" || type === "u64" ? "bigint" : "number";
+    }
+    case "quotient":
+      return "number";
+    case "closure":
+      return "function";
+    case "builtin":
+      return value.call ? "function" : "object";
+    default:
+      return "object";
+  }
+}
+
+/** The value in a few words, for an error. */
+export function describe(value: Value): string {
+  switch (value.kind) {
+    case "literal":
+      if (typeof value.value === "string") return `the string ${JSON.stringify(value.value)}`;
+      return isNullish(value) ? String(value.value) : `the ${typeof value.value} ${value.value}`;
+    case "typed":
+      return value.operand.type === "bool" ? "a boolean" : `a ${typeOf(value)} (${value.operand.type})`;
+    case "aggregate":
+      return value.keys ? `an object { ${value.keys.join(", ")} }` : `an array of ${value.items.length}`;
+    case "view":
+      return `a view of ${typeName(value.element)} with rank ${value.axes.length}`;
+    case "range":
+      return `the result of acc.${value.over}()`;
+    case "builtin":
+      return value.name;
+    case "struct":
+      return "a struct type";
+    case "choice":
+      return [...new Set(value.options.map(describe))].join(" or ");
+    default:
+      return `a ${typeOf(value)}`;
+  }
+}
+
+/** The values directly inside a value that is made of others. */
+export function partsOf(value: Value): readonly Value[] | undefined {
+  if (value.kind === "aggregate") return value.items;
+  if (value.kind === "view") return [...value.origin, ...value.extents].map(typed);
+  return value.kind === "range" ? [...value.begin, ...value.end].map(typed) : undefined;
+}
+
+export function withParts(value: Aggregate | View | Range, parts: readonly Value[]): Value {
+  if (value.kind === "aggregate") return { ...value, items: parts };
+  const operands = parts.map((part) => (part as Typed).operand);
+  const split = value.kind === "view" ? value.origin.length : value.begin.length;
+  const [first, second] = [operands.slice(0, split), operands.slice(split)];
+  return value.kind === "view" ? { ...value, origin: first, extents: second } : { ...value, begin: first, end: second };
+}
+
+export function lookUp(scope: Scope | undefined, name: string): Cell | undefined {
+  for (let inner = scope; inner; inner = inner.parent) {
+    const cell = inner.cells.get(name);
+    if (cell) return cell;
+  }
+  return undefined;
+}
