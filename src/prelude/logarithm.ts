@@ -38,7 +38,7 @@ const logParts = helper(
 
 function sumParts(m: Arithmetic, exponent: number, head: number, tail: number): number {
   const { ln2 } = m.coefficients;
-  return m.mulAdd(exponent, ln2[0], head) + m.mulAdd(exponent, ln2[1], tail);
+  return m.mulAdd(exponent, ln2[0], head + m.mulAdd(exponent, ln2[1], tail));
 }
 
 /** `(head + tail) * factor`, for a factor in two parts. */
