@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DeviceError } from "../../core/errors.ts";
-import { type DiskCache, digest } from "./cache.ts";
+import { type DiskCache, digest } from "../native/cache.ts";
 import { runCompiler, withFolder } from "./run-compiler.ts";
 import type { Toolchain } from "./toolchain.ts";
 

@@ -3,10 +3,10 @@ import { endianness } from "node:os";
 import { DeviceError } from "../../core/errors.ts";
 import type { BackEnd, DeviceInfo, Driver } from "../../runtime/driver.ts";
 import { PROCESSOR_LIMITS } from "../../runtime/processor-limits.ts";
+import { DiskCache } from "../native/cache.ts";
 import { type Koffi, loadKoffi } from "../native/ffi.ts";
 import { hostMemoryBytes } from "../native/host-memory.ts";
 import { Builder } from "./builder.ts";
-import { DiskCache } from "./cache.ts";
 import { type CpuCode, Kernels } from "./kernels.ts";
 import { Allocator, type CpuMemory } from "./memory.ts";
 import { loadPool } from "./pool.ts";
@@ -27,7 +27,7 @@ async function survey(threads: number): Promise<Machine> {
       "The cpu device needs Linux or macOS on a 64-bit, little-endian processor. On Windows, install WSL.",
     );
   }
-  const [processor, cache] = [describeProcessor(), new DiskCache()];
+  const [processor, cache] = [describeProcessor(), new DiskCache("cpu")];
   const [toolchain, koffi] = await Promise.all([findToolchain(processor, cache), loadKoffi()]);
   const name = `${processor.name} (${toolchain.instructions}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
   const info = { ...PROCESSOR_LIMITS, name, memoryBytes: await hostMemoryBytes() };

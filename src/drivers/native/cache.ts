@@ -37,8 +37,9 @@ export class DiskCache {
   readonly #folder: string | undefined;
   readonly #mostBytes: number;
 
-  constructor(folder = attempt(() => defaultFolder(process.env)), mostBytes = MOST_BYTES) {
-    this.#folder = folder && join(folder, "cpu");
+  /** Each back end has a `section`, which is a folder with a size limit of its own. */
+  constructor(section: string, folder = attempt(() => defaultFolder(process.env)), mostBytes = MOST_BYTES) {
+    this.#folder = folder && join(folder, section);
     this.#mostBytes = mostBytes;
   }
 
