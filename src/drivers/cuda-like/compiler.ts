@@ -1,0 +1,71 @@
+// NVRTC and hiprtc, which differ only in their names.
+import { DeviceError } from "../../core/errors.ts";
+import { inBackground, sharedBytes, sharedWord } from "../native/background.ts";
+import { type Argument, textIn } from "../native/libraries.ts";
+
+const SHOWN_CHARACTERS = 2000;
+
+/** The prototypes of a run-time compiler whose functions start with `prefix`, for the output that it calls `output`. */
+export const compilerPrototypes = (prefix: string, output: string) =>
+  ({
+    version: `int ${prefix}Version(int *, int *)`,
+    errorText: `const char *${prefix}GetErrorString(int)`,
+    create: `int ${prefix}CreateProgram(void *, const char *, const char *, int, void *, void *)`,
+    compile: `int ${prefix}CompileProgram(uintptr_t, int, const char **)`,
+    logSize: `int ${prefix}GetProgramLogSize(uintptr_t, size_t *)`,
+    log: `int ${prefix}GetProgramLog(uintptr_t, void *)`,
+    outputSize: `int ${prefix}Get${output}Size(uintptr_t, size_t *)`,
+    output: `int ${prefix}Get${output}(uintptr_t, void *)`,
+    destroy: `int ${prefix}DestroyProgram(void *)`,
+  }) as const;
+
+/** A run-time compiler that is set up for one architecture. */
+export interface Compiler {
+  /** Such as "NVRTC 13.0". */
+  readonly title: string;
+  readonly path: string;
+  readonly prototypes: ReturnType<typeof compilerPrototypes>;
+  readonly targetOptions: readonly string[];
+  errorText(status: number): string;
+}
+
+/** Machine code for `source`, made off the JavaScript thread. Every failure is a `DeviceError`. */
+export function compile(compiler: Compiler, source: string, options: readonly string[]): Promise<Uint8Array> {
+  const { title, path, prototypes, targetOptions } = compiler;
+  const all = [...targetOptions, ...options];
+  const failure = (status: number, log = ""): DeviceError =>
+    new DeviceError(
+      "compiler-failed",
+      `${title} (${path}) failed with ${compiler.errorText(status)}, given ${all.join(" ")}. Check that it is ` +
+        `installed whole. If it is, this is a bug in warpweft: please report it.\n${log.slice(0, SHOWN_CHARACTERS)}`,
+    );
+  return inBackground(async (call) => {
+    const must = async (prototype: string, ...values: Argument[]): Promise<void> => {
+      const status = await call(path, prototype, ...values);
+      if (status !== 0) throw failure(status);
+    };
+    const program = sharedWord();
+    const fetch = async (sizeOf: string, contentsOf: string): Promise<Uint8Array> => {
+      const size = sharedWord();
+      await must(sizeOf, program[0], size);
+      // One more, as a log's size may leave out its last zero.
+      const bytes = sharedBytes(Number(size[0]) + 1);
+      await must(contentsOf, program[0], bytes);
+      return bytes.subarray(0, -1);
+    };
+    await must(prototypes.create, program, source, "kernel.cu", 0, null, null);
+    try {
+      const status = await call(path, prototypes.compile, program[0], all.length, all);
+      if (status !== 0) throw failure(status, textIn(await fetch(prototypes.logSize, prototypes.log)));
+      return await fetch(prototypes.outputSize, prototypes.output);
+    } finally {
+      await call(path, prototypes.destroy, program);
+    }
+  });
+}
+
+export function versionOf(functions: { version(...values: Argument[]): number }): [major: number, minor: number] {
+  const [major, minor] = [new Int32Array(1), new Int32Array(1)];
+  functions.version(major, minor);
+  return [major[0], minor[0]];
+}

@@ -1,0 +1,60 @@
+/**
+ * Waiting for a GPU by asking it. No thread ever blocks in its driver, so a kernel that never ends holds up neither
+ * `process.exit` nor file I/O. The process stays alive exactly while something is watched.
+ */
+export interface Polled {
+  /** Deals with the work that has ended, and says whether there was any. */
+  advance(): boolean;
+}
+
+/** Since the last progress: for how long to ask at every turn of the event loop, and not once a millisecond. */
+const EAGER_MILLISECONDS = 2;
+const SPIN_MILLISECONDS = 0.03;
+/** For how long waits may be answered on the spot before the event loop gets a turn. */
+const FAIRNESS_MILLISECONDS = 1;
+
+export class Poller {
+  readonly #watched = new Set<Polled>();
+  #lastProgress = 0;
+  /** When the check that is due at the event loop's next turn was asked for. */
+  #dueSince: number | undefined;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  watch(polled: Polled): void {
+    this.#watched.add(polled);
+    this.#lastProgress = performance.now();
+    this.#checkAtNextTurn();
+  }
+
+  forget(polled: Polled): void {
+    this.#watched.delete(polled);
+  }
+
+  /** What `Stream.poll` asks for: one look, or if `awaited`, looks for some microseconds until it is forgotten. */
+  poll(polled: Polled, awaited: boolean): void {
+    if (!this.#watched.has(polled)) return;
+    const start = performance.now();
+    if (awaited && start - (this.#dueSince ?? start) > FAIRNESS_MILLISECONDS) return;
+    do polled.advance();
+    while (awaited && this.#watched.has(polled) && performance.now() - start < SPIN_MILLISECONDS);
+  }
+
+  #checkAtNextTurn(): void {
+    if (this.#dueSince !== undefined) return;
+    this.#dueSince = performance.now();
+    clearTimeout(this.#timer);
+    setImmediate(() => {
+      this.#dueSince = undefined;
+      this.#check();
+    });
+  }
+
+  #check(): void {
+    for (const polled of [...this.#watched]) {
+      if (this.#watched.has(polled) && polled.advance()) this.#lastProgress = performance.now();
+    }
+    if (this.#watched.size === 0 || this.#dueSince !== undefined) return;
+    if (performance.now() - this.#lastProgress < EAGER_MILLISECONDS) this.#checkAtNextTurn();
+    else this.#timer = setTimeout(() => this.#check(), 1);
+  }
+}
