@@ -1,0 +1,101 @@
+/** How the `cuda`, `hip` and `opencl` drivers call generated code. */
+import type { Dim3, Type } from "../../ir/nodes.ts";
+import type { Report } from "../../ir/reports.ts";
+
+export type DialectName = "cuda" | "hip" | "opencl";
+
+export interface GpuTarget {
+  readonly dialect: DialectName;
+  /** The lanes of a hardware warp, wavefront or subgroup; 1 where those are not used. No kernel's warp is larger. */
+  readonly lanes: number;
+  /** Whether the device has `f64`, which some `f32` functions are faster with. */
+  readonly hasF64: boolean;
+}
+
+export interface GpuViewFacts {
+  /** The pitch in bytes of each dimension, or `null` where it is read at run time. */
+  readonly pitches: readonly (number | null)[];
+  /** Its elements may lie 2 GiB or more apart. */
+  readonly wide: boolean;
+  /** Its address, and every pitch but the last, is a multiple of `PACK_BYTES`. */
+  readonly aligned: boolean;
+}
+
+/** What the code may assume of a launch. Equal facts share one compiled kernel. */
+export interface GpuFacts {
+  readonly views: readonly GpuViewFacts[];
+  /** Some writable view may share bytes with another view. */
+  readonly aliased: boolean;
+  /** The grid is laid over the box of the kernel's one `elements` loop, so that no thread takes a second turn. */
+  readonly covers: boolean;
+  /** The grid may pass `MOST_BLOCKS`, or 2^31 threads. It then runs in slices, each of which is told where it lies. */
+  readonly large: boolean;
+}
+
+/** The widest access to memory. */
+export const PACK_BYTES = 16;
+
+/** The blocks of one hardware launch. With 1024 threads each, `x` stays under HIP's limit of 2^32 threads. */
+export const MOST_BLOCKS: Dim3 = [2 ** 22 - 1, 65535, 65535];
+
+/** The threads of a block along `z` on NVIDIA's hardware. */
+export const MOST_THREADS_ALONG_Z = 64;
+
+/** One argument of the entry point, in C's layout. Only those that the code reads are there. */
+export type Parameter =
+  /** A `bool` is passed as an `i32`. */
+  | { readonly of: "scalar"; readonly type: Type; readonly index: number }
+  /** The address of the view's first element. In OpenCL it is the view's buffer, and an `offset` comes with it. */
+  | { readonly of: "view"; readonly type: "pointer"; readonly view: number }
+  | { readonly of: "offset"; readonly type: "i64"; readonly view: number }
+  | { readonly of: "extent"; readonly type: "i32"; readonly view: number; readonly axis: number }
+  /** It counts steps of `unit` bytes. */
+  | {
+      readonly of: "pitch";
+      readonly type: "i32" | "i64";
+      readonly view: number;
+      readonly axis: number;
+      readonly unit: number;
+    }
+  /** Of a `large` grid: its whole size, and the first block of this slice. */
+  | { readonly of: "gridDim" | "firstBlock"; readonly type: "i32"; readonly axis: number }
+  /** Any number but 0. Reports carry it, so that many kernels can share the two buffers. */
+  | { readonly of: "kernelId"; readonly type: "u32" }
+  | { readonly of: "fault" | "log"; readonly type: "pointer" };
+
+export interface GpuKernel {
+  /** A whole translation unit, which includes no header. */
+  readonly source: string;
+  /** The name of its one kernel, which is not mangled. */
+  readonly entry: string;
+  /** What the dialect's compiler needs, besides the architecture or the version of the language. */
+  readonly options: readonly string[];
+  readonly parameters: readonly Parameter[];
+  /** The block to launch, unless the facts say `covers`: then any shape with as many threads, or fewer, will do. */
+  readonly blockDim: Dim3;
+  /** How many adjacent elements each thread takes where the facts say `covers`. */
+  readonly elementsPerThread: number;
+  /** To be asked for at the launch in CUDA and HIP. Always 0 in OpenCL, where the source declares it. */
+  readonly dynamicSharedBytes: number;
+  /** Whether it has a `fault` parameter, and whether a `log` one. */
+  readonly mayFault: boolean;
+  readonly prints: boolean;
+  readonly reports: readonly Report[];
+}
+
+/*
+ * Kernels report through two buffers of 32-bit words. A record in either is the kernel's id, an index in its
+ * `reports`, and then two words for each value, the low one first.
+ *
+ * The fault buffer holds the first fault's record, or an id of 0. The log starts with the number of words that lines
+ * have asked for, and the number of lines that found no room; its records follow, up to one with an id of 0.
+ * Both start out as zeros, and must be zeros again before the work after a mark uses them.
+ */
+export const FAULT_BYTES = 1024;
+export const LOG_BYTES = 2 ** 23;
+export const LOG_HEADER_BYTES = 8;
+export const RECORD_HEADER_WORDS = 2;
+export const MOST_FAULT_VALUES = (FAULT_BYTES / 4 - RECORD_HEADER_WORDS) / 2;
+
+/** Shared memory that OpenCL code takes for itself, to vote at barriers. */
+export const RESERVED_SHARED_BYTES = 16;
