@@ -16,11 +16,10 @@ interface Target {
   locate(thread: number): number;
 }
 
-function targetOf({ machine, registers, memories, needed }: Translation, statement: Load | Store | Atomic): Target {
+function targetOf({ machine, registers, memories, used }: Translation, statement: Load | Store | Atomic): Target {
   const { place, site } = statement;
   const { offset } = place;
-  const observes = statement.kind !== "store" && needed.has(statement.result);
-  const matters = observes || statement.kind !== "load";
+  const observes = statement.kind !== "store" && used.has(statement.result);
   const access = memories.addAccess(statement, observes);
   const binding = memories.of(place.memory);
   const indexRegisters = place.indices.map((index) => registers.of(index));
@@ -41,7 +40,7 @@ function targetOf({ machine, registers, memories, needed }: Translation, stateme
       if (index < 0 || index >= binding.shape[d]) throw outOfBounds(d, index);
       address += index * binding.pitches[d];
     }
-    const finding = matters ? binding.shadow?.check(access, address, thread) : undefined;
+    const finding = binding.shadow?.check(access, address, thread);
     if (finding) throw findingError(machine, finding, access, thread, indicesIn(thread));
     return address;
   }

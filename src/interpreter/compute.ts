@@ -180,6 +180,5 @@ function checks({ machine }: Translation, { operation, result, site }: Compute, 
 
 export function compute(translation: Translation, statement: Compute): Step {
   const operands = statement.operands.map((operand) => translation.registers.of(operand));
-  const before = translation.needed.has(statement.result) ? checks(translation, statement, operands) : [];
-  return sequence([...before, calculate(translation, statement, operands)]);
+  return sequence([...checks(translation, statement, operands), calculate(translation, statement, operands)]);
 }

@@ -1,4 +1,4 @@
-import type { Label, Operand, Statement, Variable } from "../ir/nodes.ts";
+import type { Operand, Statement, Variable } from "../ir/nodes.ts";
 import { bodiesOf, forEachStatement, operandsOf, resultsOf } from "../ir/walk.ts";
 
 /**
@@ -35,48 +35,11 @@ export function findLastUses(body: readonly Statement[]): Map<Statement, Variabl
   return dying;
 }
 
-/**
- * The values that can change what the kernel does. The sanitizer minds only these: `const p = particles[j]` loads
- * every field, and one that is never used may well be another thread's to write.
- */
-export function findNeeded(body: readonly Statement[]): Set<Operand> {
-  const inputs = new Map<Operand, Operand[]>();
-  const blockResults = new Map<Label, readonly Variable[]>();
-  const needed = new Set<Operand>();
-  const feed = (variable: Variable, operands: readonly Operand[]): void => {
-    if (!inputs.has(variable)) inputs.set(variable, []);
-    inputs.get(variable)?.push(...operands);
-  };
-  const need = (operands: readonly Operand[]): void => {
-    for (const operand of operands) needed.add(operand);
-  };
-
+/** Every operand that some statement reads. */
+export function findUsed(body: readonly Statement[]): Set<Operand> {
+  const used = new Set<Operand>();
   forEachStatement(body, (statement) => {
-    switch (statement.kind) {
-      case "compute":
-      case "shuffle":
-      case "warpVote":
-      case "warpCombine":
-        return feed(statement.result, operandsOf(statement));
-      case "block":
-        return void blockResults.set(statement.label, statement.results);
-      case "exit":
-        for (const [n, result] of (blockResults.get(statement.label) ?? []).entries()) {
-          feed(result, [statement.values[n]]);
-        }
-        return;
-      case "loop":
-      case "distribute":
-        for (const [n, { variable, initial, next }] of statement.carried.entries()) {
-          feed(variable, [initial, next]);
-          if (statement.kind === "distribute") feed(statement.results[n], [variable]);
-        }
-        return need(statement.kind === "distribute" ? [...statement.begin, ...statement.end] : []);
-      default:
-        return need(operandsOf(statement));
-    }
+    for (const operand of operandsOf(statement)) used.add(operand);
   });
-  // A set's iterator also visits what is added on the way.
-  for (const operand of needed) need(inputs.get(operand) ?? []);
-  return needed;
+  return used;
 }

@@ -53,7 +53,7 @@ export class Machine {
   startLaunch(gridDim: Dim3): void {
     this.gridDim = gridDim;
     this.waitingAt.fill(0);
-    this.ordering.startLaunch();
+    this.ordering.startLaunch(volume(gridDim));
     for (const reset of this.resets) reset();
   }
 

@@ -2,7 +2,7 @@ import type { Block, Exit, If, Label, Operand, Position, Statement, Variable } f
 import { atomic, clear, load, store } from "./accesses.ts";
 import { barrier, fence, shuffle, warpCombine, warpVote } from "./collectives.ts";
 import { compute } from "./compute.ts";
-import { findLastUses, findNeeded } from "./liveness.ts";
+import { findLastUses, findUsed } from "./liveness.ts";
 import { distribute, loop } from "./loops.ts";
 import { coordinatesOf, type Machine, type Step, type Threads } from "./machine.ts";
 import { Memories } from "./memories.ts";
@@ -15,7 +15,7 @@ export class Translator implements Translation {
   readonly machine: Machine;
   readonly registers: RegisterFile;
   readonly memories: Memories;
-  readonly needed: ReadonlySet<Operand>;
+  readonly used: ReadonlySet<Operand>;
   private readonly lastUses: ReadonlyMap<Statement, readonly Variable[]>;
   private readonly targets = new Map<Label, { readonly depth: number; readonly results: readonly Register[] }>();
   private readonly scratchByDepth: (readonly [Threads, Threads])[] = [];
@@ -25,7 +25,7 @@ export class Translator implements Translation {
     this.machine = machine;
     this.registers = new RegisterFile(machine.blockSize);
     this.memories = new Memories(machine);
-    this.needed = findNeeded(machine.program.body);
+    this.used = findUsed(machine.program.body);
     this.lastUses = findLastUses(machine.program.body);
   }
 

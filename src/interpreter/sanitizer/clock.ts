@@ -9,17 +9,17 @@ const below = (key: number): number => Math.floor((key - 1) / 2);
 
 export function timeOf(clock: Clock, key: number): number {
   if (!clock) return 0;
-  return key === 0 ? clock.time : timeOf(key % 2 ? clock.odd : clock.even, below(key));
+  return key === 0 ? clock.time : timeOf(key & 1 ? clock.odd : clock.even, below(key));
 }
 
 /** The clock with the key's time raised to `time`. */
 export function advance(clock: Clock, key: number, time: number): Clock {
   const own = clock?.time ?? 0;
   if (key === 0) return own >= time ? clock : { time, odd: clock?.odd, even: clock?.even };
-  const child = key % 2 ? clock?.odd : clock?.even;
+  const child = key & 1 ? clock?.odd : clock?.even;
   const raised = advance(child, below(key), time);
   if (raised === child) return clock;
-  return key % 2 ? { time: own, odd: raised, even: clock?.even } : { time: own, odd: clock?.odd, even: raised };
+  return key & 1 ? { time: own, odd: raised, even: clock?.even } : { time: own, odd: clock?.odd, even: raised };
 }
 
 /** The later time for every key. */

@@ -23,7 +23,7 @@ export class Ordering {
   blockStart = 0;
   private lastBarrier = 0;
   private block = 0;
-  private readonly blockSize: number;
+  private keyStride = 1;
   /** The blocks, and their times, that did not start right after their predecessor did. */
   private starts: { readonly block: number; readonly time: number }[] = [];
   private hasClocks = false;
@@ -34,12 +34,12 @@ export class Ordering {
   private readonly allClocks: readonly Clock[][];
 
   constructor(blockSize: number) {
-    this.blockSize = blockSize;
     this.allClocks = [0, 1, 2].map(() => Array(blockSize).fill(undefined));
     [this.known, this.fencedToBlock, this.fencedToDevice] = this.allClocks;
   }
 
-  startLaunch(): void {
+  startLaunch(blocks: number): void {
+    this.keyStride = 2 ** Math.ceil(Math.log2(blocks));
     this.now = 0;
     this.blockStart = 0;
     this.starts = [{ block: 0, time: 1 }];
@@ -75,8 +75,8 @@ export class Ordering {
     if (!this.hasClocks) return false;
     const clock = this.known[thread];
     if (!clock) return false;
-    const key = this.blockKey(this.blockAt(time));
-    return time < timeOf(clock, key) || time < timeOf(clock, key + 1 + earlier);
+    const block = this.blockAt(time);
+    return time < timeOf(clock, block) || time < timeOf(clock, this.threadKey(block, earlier));
   }
 
   barrier(): void {
@@ -100,10 +100,10 @@ export class Ordering {
   fence(threads: Int32Array, scope: "block" | "device"): void {
     this.tick();
     this.hasClocks = true;
+    const fenced = scope === "device" ? this.fencedToDevice : this.fencedToBlock;
+    const ofBlock = advance(undefined, this.block, this.lastBarrier);
     for (const thread of threads) {
-      const clock = this.withOwn(advance(this.known[thread], this.blockKey(this.block), this.lastBarrier), thread);
-      const fenced = scope === "device" ? this.fencedToDevice : this.fencedToBlock;
-      fenced[thread] = join(clock, fenced[thread]);
+      fenced[thread] = this.withOwn(join(join(this.known[thread], ofBlock), fenced[thread]), thread);
     }
   }
 
@@ -124,12 +124,13 @@ export class Ordering {
     };
   }
 
-  private blockKey(block: number): number {
-    return block * (this.blockSize + 1);
+  /** A block's own key is its index. Those of its threads end in the same bits, which keeps them in one subtree. */
+  private threadKey(block: number, thread: number): number {
+    return block + (thread + 1) * this.keyStride;
   }
 
   private withOwn(clock: Clock, thread: number): Clock {
-    return advance(clock, this.blockKey(this.block) + 1 + thread, this.now);
+    return advance(clock, this.threadKey(this.block, thread), this.now);
   }
 
   private tick(): void {

@@ -1,0 +1,109 @@
+// Runs generated programs on `debug` and compares: with other devices, and with JavaScript where it must agree.
+import { inspect, isDeepStrictEqual } from "node:util";
+import fc from "fast-check";
+import * as ww from "warpweft";
+import { indented, textOf } from "./code.ts";
+import { filled } from "./data.ts";
+import { javascript, OutOfBounds } from "./javascript.ts";
+import { type Generated, programs } from "./programs.ts";
+
+type Outcome = { readonly buffers: unknown[][] } | { readonly error: Error & { code?: string } };
+
+export interface Verdict {
+  /** `discarded`: `debug` refuses the program, which the generator should not have written. */
+  readonly kind: "agreed" | "faulted" | "discarded" | "differed";
+  readonly detail?: string;
+}
+
+async function outcomeOn({ ww, queue }, { code, results }: Generated): Promise<Outcome> {
+  try {
+    const run = new Function("ww", "queue", "filled", `${indented(textOf(code))}\nreturn [${results}];`);
+    const buffers = [];
+    for (const buffer of run(ww, queue, filled)) buffers.push(Array.from(await queue.read(buffer)));
+    return { buffers };
+  } catch (error) {
+    return { error };
+  }
+}
+
+function difference(expected: Outcome, actual: Outcome, results: readonly string[]): string | undefined {
+  if ("error" in expected || "error" in actual) {
+    const [wanted, got] = [expected.error, actual.error];
+    return wanted && got && wanted.code === got.code
+      ? undefined
+      : `${got ?? "no fault"}\nwhere debug has ${wanted ?? "no fault"}`;
+  }
+  for (const [n, values] of expected.buffers.entries()) {
+    const at = values.findIndex((value, i) => !isDeepStrictEqual(value, actual.buffers[n][i]));
+    if (at >= 0)
+      return `${results[n]}[${at}] = ${inspect(actual.buffers[n][at])} where debug has ${inspect(values[at])}`;
+  }
+  return undefined;
+}
+
+/** `subject` is a device, or `"javascript"`. */
+export async function judge(
+  program: Generated,
+  debug: ww.Device,
+  subjects: readonly (ww.Device | "javascript")[],
+): Promise<Verdict> {
+  const expected = await outcomeOn({ ww, queue: debug.createQueue() }, program);
+  const fault = expected.error;
+  if (fault && fault.code !== new OutOfBounds().code)
+    return { kind: "discarded", detail: `${fault.code ?? fault.name}\n${fault.stack}` };
+  for (const subject of subjects) {
+    const isPlain = subject === "javascript";
+    // An array literal that is indexed out of bounds gives JavaScript no fault.
+    if (isPlain && (!program.plain || fault)) continue;
+    const actual = await outcomeOn(isPlain ? javascript : { ww, queue: subject.createQueue() }, program);
+    const found = difference(expected, actual, program.results);
+    if (found) return { kind: "differed", detail: `${isPlain ? "JavaScript" : subject.backend} has ${found}` };
+  }
+  return { kind: fault ? "faulted" : "agreed" };
+}
+
+/** The program as a module to save in the repository's root, and to run with tsx and `WARPWEFT_DEVICE`. */
+export const snippetOf = ({ code, results }: Generated): string =>
+  [
+    'import * as ww from "warpweft";',
+    'import { filled } from "./test/fuzz/data.ts";',
+    "const queue = (await ww.openDevice()).createQueue();",
+    indented(textOf(code)),
+    `for (const buffer of [${results.join(", ")}]) console.log(await queue.format(buffer));`,
+  ].join("\n");
+
+export interface Summary {
+  readonly counts: Record<Verdict["kind"], number>;
+  /** What differed, each with its shrunk program, and why programs were discarded. */
+  readonly failures: string[];
+  readonly discards: string[];
+}
+
+/** Program `n` comes from the seed `seed + n` alone, so any one can be run again by itself. */
+export async function fuzz(
+  seed: number,
+  count: number,
+  subjects,
+  onVerdict = (_: Verdict, _report: string) => {},
+): Promise<Summary> {
+  const debug = await ww.openDevice("debug");
+  const summary: Summary = { counts: { agreed: 0, faulted: 0, discarded: 0, differed: 0 }, failures: [], discards: [] };
+  for (let n = seed; n < seed + count; n++) {
+    let kept: [Verdict, Generated];
+    const property = fc.asyncProperty(programs, async (program) => {
+      const verdict = await judge(program, debug, subjects);
+      if (!kept || verdict.kind === "differed") kept = [verdict, program];
+      return verdict.kind !== "differed";
+    });
+    const { errorInstance } = await fc.check(property, { seed: n, numRuns: 1 });
+    if (!kept) throw errorInstance;
+    const [verdict, program] = kept;
+    const report = verdict.detail ? `seed ${n}: ${verdict.detail}\n\n${snippetOf(program)}\n` : "";
+    summary.counts[verdict.kind]++;
+    if (verdict.kind === "differed") summary.failures.push(report);
+    if (verdict.kind === "discarded") summary.discards.push(report);
+    onVerdict(verdict, report);
+  }
+  await debug.close();
+  return summary;
+}
