@@ -61,9 +61,9 @@ export const atan2 = helper(
     const sum = up + across;
     if (sum === 0 || sum === Infinity) {
       // Move to a point at the same angle for which the ratio is defined and the sum is finite.
-      const scale = up === Infinity || across === Infinity ? m.float(0) : 0.5;
-      up = up === Infinity ? 1 : up * scale;
-      across = across === Infinity || sum === 0 ? 1 : across * scale;
+      const divisor = up === Infinity || across === Infinity ? Infinity : m.float(2);
+      up = up === Infinity ? 1 : up / divisor;
+      across = across === Infinity || sum === 0 ? 1 : across / divisor;
     }
     return m.copysign(angleOf(m, up, across, m.copysign(m.float(1), x) < 0), y);
   },

@@ -8,7 +8,8 @@ export function splitAny(m: Arithmetic, x: number): Split {
   let correction = m.float(0);
   if (!(x >= m.smallestNormal && x < Infinity)) {
     normal = Math.abs(x) * 2 ** 64;
-    correction = x < 0 ? NaN : x === 0 ? -Infinity : x < 1 ? -64 : x;
+    // The root is NaN or infinite where the logarithm is. Being slow, it also keeps this branch from becoming selects.
+    correction = x === 0 ? -Infinity : x > 0 && x < 1 ? -64 : Math.sqrt(x);
   }
   const { exponent, mantissa } = m.split(normal);
   return { exponent: exponent + correction, mantissa };

@@ -78,10 +78,10 @@ function apply(acc, named, which, a, b, c) {
 
 describe.each<FloatType>(["f32", "f64"])("math in %s", (type) => {
   const everyFunction = kernel(
-    ["i32", readonlyView(type, 2), view(type)],
-    (acc, which, operands, results) => {
+    ["i32", readonlyView(type), readonlyView(type), readonlyView(type), view(type)],
+    (acc, which, a, b, c, results) => {
       for (const i of acc.elements(results.length)) {
-        results[i] = apply(acc, NAMED, which, operands[0][i], operands[1][i], operands[2][i]);
+        results[i] = apply(acc, NAMED, which, a[i], b[i], c[i]);
       }
     },
     { uses: () => ({ apply, NAMED }) },
@@ -89,11 +89,13 @@ describe.each<FloatType>(["f32", "f64"])("math in %s", (type) => {
 
   async function run({ device, queue, read, needs }: Context, name: FunctionName, inputs: Operands[]) {
     needs(device.features.has("ieee") && (type === "f32" || device.features.has("f64")), `IEEE ${type}`);
-    const columns = [0, 1, 2].flatMap((column) => inputs.map((operands) => operands[column] ?? 0));
-    const operands = device.from((type === "f32" ? Float32Array : Float64Array).from(columns), [3, inputs.length]);
-    const results = device.alloc(type, inputs.length);
-    queue.launch(everyFunction, { elements: inputs.length, threads: 64 }, NAMED[name], operands, results);
-    return (await read(results)) as number[];
+    // The shortest lists are padded, so that all launches share one compiled kernel.
+    const length = Math.max(inputs.length, 16);
+    const Numbers = type === "f32" ? Float32Array : Float64Array;
+    const [a, b, c] = [0, 1, 2].map((n) => device.from(Numbers.from({ length }, (_, i) => inputs[i]?.[n] ?? 0)));
+    const results = device.alloc(type, length);
+    queue.launch(everyFunction, { elements: length, threads: 64 }, NAMED[name], a, b, c, results);
+    return (await read(results)).slice(0, inputs.length) as number[];
   }
 
   for (const name of FUNCTION_NAMES) {

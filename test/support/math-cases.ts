@@ -20,7 +20,7 @@ export const BOUNDS = {
   pow: 1,
   exp: 1.5,
   expm1: 2,
-  log: 1.5,
+  log: 1,
   log1p: 1.5,
   log2: 2,
   log10: 2.5,
