@@ -1,6 +1,7 @@
 import { DeviceError, UsageError } from "../core/errors.ts";
 import type { Device } from "./api.ts";
 import type { Driver, Stream } from "./driver.ts";
+import { Failure } from "./failure.ts";
 
 const MOST_SPARE_STREAMS = 8;
 
@@ -15,8 +16,8 @@ export class Resources {
     this.driver = driver;
   }
 
-  takeSpareStream(): Stream | undefined {
-    return this.#spareStreams.pop();
+  takeStream(): Stream | Promise<Stream> {
+    return this.#spareStreams.pop() ?? this.driver.openStream();
   }
 
   returnStream(stream: Stream): void {
@@ -41,10 +42,10 @@ export class Context {
   readonly driver: Driver;
   readonly resources: Resources;
   readonly hasHostMemory: boolean;
-  /** Failures of this device's queues that nobody has heard of yet. Reporting one gives its error. */
-  readonly unreported = new Set<{ report(): unknown }>();
+  /** Failures of this device's queues that nobody has heard of yet. */
+  readonly unreported = new Set<Failure>();
   #closing: Promise<void> | undefined;
-  #lost: DeviceError | undefined;
+  #loss: Failure | undefined;
   #holds = 0;
   #whenIdle: (() => void) | undefined;
 
@@ -62,13 +63,16 @@ export class Context {
   }
 
   checkOpen(): void {
-    if (this.#lost) throw this.#lost;
+    if (this.#loss) throw this.#loss.report();
     if (!this.#closing) return;
     throw new UsageError("device-closed", `The ${this.device.backend} device has been closed. Open another one.`);
   }
 
-  noteError(error: unknown): void {
-    if (error instanceof DeviceError && error.code === "device-lost") this.#lost ??= error;
+  /** If the error says that the device is lost: the one failure that all its queues share. */
+  lossBy(error: unknown): Failure | undefined {
+    if (!(error instanceof DeviceError && error.code === "device-lost")) return undefined;
+    this.#loss ??= new Failure(error);
+    return this.#loss;
   }
 
   /** Busy queues and memory in use hold the device, which closes only once they all let go. */
@@ -89,7 +93,7 @@ export class Context {
   async #close(): Promise<void> {
     if (this.#holds > 0) await new Promise<void>((resolve) => (this.#whenIdle = resolve));
     // Waits that ended along with the last work report their failures first.
-    await new Promise((resolve) => setTimeout(resolve));
+    await Promise.resolve();
     this.resources.release();
     const [failure] = this.unreported;
     if (failure) throw failure.report();

@@ -113,7 +113,8 @@ export interface Driver<M extends Memory = Memory, Code = unknown> {
   free(memory: M): void;
   /** Code for this launch, at once if it is at hand. The driver releases code that has become garbage. */
   compile(launch: Launch<M>): Code | Promise<Code>;
-  openStream(): Promise<Stream<M, Code>>;
+  /** At once if it can, so that work starts even while JavaScript stays busy. */
+  openStream(): Stream<M, Code> | Promise<Stream<M, Code>>;
   /** Called once, after every stream has been closed. It frees all that is left. */
   close(): void;
 }

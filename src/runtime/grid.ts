@@ -16,8 +16,7 @@ const BRICK: Dim3 = [32, 4, 2];
 const FORMS = "Pass { blocks, threads }, { elements } or { elements, threads }.";
 
 function toDim3(shape: readonly number[]): Dim3 {
-  const last = shape.length - 1;
-  return [shape[last] ?? 1, shape[last - 1] ?? 1, last < 2 ? 1 : elementCount(shape.slice(0, -2))];
+  return [shape.at(-1) ?? 1, shape.at(-2) ?? 1, shape.length < 3 ? 1 : elementCount(shape.slice(0, -2))];
 }
 
 export function checkDim3(shape: unknown, what: string): Dim3 {

@@ -1,8 +1,8 @@
 import { type ElementType, isStructType, sameType, typeName } from "../core/element-types.ts";
 import { CompileError, UsageError } from "../core/errors.ts";
-import { elementCount, show } from "../core/shapes.ts";
+import { elementCount, sameShape, show } from "../core/shapes.ts";
 import type { Dim3, Program, Scalar } from "../ir/nodes.ts";
-import { compileKernel, isKernel } from "../language/compile.ts";
+import { compileKernel, isKernel, type Specialisation } from "../language/compile.ts";
 import type { Kernel } from "../language/index.ts";
 import type { Context } from "./context.ts";
 import type { Launch, LaunchView } from "./driver.ts";
@@ -81,14 +81,15 @@ function checkArguments({ name, signature }: Kernel, values: readonly unknown[])
 }
 
 function placeView(view: StridedView, context: Context, kernelName: string): LaunchView {
-  const { storage, shape, pitches } = view;
+  const { storage } = view;
   const isPortable = storage.origin === "host" || storage.origin === "pinned" || storage.origin === "unified";
   if (storage.context === context || (isPortable && context.hasHostMemory && storage.host)) {
     return {
       memory: storage.memoryOn(context)!,
       byteOffset: storage.startOn(context) + view.byteOffset,
-      shape,
-      pitches,
+      // Copies, since V8 reads frozen arrays slowly, and drivers read these many times.
+      shape: [...view.shape],
+      pitches: [...view.pitches],
     };
   }
   const owner = storage.context ? `another device (${storage.context.device.backend})` : "the host";
@@ -106,6 +107,21 @@ function mayAlias({ views, writes }: Arguments, context: Context): boolean {
     }
   }
   return false;
+}
+
+const lastPrograms = new WeakMap<Kernel, { readonly constants: readonly Scalar[]; readonly program: Program }>();
+
+/** Most launches repeat the kernel's last specialisation, and comparing with it is cheaper than making a key. */
+function programFor(kernel: Kernel, wanted: Specialisation): Program {
+  const last = lastPrograms.get(kernel);
+  const isSame =
+    last?.program.warpSize === wanted.warpSize &&
+    sameShape(last.program.blockDim, wanted.blockDim) &&
+    last.constants.every((value, index) => Object.is(value, wanted.constants[index]));
+  if (isSame) return last.program;
+  const program = compileKernel(kernel, wanted);
+  lastPrograms.set(kernel, { constants: wanted.constants, program });
+  return program;
 }
 
 export class LaunchTask extends CheckedTask {
@@ -141,7 +157,10 @@ export class LaunchTask extends CheckedTask {
     const { scalars } = this.#arguments;
     const launch: Launch = { program, gridDim, sweep, scalars, views, aliased: mayAlias(this.#arguments, context) };
     let code = context.driver.compile(launch);
-    const submit: DeviceStep["submit"] = (stream) => stream.launch(code, launch);
+    const submit: DeviceStep["submit"] = (stream) => {
+      stream.launch(code, launch);
+      return code;
+    };
     if (!(code instanceof Promise)) {
       this.#last = { context, step: { kind: "device", storages, submit } };
       return this.#last.step;
@@ -158,7 +177,7 @@ export class LaunchTask extends CheckedTask {
     const warpSize = kernel.options.warpSize ?? device.warpSize;
     if (warpSize !== device.warpSize) checkWarpSize(warpSize, driver.info, `Kernel ${kernel.name}`);
     const { constants } = this.#arguments;
-    const compile = (blockDim: Dim3): Program => compileKernel(kernel, { blockDim, warpSize, constants });
+    const compile = (blockDim: Dim3): Program => programFor(kernel, { blockDim, warpSize, constants });
     const { blocks, threads, elements } = this.#grid;
     const line = fitBlock(LINE, device.maxThreadsPerBlock);
     if (threads) checkBlockSize(kernel.name, threads, device);

@@ -1,5 +1,5 @@
 // What a program needs of a device.
-import { roundUp, sizeOf } from "../core/element-types.ts";
+import { sizeOf } from "../core/element-types.ts";
 import { DeviceError } from "../core/errors.ts";
 import { elementCount } from "../core/shapes.ts";
 import { excerpt, type Site } from "../core/source.ts";
@@ -39,7 +39,7 @@ function analyse(program: Program): Traits {
   });
   let sharedBytes = 0;
   for (const memory of memoriesOf(program.body)) {
-    if (memory.space === "shared") sharedBytes += roundUp(elementCount(memory.shape) * sizeOf(memory.element), 4);
+    if (memory.space === "shared") sharedBytes += elementCount(memory.shape) * sizeOf(memory.element);
   }
   return { ignoresGridShape: ignoresGridShape(program), sharedBytes, features: [...features] };
 }

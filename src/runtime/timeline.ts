@@ -19,7 +19,8 @@ export interface DeviceStep {
   readonly storages: readonly Storage[];
   /** Must be fulfilled before `submit` is called. */
   readonly ready?: Promise<unknown>;
-  submit(stream: Stream): void;
+  /** Gives the code, if any, that must stay loaded until the step has ended. */
+  submit(stream: Stream): unknown;
 }
 
 export interface HostStep {
@@ -34,6 +35,39 @@ type Entry =
   | Step
   | { readonly kind: "point"; readonly point: Point; readonly timed: boolean }
   | { readonly kind: "after"; readonly point: Point };
+
+/** The steps between two marks. It keeps only what they need, as thousands of them may be in flight. */
+class Batch {
+  /** That of its first step. */
+  readonly order: number;
+  readonly #storages = new Set<Storage>();
+  readonly #code = new Set<unknown>();
+  #steps = 0;
+  #bytes = 0;
+
+  constructor(order: number) {
+    this.order = order;
+  }
+
+  get isFull(): boolean {
+    return this.#steps >= BATCH_STEPS || (this.#bytes >= BATCH_BYTES && this.#steps > 1);
+  }
+
+  /** Takes over the step's hold on its memory. */
+  add({ storages }: Step, code: unknown): void {
+    this.#steps++;
+    this.#code.add(code);
+    for (const storage of storages) {
+      if (storage.isUsedOnce) this.#bytes += storage.bytes;
+      if (this.#storages.has(storage)) storage.release();
+      else this.#storages.add(storage);
+    }
+  }
+
+  release(): void {
+    for (const storage of this.#storages) storage.release();
+  }
+}
 
 /** A place in a timeline, for waits and events. */
 export class Point {
@@ -78,9 +112,7 @@ export class Timeline implements Victim {
   #isBlocked = false;
   #backlog: { readonly entry: Entry; readonly order: number }[] = [];
   #backlogHead = 0;
-  #batch: DeviceStep[] = [];
-  #batchOrder = 0;
-  #batchBytes = 0;
+  #batch: Batch | undefined;
   #isFlushDue = false;
   /** Each fails all from the order `from` on, up to its report. */
   #failures: { readonly from: number; readonly failure: Failure }[] = [];
@@ -138,24 +170,30 @@ export class Timeline implements Victim {
     else if (entry.kind === "after") this.#startAfter(entry.point, order);
     else if (this.#failureAt(order)) release(entry);
     else if (entry.kind === "host") this.#startOnHost(entry, order);
-    else if (this.#takeStream() && !entry.ready) this.#submit(entry, order);
-    else this.#submitWhenReady(entry, order);
+    else this.#startOnDevice(entry, order);
   }
 
-  /** Whether the timeline has a stream now. */
-  #takeStream(): boolean {
-    this.#stream ??= this.context.resources.takeSpareStream();
-    return this.#stream !== undefined;
+  /** Gives a promise unless the timeline has a stream now. */
+  #takeStream(): Promise<unknown> | undefined {
+    try {
+      const stream = this.#stream ?? this.context.resources.takeStream();
+      if (stream instanceof Promise) return stream.then((opened) => (this.#stream = opened));
+      this.#stream = stream;
+      return undefined;
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
-  async #openStream(): Promise<void> {
-    if (!this.#takeStream()) this.#stream = await this.context.driver.openStream();
-  }
-
-  #submitWhenReady(step: DeviceStep, order: number): void {
+  #startOnDevice(step: DeviceStep, order: number): void {
+    const opening = this.#takeStream();
+    if (!opening && !step.ready) {
+      this.#submit(step, order);
+      return;
+    }
     this.#block(async () => {
       try {
-        await this.#openStream();
+        await opening;
         await step.ready;
         if (this.#failureAt(order)) release(step);
         else this.#submit(step, order);
@@ -166,18 +204,17 @@ export class Timeline implements Victim {
   }
 
   #submit(step: DeviceStep, order: number): void {
+    let code: unknown;
     try {
       for (const storage of step.storages) storage.checkAttached();
-      step.submit(this.#stream!);
+      code = step.submit(this.#stream!);
     } catch (error) {
       this.#failInOrder(error, order, step);
       return;
     }
-    if (this.#batch.push(step) === 1) this.#batchOrder = order;
-    for (const storage of step.storages) {
-      if (storage.isUsedOnce) this.#batchBytes += storage.bytes;
-    }
-    if (this.#batch.length >= BATCH_STEPS || (this.#batchBytes >= BATCH_BYTES && this.#batch.length > 1)) {
+    this.#batch ??= new Batch(order);
+    this.#batch.add(step, code);
+    if (this.#batch.isFull) {
       this.#flush();
       this.poll(false);
     } else if (!this.#isFlushDue) {
@@ -220,36 +257,39 @@ export class Timeline implements Victim {
 
   #startPoint(point: Point, timed: boolean, order: number): void {
     const reach = (time: number): void => point.reach(time, this.#failureAt(order));
-    if (!timed) this.#afterStream(() => reach(0));
-    else if (this.#takeStream()) this.#mark(reach);
-    else {
+    const opening = timed ? this.#takeStream() : undefined;
+    if (opening) {
       this.#block(async () => {
-        await this.#openStream().catch((error) => this.#fail(error, order));
+        await opening.catch((error) => this.#fail(error, order));
         if (this.#stream) this.#mark(reach);
         else reach(0);
       });
+    } else if (timed) {
+      this.#mark(reach);
+    } else {
+      this.#afterStream(() => reach(0));
     }
   }
 
   /** Calls `then` once all that has gone to the stream has ended. */
   #afterStream(then: () => void): void {
-    if (this.#batch.length > 0 || this.#marks > 0) this.#mark(then);
+    if (this.#batch || this.#marks > 0) this.#mark(then);
     else then();
   }
 
   #flush(): void {
-    if (this.#batch.length > 0) this.#mark();
+    if (this.#batch) this.#mark();
   }
 
   #mark(then?: (time: number) => void): void {
-    const [batch, order] = [this.#batch, this.#batchOrder];
-    this.#batch = [];
-    this.#batchBytes = 0;
+    const batch = this.#batch;
+    this.#batch = undefined;
     this.#marks++;
     this.#stream!.mark(({ time, lines, error }: Outcome) => {
       this.#marks--;
-      if (error) this.#fail(error, order);
-      for (const step of batch) release(step);
+      // Without a batch, only the loss of the device can be the cause, and that fails all that is pending.
+      if (error) this.#fail(error, batch?.order ?? 0);
+      batch?.release();
       then?.(time);
       this.#restIfIdle();
       for (const line of lines) console.log(line);
@@ -274,7 +314,7 @@ export class Timeline implements Victim {
   }
 
   #restIfIdle(): void {
-    const hasWork = this.#marks > 0 || this.#batch.length > 0 || this.#backlogHead < this.#backlog.length;
+    const hasWork = this.#marks > 0 || this.#batch || this.#backlogHead < this.#backlog.length;
     if (!this.#isBusy || this.#isBlocked || hasWork) return;
     this.#isBusy = false;
     if (this.#failures.length > 0) this.#failures = this.#failures.filter(({ failure }) => !failure.isReported);
@@ -292,8 +332,8 @@ export class Timeline implements Victim {
 
   /** A failure in the wake of another is most likely its consequence, and is dropped. */
   #fail(error: unknown, order: number): void {
-    this.context.noteError(error);
-    if (!this.#failureAt(order)) this.#adopt(new Failure(error), order);
+    const loss = this.context.lossBy(error);
+    if (!this.#failureAt(order)) this.#adopt(loss ?? new Failure(error), order);
   }
 
   #adopt(failure: Failure, from: number): void {

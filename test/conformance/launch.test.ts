@@ -141,8 +141,9 @@ conformance("a grid of elements has a thread for each, along every dimension", a
 conformance("a kernel that cannot tell covers its own range, whatever the grid names", async ({ device, queue }) => {
   const length = 300_007;
   const [sum, x] = [device.alloc("i32", length), device.from(Int32Array.from(range(length)))];
-  for (const elements of [1, length, [7, 9, 11, 13]]) queue.launch(add, { elements }, sum, x);
-  expect((await queue.read(sum)).every((value, i) => value === 3 * i)).toBe(true);
+  for (const elements of [1, length, [7, 9, 11, 13], [2 ** 31 - 1, 2 ** 31 - 1]])
+    queue.launch(add, { elements }, sum, x);
+  expect((await queue.read(sum)).every((value, i) => value === 4 * i)).toBe(true);
 });
 
 conformance("one task runs on several devices, on host memory in place", async ({ device, queue, needs }) => {

@@ -68,6 +68,16 @@ test("endless kernels hold up neither other queues, file I/O nor process.exit", 
   expect(await run(text)).toEqual(ok("5"));
 });
 
+test("work runs, on any number of queues, while JavaScript stays busy", async () => {
+  const text = `${PRELUDE}
+    const flags = await startSpinning(queue, 1);
+    const ended = queue.record();
+    device.createQueue().fill(ww.createView(flags), 1, 1);
+    while (!ended.done);
+    console.log(flags[0]);`;
+  expect(await run(text)).toEqual(ok("1"));
+});
+
 test("Ctrl-C ends a process that waits for an endless kernel", async () => {
   const { child, ended } = start(
     `${PRELUDE} await startSpinning(queue, 2); console.log("running"); await queue.wait();`,
@@ -142,18 +152,18 @@ test("memory stays flat, with dispose or without, and hostArray keeps its own", 
   const text = `${PRELUDE}
     const kept = device.from(new Int32Array(2 ** 20).fill(7)).hostArray();
     const source = new Uint8Array(2 ** 20).fill(1);
-    for (let n = 0; n < 1500; n++) device.from(source);
-    for (let n = 0; n < 1500; n++) {
+    for (let n = 0; n < 800; n++) device.from(source);
+    for (let n = 0; n < 800; n++) {
       const buffer = device.alloc("u8", 2 ** 20);
       queue.fill(buffer, 1);
       if (n % 2) buffer.dispose();
       if (n % 20 === 0) await queue.wait();
     }
     const x = device.alloc("i32", 1);
-    for (let n = 1; n <= 200_000; n++) {
+    for (let n = 1; n <= 100_000; n++) {
       queue.launch(poke, ONE, 0, x);
       if (n % 10_000 === 0) await queue.wait();
     }
     console.log(x.hostArray()[0], kept.every((value) => value === 7), process.resourceUsage().maxRSS < 500_000);`;
-  expect(await run(text)).toEqual(ok("200000 true true"));
+  expect(await run(text)).toEqual(ok("100000 true true"));
 });

@@ -49,10 +49,12 @@ function cpuDriver({ info, builder, koffi }: Machine, threads: number): Driver<C
     pointerOf: ({ address }) => BigInt(address),
     free: (memory) => allocator.free(memory),
     compile: (launch) => kernels.compile(launch),
-    async openStream() {
-      const loaded = await pool();
-      team ??= new Team(loaded, koffi, threads);
-      return new CpuStream(team);
+    openStream() {
+      if (team) return new CpuStream(team);
+      return pool().then((loaded) => {
+        team ??= new Team(loaded, koffi, threads);
+        return new CpuStream(team);
+      });
     },
     close: () => team?.close(),
   };

@@ -25,6 +25,9 @@ interface DebugMemory {
   readonly collected: true;
 }
 
+/** Millions of threads, so that races show. A prime, so that indices a power of two apart get different ones. */
+const MOST_SWEEP_BLOCKS = 16411;
+
 class DebugStream implements Stream<DebugMemory, Program> {
   #lines: string[] = [];
   #error: Error | undefined;
@@ -37,11 +40,11 @@ class DebugStream implements Stream<DebugMemory, Program> {
     if (!this.#error) fillOnHost(fill);
   }
 
-  launch(program: Program, { gridDim, scalars, views }: Launch<DebugMemory>): void {
+  launch(program: Program, { gridDim, sweep, scalars, views }: Launch<DebugMemory>): void {
     if (this.#error) return;
     try {
       interpret(program, {
-        gridDim,
+        gridDim: sweep === undefined ? gridDim : [Math.min(gridDim[0], MOST_SWEEP_BLOCKS), 1, 1],
         scalars,
         views: views.map(({ memory: { host }, byteOffset, shape, pitches }) => ({
           buffer: host.buffer,
@@ -93,7 +96,7 @@ function debugDriver(info: DeviceInfo, koffi: Koffi | undefined): Driver<DebugMe
     pointerOf: ({ host }) => koffi && addressOf(koffi, host.buffer) + BigInt(host.byteOffset),
     free() {},
     compile: ({ program }) => program,
-    openStream: async () => new DebugStream(),
+    openStream: () => new DebugStream(),
     close() {},
   };
 }
