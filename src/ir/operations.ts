@@ -1,5 +1,5 @@
 import { roundHalfEven } from "../core/half.ts";
-import type { FloatType, IntegerType, Scalar, Type } from "./nodes.ts";
+import type { FloatType, IntegerType, Scalar, Type } from "./operands.ts";
 import { copysign, erf, fma, remainder, roundHalfAway } from "./special-functions.ts";
 import { bitsOf, coerce, INTEGER_RANGES, isBigint, isFloat, isInteger } from "./types.ts";
 

@@ -1,5 +1,5 @@
 import type { ScalarType } from "../core/element-types.ts";
-import type { Constant, FloatType, IntegerType, Scalar, Type, Variable } from "./nodes.ts";
+import type { Constant, FloatType, IntegerType, Scalar, Type, Variable } from "./operands.ts";
 
 export const isFloat = (type: Type): type is FloatType => type === "f32" || type === "f64";
 export const isInteger = (type: Type): type is IntegerType => type !== "bool" && !isFloat(type);

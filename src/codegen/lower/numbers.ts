@@ -30,9 +30,6 @@ function boundByConstant(build: Builder, operation: "min" | "max", value: Operan
 }
 
 function lowerCompute(build: Builder, { operation, operands: [a, b], result }: Compute): Operand | undefined {
-  if (operation === "convert" && a.type === "bool") {
-    return build.compute("select", a, constant(result.type, 1), constant(result.type, 0));
-  }
   if (!isFloat(a.type)) return undefined;
   if (operation === "wrap") return wrapFloat(build, result.type as IntegerType, a);
   if (operation === "saturate") return saturateFloat(build, result.type as IntegerType, a);

@@ -88,6 +88,8 @@ export class Emitter {
       const evaluate = evaluator(operation, operands[operands.length - 1].type, type);
       return constant(type, evaluate(...operands.map(({ value }) => value)));
     }
+    if (operation === "convert" && operands[0].type === "bool")
+      return this.compute("select", operands[0], constant(type, 1), 0);
     const existing = shortcut(operation, operands);
     if (existing) return existing;
     const result = register(type, operands.some(isVector));

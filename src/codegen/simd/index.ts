@@ -9,12 +9,13 @@ import { BlockWriter, threadsOfWarp } from "./barriers.ts";
 import { confineDivergentExits } from "./confine-exits.ts";
 import type { Context } from "./context.ts";
 import { WarpWriter } from "./control.ts";
+import { estimate } from "./cost.ts";
 import { analyseDivergence } from "./divergence.ts";
 import { Emitter, register } from "./emitter.ts";
 import { Frame } from "./frame.ts";
 import type { Input, Instruction, Register, Target, VectorProgram } from "./instructions.ts";
 import type { LaunchFacts } from "./launch-facts.ts";
-import { chooseLayout, type SimdTarget, type WarpLayout } from "./layout.ts";
+import { possibleLayouts, type SimdTarget, type WarpLayout } from "./layout.ts";
 import { lowerThreads } from "./lower-threads.ts";
 import { keepAcrossBarriers, removeUnused } from "./tidy.ts";
 import { Values } from "./values.ts";
@@ -22,10 +23,24 @@ import { Values } from "./values.ts";
 /** Called with the program after each pass, so that tests can validate every step. */
 export type Inspector = (program: Program) => void;
 
-function lower(source: Program, facts: LaunchFacts, target: SimdTarget, inspect?: Inspector): [Program, WarpLayout] {
-  const options = { aliased: facts.aliased, hasFma: target.hasFma, fast: source.math === "fast" };
-  let program = optimise({ ...source, body: lowerClears(source.body) }, options);
-  const layout = chooseLayout(program, facts.sweep, target);
+/** Below this share of irregular work, vectors always win, and the scalar version is not even tried. */
+const LITTLE_IRREGULAR = 0.4;
+
+const optionsFor = ({ math }: Program, { aliased }: LaunchFacts, { hasFma }: SimdTarget) => ({
+  aliased,
+  hasFma,
+  fast: math === "fast",
+});
+
+function lower(
+  optimised: Program,
+  facts: LaunchFacts,
+  layout: WarpLayout,
+  target: SimdTarget,
+  inspect?: Inspector,
+): Program {
+  const options = optionsFor(optimised, facts, target);
+  let program = optimised;
   const passes: ((current: Program) => Program["body"])[] = [
     ({ body }) => inlinePrelude(body, options),
     ({ body }) => simplify(body, options),
@@ -39,7 +54,7 @@ function lower(source: Program, facts: LaunchFacts, target: SimdTarget, inspect?
     program = { ...program, body: pass(program) };
   }
   inspect?.(program);
-  return [program, layout];
+  return program;
 }
 
 /** Writes the loop over this call's blocks. `body` may jump to its target to end the call. */
@@ -70,9 +85,7 @@ function forEachBlock({ out, frame, blockIdx }: Context, body: (abandon: Target)
   );
 }
 
-/** Turns a program for one thread into one that runs whole blocks, with the threads of a warp in SIMD lanes. */
-export function vectorise(source: Program, facts: LaunchFacts, target: SimdTarget, inspect?: Inspector): VectorProgram {
-  const [program, layout] = lower(source, facts, target, inspect);
+function translate(program: Program, facts: LaunchFacts, layout: WarpLayout, target: SimdTarget): VectorProgram {
   const out = new Emitter(layout.lanes);
   const divergence = analyseDivergence(program.body, layout.width);
   const values = new Values(out, divergence);
@@ -93,4 +106,20 @@ export function vectorise(source: Program, facts: LaunchFacts, target: SimdTarge
   removeUnused(body, [context.frame.scratch]);
   keepAcrossBarriers(context, body);
   return { name: program.name, layout, body, scratchBytes: context.frame.scratchBytes, reports: context.reports };
+}
+
+/**
+ * Turns a program for one thread into one that runs whole blocks, with the threads of a warp in SIMD lanes. A kernel
+ * that would do little but gather and scatter, and cannot tell, gets warps of one thread if those look faster.
+ */
+export function vectorise(source: Program, facts: LaunchFacts, target: SimdTarget, inspect?: Inspector): VectorProgram {
+  const program = optimise({ ...source, body: lowerClears(source.body) }, optionsFor(source, facts, target));
+  const [vectorLayout, scalarLayout] = possibleLayouts(program, facts.sweep, target);
+  const inLayout = (layout: WarpLayout): VectorProgram =>
+    translate(lower(program, facts, layout, target, inspect), facts, layout, target);
+  const vector = inLayout(vectorLayout);
+  const { cyclesPerThread, irregularShare } = estimate(vector, target);
+  if (!scalarLayout || irregularShare < LITTLE_IRREGULAR) return vector;
+  const scalar = inLayout(scalarLayout);
+  return estimate(scalar, target).cyclesPerThread < cyclesPerThread ? scalar : vector;
 }

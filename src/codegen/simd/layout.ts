@@ -55,13 +55,17 @@ function freeWidth(preferred: number, [x, y, z]: Program["blockDim"]): number {
   return y * z > 1 && withinRow >= FEWEST_LANES ? withinRow : fitting;
 }
 
-export function chooseLayout(program: Program, sweep: boolean, target: SimdTarget): WarpLayout {
+/** The layout that fills the vectors and, if the kernel cannot tell them apart, the one with a thread at a time. */
+export function possibleLayouts(program: Program, sweep: boolean, target: SimdTarget): [WarpLayout, WarpLayout?] {
   const { body, blockDim, warpSize } = program;
   const mainBits = mainBitsOf(body);
+  function withWidth(width: number): WarpLayout {
+    const threads = sweep ? width : blockDim[0] * blockDim[1] * blockDim[2];
+    const lanes = width === 1 ? 1 : Math.max(width, FEWEST_LANES);
+    return { threads, width, lanes, warps: Math.ceil(threads / width), mainBits };
+  }
+  if (!sweep && someStatement(body, seesWarps)) return [withWidth(warpSize)];
   const registers = countStatements(body) > LARGE_KERNEL ? 1 : REGISTERS_IN_FLIGHT;
   const preferred = Math.max(FEWEST_LANES, (registers * target.registerBytes * 8) / mainBits);
-  const threads = sweep ? preferred : blockDim[0] * blockDim[1] * blockDim[2];
-  const width = sweep ? preferred : someStatement(body, seesWarps) ? warpSize : freeWidth(preferred, blockDim);
-  const lanes = width === 1 ? 1 : Math.max(width, FEWEST_LANES);
-  return { threads, width, lanes, warps: Math.ceil(threads / width), mainBits };
+  return [withWidth(sweep ? preferred : freeWidth(preferred, blockDim)), withWidth(1)];
 }

@@ -1,0 +1,56 @@
+import type { Operation } from "../../ir/operations.ts";
+import { bitsOf } from "../../ir/types.ts";
+import { type Instruction, listsOf, type Register, type VectorProgram } from "./instructions.ts";
+import type { SimdTarget } from "./layout.ts";
+
+// Rough cycles on current desktop and server cores. Only the ratios matter.
+const SCALAR_STEP = 0.3;
+const VECTOR_STEP = 0.5;
+const SLOW_STEP = 5;
+const BRANCH = 0.5;
+const IRREGULAR_LANE = 1.5;
+const TURNS = 8;
+const RARE = 0.02;
+
+const SLOW: ReadonlySet<Operation> = new Set(["div", "rem", "sqrt"]);
+
+export interface Estimate {
+  readonly cyclesPerThread: number;
+  /** The part of them spent on lanes one at a time: in gathers, scatters and atomics. */
+  readonly irregularShare: number;
+}
+
+export function estimate({ body, layout }: VectorProgram, target: SimdTarget): Estimate {
+  let [cycles, irregular] = [0, 0];
+  const registersOf = ({ type }: Register): number =>
+    Math.ceil((layout.lanes * (type === "bool" ? layout.mainBits : bitsOf(type))) / 8 / target.registerBytes);
+
+  function stepOf(instruction: Instruction): number {
+    if (instruction.kind === "if") return BRANCH;
+    if (instruction.kind === "store") return instruction.access.spread === undefined ? 1 : 2;
+    if (!("result" in instruction) || instruction.kind === "move" || instruction.kind === "lanes") return 0;
+    const { result } = instruction;
+    const isSlow = instruction.kind === "atomic" || (instruction.kind === "compute" && SLOW.has(instruction.operation));
+    // Scalars beside vectors run on other ports, and are mostly hoisted.
+    if (!result.vector) return isSlow ? SLOW_STEP : layout.width === 1 ? SCALAR_STEP : 0;
+    return registersOf(result) * (isSlow ? 2 * SLOW_STEP : VECTOR_STEP);
+  }
+
+  function visit(list: readonly Instruction[], weight: number): void {
+    for (const instruction of list) {
+      const isIrregular =
+        instruction.kind === "eachLane" || ("access" in instruction && typeof instruction.access.spread === "object");
+      if (isIrregular) irregular += weight * IRREGULAR_LANE * layout.lanes;
+      else cycles += weight * stepOf(instruction);
+      if (instruction.kind === "if") {
+        visit(instruction.whenTrue, instruction.expected === false ? weight * RARE : weight);
+        visit(instruction.whenFalse, instruction.expected === true ? weight * RARE : weight);
+      } else {
+        const turns = { loop: TURNS, eachWarp: layout.warps, eachLane: layout.lanes }[instruction.kind as string] ?? 1;
+        for (const inner of listsOf(instruction)) visit(inner, weight * turns);
+      }
+    }
+  }
+  visit(body, 1);
+  return { cyclesPerThread: (cycles + irregular) / layout.threads, irregularShare: irregular / (cycles + irregular) };
+}
