@@ -34,11 +34,16 @@ function chosenWorkloads(): string[] {
 
 function measureInOwnProcess(request: Request): Measurement | undefined {
   const script = fileURLToPath(new URL("measure.ts", import.meta.url));
-  const { status, stdout } = spawnSync(process.execPath, [...process.execArgv, script, JSON.stringify(request)], {
-    env: { ...process.env, OMP_NUM_THREADS: String(threads) },
-    stdio: ["ignore", "pipe", "inherit"],
-    encoding: "utf8",
-  });
+  const { status, signal, stdout } = spawnSync(
+    process.execPath,
+    [...process.execArgv, script, JSON.stringify(request)],
+    {
+      env: { ...process.env, OMP_NUM_THREADS: String(threads) },
+      stdio: ["ignore", "pipe", "inherit"],
+      encoding: "utf8",
+    },
+  );
+  if (signal) console.error(`${request.name} was ended by ${signal}.`);
   return status === 0 ? JSON.parse(stdout) : undefined;
 }
 

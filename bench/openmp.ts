@@ -12,22 +12,21 @@ export const COMPILER = process.env.OPENMP_CC ?? "gcc";
 export const FLAGS = ["-O3", "-march=native", "-fno-math-errno", "-fopenmp"];
 export const OPENMP = "OpenMP C";
 
+// koffi unloads its libraries at exit, which would pull OpenMP's code from under its spinning threads.
+const SHARED = ["-shared", "-fPIC", "-Wl,-z,nodelete"];
+
 /** Compiles a file, named relative to this folder, and gives one of its functions by its C prototype. */
 export function cFunction(file: string, prototype: string, flags: readonly string[] = []) {
   const folder = mkdtempSync(join(tmpdir(), "warpweft-bench-"));
   try {
     const [source, library] = [fileURLToPath(new URL(file, import.meta.url)), join(folder, "peer.so")];
-    execFileSync(COMPILER, [...FLAGS, ...flags, "-shared", "-fPIC", "-o", library, source, "-lm"]);
-    // An OpenMP runtime must never be unloaded under its threads.
-    const loaded = koffi.load(library);
-    libraries.push(loaded);
-    return loaded.func(prototype);
+    execFileSync(COMPILER, [...FLAGS, ...flags, ...SHARED, "-o", library, source, "-lm"]);
+    return koffi.load(library).func(prototype);
   } finally {
     rmSync(folder, { recursive: true });
   }
 }
 
-const libraries: unknown[] = [];
 const parallelCopy = cFunction("memory.c", "void parallel_copy(void *to, const void *from, size_t bytes)");
 const allocate = cFunction("memory.c", "void *allocate(size_t bytes)");
 

@@ -9,7 +9,7 @@ import { plainEdgeFilter } from "./plain.ts";
 import { readPng, writePng } from "./png.ts";
 import { drawWeave } from "./weave.ts";
 
-const OUT_FOLDER = fileURLToPath(new URL("../../out", import.meta.url));
+const OUT_FOLDER = process.env.EDGES_OUT_FOLDER ?? fileURLToPath(new URL("../../out", import.meta.url));
 
 /** Sees through links and other spellings of a path. */
 function isSameFile(path: string, other: string): boolean {

@@ -16,11 +16,11 @@ const cloth = helper(
     const warpOnTop = ((column + row) & 1) === 0;
     if (inWarp && (warpOnTop || !inWeft)) {
       const light = lighting(u - column, v - row, warpOnTop);
-      return [255 * light, (170 + 60 * Math.sin(0.45 * column)) * light, (80 + 30 * Math.cos(0.3 * column)) * light];
+      return [255 * light, (195 + 45 * Math.sin(0.45 * column)) * light, (120 + 40 * Math.cos(0.3 * column)) * light];
     }
     if (!inWeft) return [12, 12, 28];
     const light = lighting(v - row, u - column, !warpOnTop);
-    return [(70 + 50 * Math.sin(0.5 * row)) * light, (190 + 40 * Math.cos(0.6 * row)) * light, 245 * light];
+    return [(35 + 30 * Math.sin(0.5 * row)) * light, (95 + 35 * Math.cos(0.6 * row)) * light, 200 * light];
   },
   { uses: () => ({ lighting }) },
 );

@@ -54,5 +54,5 @@ export const tiledGravity = kernel(
     }
     if (i < bodies.length) accelerations[i] = total;
   },
-  { name: "tiledGravity", uses: () => ({ addPull, TILE }) },
+  { name: "tiledGravity", uses: () => ({ addPull, Body, TILE }) },
 );

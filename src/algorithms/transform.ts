@@ -70,9 +70,9 @@ export function store(queue: Queue, call: string, out: StridedView | StridedView
   if (Array.isArray(out)) {
     const wrongCount = `The function must return an array with one value for each output, and there are ${out.length}.`;
     body += `    if (${result}.length !== ${out.length}) throw "${wrongCount}";\n`;
-    body += `    [${names.map((name) => fusion.elementOf(name)).join(", ")}] = ${result};\n  }`;
+    body += `    [${names.map((name) => fusion.elementOf(name)).join(", ")}] = ${result}; // stores what your function returns\n  }`;
   } else {
-    body += `    ${fusion.elementOf(names[0])} = ${result};\n  }`;
+    body += `    ${fusion.elementOf(names[0])} = ${result}; // stores what your function returns\n  }`;
   }
   const { name, math, warpSize } = sharedOptions(call, found);
   kernel.launch(queue, { elements: gridFor(loops) }, body, { name, float, math, warpSize });

@@ -19,7 +19,8 @@ function launchesOf(work) {
   }
 }
 
-const programOf = (kernel) => compileKernel(kernel, { blockDim: [64, 1, 1], warpSize: 16, constants: [] });
+const programOf = (kernel) =>
+  compileKernel(kernel, { blockDim: [64, 1, 1], warpSize: kernel.options.warpSize ?? 16, constants: [] });
 const checksIndices = (program) => someStatement(program.body, ({ kind }) => kind === "checkIndex");
 
 test("new values, extents and function objects do not make a new kernel", () => {

@@ -1,13 +1,19 @@
-import { expect } from "vitest";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, expect } from "vitest";
 import { conformance } from "../support/conformance.ts";
 import { runExample } from "../support/examples.ts";
 
 // None is a multiple of its example's tile or block. On `debug`, a sanitizer's alarm would end the example.
 const SIZES = { edges: 37, heat: 13, matmul: 19, nbody: 21, "warp-sum": 601 };
 
+const folder = mkdtempSync(join(tmpdir(), "warpweft-examples-"));
+afterAll(() => rmSync(folder, { recursive: true }));
+
 for (const [name, size] of Object.entries(SIZES)) {
   conformance(`the ${name} example checks its own result`, ({ device }) => {
-    const { status, stdout, stderr } = runExample(name, ["--size", String(size)]);
+    const { status, stdout, stderr } = runExample(name, ["--size", String(size)], { EDGES_OUT_FOLDER: folder });
     expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
     expect(stdout).toContain(`${device.backend}, `);
     expect(stdout).toContain("Checked against");

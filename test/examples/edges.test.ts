@@ -85,7 +85,7 @@ test.each([
   ["text.png", "hello", "not a PNG"],
   ["cut.png", dot.subarray(0, -15), "cut short"],
   ["damaged.png", Buffer.from(dot).fill(1, 42, 46), "damaged"],
-  ["few-rows.png", png({ width: 2, height: 9, rows: [[1, 2]] }), "damaged"],
+  ["few-rows.png", png({ width: 2, height: 9, rows: [[1, 2]] }), "pixels are missing"],
 ])("%s gets an error of one line", (name, bytes, cause) => {
   if (bytes) save(name, bytes);
   const { status, stderr } = edges(name, "unwritten.png");
