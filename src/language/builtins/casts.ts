@@ -63,7 +63,7 @@ function toNarrowInteger(cx: Context, value: Numeric, type: ScalarType): Operand
 }
 
 /** Rounds to a multiple of the distance between the half floats of that size. */
-function roundToHalf(cx: Context, x: Operand): Operand {
+export function roundToHalf(cx: Context, x: Operand): Operand {
   const type = x.type as FloatType;
   const of = (value: number): Operand => constant(type, value);
   const [bitsType, exponentBits]: [Type, bigint] = type === "f32" ? ["u32", 0xffn << 23n] : ["u64", 0x7ffn << 52n];
@@ -73,12 +73,6 @@ function roundToHalf(cx: Context, x: Operand): Operand {
   const rounded = cx.compute("mul", [cx.compute("roundHalfEven", [cx.compute("div", [x, step])]), step]);
   const overflows = cx.compute("le", [of(65520), cx.compute("abs", [x])]);
   return convert(cx, select(cx, overflows, cx.compute("mul", [x, of(Number.POSITIVE_INFINITY)]), rounded), "f32");
-}
-
-function toFloat(cx: Context, value: Numeric, type: FloatType): Operand {
-  // A quotient has not been rounded yet, so it can have all the precision that is asked for.
-  if (value.kind !== "quotient" || type === "f32") return widen(cx, value, type);
-  return cx.compute("div", [convert(cx, value.dividend, type), convert(cx, value.divisor, type)]);
 }
 
 function cast(cx: Context, type: ElementType, given: Value): Value {
@@ -96,7 +90,7 @@ function cast(cx: Context, type: ElementType, given: Value): Value {
     const isWide = value.kind === "literal" || typeOfNumeric(cx, value) === "f64";
     return typed(roundToHalf(cx, widen(cx, value, isWide ? "f64" : "f32")));
   }
-  if (type === "f32" || type === "f64") return typed(toFloat(cx, value, type));
+  if (type === "f32" || type === "f64") return typed(widen(cx, value, type));
   return typed(SCALAR_SIZES[type] < 4 ? toNarrowInteger(cx, value, type) : toInteger(cx, value, type as IntegerType));
 }
 

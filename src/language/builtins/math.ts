@@ -1,4 +1,5 @@
 // `Math` and `acc.math`.
+import { decodeHalf, encodeHalf } from "../../core/half.ts";
 import type { Operand, Type } from "../../ir/nodes.ts";
 import { evaluator, OPERATIONS, type Operation } from "../../ir/operations.ts";
 import { constant, isBigint, isFloat, isSigned } from "../../ir/types.ts";
@@ -21,6 +22,7 @@ import { fits, ownType } from "../lower/number-types.ts";
 import { newArray } from "../lower/objects.ts";
 import { bounded, boundsOf, convert, mayBeNegative, select, wrap } from "../lower/operands.ts";
 import { literal, type Typed, typed, type Value } from "../lower/values.ts";
+import { roundToHalf } from "./casts.ts";
 import { type FunctionRow, fn, type Row, type Table } from "./tables.ts";
 
 type Emit = (cx: Context, ...values: Numeric[]) => Value;
@@ -122,6 +124,11 @@ function fround(cx: Context, x: Numeric): Value {
   return typed(convert(cx, rounded, isFloat(type) ? type : cx.float));
 }
 
+function f16round(cx: Context, x: Numeric): Value {
+  const [operand] = inFloats(cx, [x]);
+  return typed(convert(cx, roundToHalf(cx, operand), operand.type));
+}
+
 const FLOAT_FUNCTIONS = [
   ...["sqrt", "cbrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan"],
   ...["asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"],
@@ -146,6 +153,7 @@ export const MATH: Table = {
   hypot: ofNumbers(0, Math.hypot, hypot),
   pow: ofNumbers(2, Math.pow, (cx, a, b) => arithmetic(cx, "**", a, b)),
   fround: ofNumbers(1, Math.fround, fround),
+  f16round: ofNumbers(1, (x) => decodeHalf(encodeHalf(x)), f16round),
   clz32: ofNumbers(1, Math.clz32, (cx, x) => typed(bounded(cx, cx.compute("clz", [wrapTo(cx, x, "u32")]), 0, 32))),
   imul: ofNumbers(2, Math.imul, (cx, a, b) =>
     typed(wrap(cx, cx.compute("mul", [wrapTo(cx, a, "i32"), wrapTo(cx, b, "i32")]), "i32")),

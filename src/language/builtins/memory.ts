@@ -39,9 +39,17 @@ function allocate(cx: Context, space: "shared" | "local", [type, given]: readonl
   const known = space === "shared" ? cx.once(sharedArrays).get(key) : undefined;
   if (known) return known;
 
+  let name: string | undefined;
   const memories = new Map<string, ArrayMemory>();
   for (const { path, type: scalar } of leaves) {
-    const memory: ArrayMemory = { space, name: [space, ...path].join("."), element: scalar, shape };
+    const memory: ArrayMemory = {
+      space,
+      element: scalar,
+      shape,
+      get name() {
+        return [name ?? space, ...path].join(".");
+      },
+    };
     memories.set(JSON.stringify(path), memory);
     if (space === "local") cx.emit({ kind: "clear", memory, site: cx.site });
   }
@@ -49,7 +57,10 @@ function allocate(cx: Context, space: "shared" | "local", [type, given]: readonl
     const memory = memories.get(JSON.stringify(path)) as ArrayMemory;
     return { memory, type: memory.element, offset: 0 };
   };
-  const view = viewOfRoot({ name: space, element, space, birth: cx.clock++, homes: new Map(), locate }, shape.map(int));
+  const suggestName = (suggested: string): void => {
+    name ??= suggested;
+  };
+  const view = viewOfRoot({ element, space, birth: cx.clock++, homes: new Map(), locate, suggestName }, shape.map(int));
   if (space === "shared") cx.once(sharedArrays).set(key, view);
   return view;
 }
@@ -71,9 +82,11 @@ function atomicOn(cx: Context, operation: AtomicOperation, view: Value, [index, 
     const types = needsInteger ? "i32, u32, i64 or u64" : "i32, u32, i64, u64, f32 or f64";
     cx.fail("bad-type", `This atomic works on ${types}, but the view holds ${typeName(element)}.`);
   }
-  if (operation !== "load") noteWrite(cx, view);
+
   const count = operandCount(operation);
-  const place = placeOf(selectAlong(cx, view, 0, index));
+  const target = selectAlong(cx, view, 0, index);
+  if (operation !== "load") noteWrite(cx, target);
+  const place = placeOf(target);
   const operands = rest.slice(0, count).map((value) => storedOperand(cx, value, type));
   return dispatch(cx, rest[count] ?? UNDEFINED, (given) => {
     const wanted = isUndefined(given) ? "device" : knownWord(cx, given, SCOPES, "The scope");

@@ -16,6 +16,7 @@ import {
   wrapTo,
 } from "./conversions.ts";
 import { divide, remainder } from "./division.ts";
+import { noteLinear } from "./linear.ts";
 import { fits, ownType } from "./number-types.ts";
 import { bounded, boundsOf, convert, equals, isNegative, not, select, wrap } from "./operands.ts";
 import { knownValue, literal, type Typed, typed, type Value } from "./values.ts";
@@ -88,10 +89,9 @@ function addOrMultiply(cx: Context, operator: "+" | "-" | "*", a: Numeric, b: Nu
     const corners = left.flatMap((one) => right.map((other) => ON_LITERALS[operator](one, other)));
     bounded(cx, operand, Math.min(...corners), Math.max(...corners));
   }
+  if (type === "i32") noteLinear(cx, operand, operator, x, y);
   if (type !== "u32") return typed(operand);
-  // A minifier may write `u - 1` as `u + -1`, and the two must be refused alike.
-  const isUnknown = (value: Numeric): boolean =>
-    value.kind === "literal" ? value.value < 0 : value.kind === "typed" && value.signUnknown === true;
+  const isUnknown = (value: Numeric): boolean => value.kind === "typed" && value.signUnknown === true;
   return { kind: "typed", operand, signUnknown: operator === "-" || isUnknown(a) || isUnknown(b) };
 }
 
@@ -109,11 +109,13 @@ function divideOrRemainder(cx: Context, operator: "/" | "%", a: Numeric, b: Nume
     const { operand } = divide(cx, dividend, divisor, "trunc");
     return operand.type === type ? typed(operand) : { ...typed(convert(cx, operand, type)), signed: operand };
   }
+  const { float } = cx;
   if (dividend.kind === "constant" && divisor.kind === "constant") {
     const whole = (dividend.value as number) / (divisor.value as number);
-    if (fits(whole, type)) return { kind: "quotient", dividend: constant(type, whole), divisor: constant(type, 1) };
+    if (fits(whole, type))
+      return { kind: "quotient", dividend: constant(type, whole), divisor: constant(type, 1), float };
   }
-  return { kind: "quotient", dividend, divisor };
+  return { kind: "quotient", dividend, divisor, float };
 }
 
 function multiplyOut(cx: Context, base: Operand, exponent: bigint): Operand {
@@ -221,6 +223,9 @@ export function arithmetic(cx: Context, operator: Operator, left: Value, right: 
     if (typeof a.value === "bigint") return foldBigints(cx, operator, a.value, b.value as bigint);
     return literal(ON_LITERALS[operator](a.value, b.value as number));
   }
+  // A minifier may write `1 * x` as `+x`, which keeps a quotient exact.
+  const quotient = [a, b].find(({ kind }) => kind === "quotient");
+  if (operator === "*" && quotient && [a, b].some((one) => one.kind === "literal" && one.value === 1)) return quotient;
   const type = commonType(cx, [a, b]);
   switch (operator) {
     case "+":

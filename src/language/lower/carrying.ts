@@ -31,6 +31,12 @@ interface Carry {
   form: Form;
 }
 
+interface Summaries {
+  /** Objects that differ in where they live, or in why they are read-only, are kept apart by their number here. */
+  readonly kinds: unknown[];
+  readonly identities: Map<string, Identity>;
+}
+
 export interface Turn {
   readonly body: Statement[];
   readonly carried: Carried[];
@@ -66,14 +72,16 @@ function surviving(cx: Context, value: Value, since: number): Value {
  * Each turn makes new objects. All that matters of them in the next one is which places hold the same object, so
  * each gets the identity that stands for its set of places.
  */
-function summarise(cx: Context, changes: Changes, since: number, summaries: Map<string, Identity>): void {
+function summarise(cx: Context, changes: Changes, since: number, { kinds, identities: summaries }: Summaries): void {
   const places = new Map<Identity, string>();
   const visit = (value: Value, place: string): void => {
     if (value.kind === "choice") for (const option of value.options) visit(option, place);
     if (value.kind !== "aggregate") return;
     cx.spend(1);
     for (const identity of value.identities) {
-      if (identity.birth >= since) places.set(identity, `${places.get(identity) ?? identity.frozen} ${place}`);
+      if (identity.birth < since) continue;
+      if (!kinds.includes(identity.home ?? identity.frozen)) kinds.push(identity.home ?? identity.frozen);
+      places.set(identity, `${places.get(identity) ?? kinds.indexOf(identity.home ?? identity.frozen)} ${place}`);
     }
     for (const [n, item] of value.items.entries()) visit(item, `${place}.${value.keys?.[n] ?? n}`);
   };
@@ -82,7 +90,7 @@ function summarise(cx: Context, changes: Changes, since: number, summaries: Map<
   const summaryOf = (identity: Identity): Identity => {
     const key = places.get(identity);
     if (key === undefined) return identity;
-    if (!summaries.has(key)) summaries.set(key, { birth: cx.clock++, frozen: identity.frozen });
+    if (!summaries.has(key)) summaries.set(key, { birth: cx.clock++, frozen: identity.frozen, home: identity.home });
     return summaries.get(key) as Identity;
   };
   for (const [cell, value] of places.size > 0 ? changes : []) {
@@ -120,7 +128,7 @@ export function compileTurn(cx: Context, turn: () => void): Turn {
   const { mark } = variables;
   const edgeCounts = cx.joins.map(({ edges }) => edges.length);
   const carries = new Map<Cell, Carry>();
-  const summaries = new Map<string, Identity>();
+  const summaries: Summaries = { kinds: [], identities: new Map() };
 
   /** Whether the variable's form had to grow to take the sample. */
   const widen = (cell: Cell, sample: Value): boolean => {

@@ -1,7 +1,7 @@
 import type { AnyNode, Expression } from "acorn";
 import { CompileError } from "../../core/errors.ts";
 import { excerpt, type Site } from "../../core/source.ts";
-import type { Dim3, Label, MathMode, Operand, Statement, Type, Variable } from "../../ir/nodes.ts";
+import type { Dim3, Label, MathMode, Operand, Scalar, Statement, Type, Variable } from "../../ir/nodes.ts";
 import { evaluator, type Operation, resultType } from "../../ir/operations.ts";
 import type { Definition } from "../definition.ts";
 import type { Span } from "../syntax/parse.ts";
@@ -13,6 +13,7 @@ export const MAX_OPERATIONS = 200_000;
 /** Work on literals emits nothing, so it needs a bound of its own. */
 const MAX_STEPS = 8 * MAX_OPERATIONS;
 const CALLERS_SHOWN = 4;
+const MAY_OVERFLOW = new Set<Operation>(["add", "sub", "mul", "neg", "abs", "convert"]);
 
 /** One way into a join. Its exit gets its values, and the conversions before it, once all ways are known. */
 export interface Edge {
@@ -68,6 +69,18 @@ export interface Machine {
 
 /** Thrown where control cannot go on, and caught by the nearest construct that has another path. */
 export const UNREACHABLE = Symbol("unreachable");
+
+/** Conversions, checks and exits are not what a user would count as operations. */
+function isCounted(statement: Statement): boolean {
+  if (statement.kind === "compute") return statement.operation !== "wrap" && statement.operation !== "convert";
+  return statement.kind !== "exit" && statement.kind !== "checkIndex";
+}
+
+/** Constants that overflow are left for run time, where the sanitizer can follow them. */
+function hasWrapped(operation: Operation, values: readonly Scalar[], type: Type, result: Scalar): boolean {
+  if ((type !== "i32" && type !== "u32") || !MAY_OVERFLOW.has(operation)) return false;
+  return evaluator(operation, "f64", "f64")(...values) !== result;
+}
 
 /** All the state of one compilation. */
 export class Context {
@@ -171,9 +184,7 @@ export class Context {
   }
 
   emit(statement: Statement): void {
-    if (statement.kind !== "exit" && statement.kind !== "checkIndex" && ++this.operations > MAX_OPERATIONS) {
-      this.#failTooLarge();
-    }
+    if (isCounted(statement) && ++this.operations > MAX_OPERATIONS) this.#failTooLarge();
     this.body.push(statement);
   }
 
@@ -197,8 +208,9 @@ export class Context {
     const { type } = operands[operands.length - 1];
     const gives = to ?? resultType(operation, type);
     if (operands.every((operand) => operand.kind === "constant")) {
-      const value = evaluator(operation, type, gives)(...operands.map((operand) => operand.value));
-      return { kind: "constant", type: gives, value };
+      const values = operands.map((operand) => operand.value);
+      const value = evaluator(operation, type, gives)(...values);
+      if (!hasWrapped(operation, values, gives, value)) return { kind: "constant", type: gives, value };
     }
     const result = this.variable(gives);
     this.emit({ kind: "compute", result, operation, operands, site: this.site });

@@ -1,7 +1,7 @@
 // From values to operands of a wanted type, by the rules of JavaScript and of typed arrays.
 import type { ScalarType } from "../../core/element-types.ts";
 import { decodeHalf, encodeHalf } from "../../core/half.ts";
-import type { FloatType, IntegerType, Operand, Scalar, Type } from "../../ir/nodes.ts";
+import type { FloatType, IntegerType, Operand, Type } from "../../ir/nodes.ts";
 import { constant, isBigint, isFloat, loadedType } from "../../ir/types.ts";
 import type { Context } from "./context.ts";
 import { clampedQuotient, wholeQuotient } from "./division.ts";
@@ -103,7 +103,7 @@ export function exactOperand(cx: Context, value: Typed): Operand {
 /** The type that the value has when nothing else gives it one. */
 export function typeOfNumeric(cx: Context, value: Numeric): Type {
   if (value.kind === "literal") return Object.is(value.value, -0) ? cx.float : ownType(cx, value.value);
-  return value.kind === "quotient" ? cx.float : value.operand.type;
+  return value.kind === "quotient" ? value.float : value.operand.type;
 }
 
 /** The type in which these meet as operands. */
@@ -129,7 +129,12 @@ export function commonFloat(cx: Context, values: readonly Numeric[]): FloatType 
 
 /** The value in a type that it mixes into. */
 export function widen(cx: Context, value: Numeric, type: Type): Operand {
-  if (value.kind === "literal") return constant(type, value.value);
+  if (value.kind === "literal") {
+    // The sanitizer must see that `u + -1` adds a negative number.
+    return type === "u32" && value.value < 0
+      ? convert(cx, int(value.value as number), type)
+      : constant(type, value.value);
+  }
   if (value.kind === "quotient") return convert(cx, quotientAsFloat(cx, value), type);
   return convert(cx, isFloat(type) ? exactOperand(cx, value) : value.operand, type);
 }
@@ -159,7 +164,11 @@ export function clampToByte(cx: Context, value: Numeric): Operand {
   if (value.kind === "literal") return int(Uint8ClampedArray.of(Number(value.value))[0]);
   if (value.kind === "typed" && !isFloat(value.operand.type)) return clampInteger(cx, exactOperand(cx, value), 0, 255);
   // With a dividend below 2^16, an f32 quotient is too close to the true one to round to another byte.
-  if (value.kind === "quotient" && cx.float === "f32" && boundsOf(cx, value.dividend).some((n) => n * n >= 2 ** 32)) {
+  if (
+    value.kind === "quotient" &&
+    value.float === "f32" &&
+    boundsOf(cx, value.dividend).some((n) => n * n >= 2 ** 32)
+  ) {
     return clampedQuotient(cx, value);
   }
   const rounded = cx.compute("roundHalfEven", [widen(cx, value, typeOfNumeric(cx, value))]);
@@ -182,7 +191,7 @@ export function storedOperand(cx: Context, value: Value, element: ScalarType): O
   if (element === "u8clamped") return clampToByte(cx, number);
   if (!isFloat(type)) return wrapTo(cx, number, type as IntegerType);
   if (element !== "f16") return widen(cx, number, type);
-  if (number.kind === "literal") return constant("f32", decodeHalf(encodeHalf(number.value as number)) as Scalar);
+  if (number.kind === "literal") return constant("f32", decodeHalf(encodeHalf(number.value as number)));
   return widen(cx, number, typeOfNumeric(cx, number) === "f64" ? "f64" : "f32");
 }
 

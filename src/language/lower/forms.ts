@@ -3,13 +3,14 @@
  * each operand in which they differ. Blocks, loops and run-time indices all merge through it.
  */
 import { sameType } from "../../core/element-types.ts";
-import type { Operand, Scalar, Type } from "../../ir/nodes.ts";
+import type { FloatType, Operand, Scalar, Type } from "../../ir/nodes.ts";
 import { constant, isFloat } from "../../ir/types.ts";
 import { type Context, isYounger } from "./context.ts";
 import { fits, mix, mixWithLiteral, ownType, SIGN_UNKNOWN } from "./number-types.ts";
 import { convert, equals, int, sameOperand, select } from "./operands.ts";
 import {
   type Aggregate,
+  knownValue,
   type Literal,
   partsOf,
   type Quotient,
@@ -26,7 +27,7 @@ import {
 export type Form =
   | { readonly kind: "fixed"; readonly value: Value }
   | { readonly kind: "slot"; readonly type: Type; readonly signUnknown: boolean }
-  | { readonly kind: "quotient"; readonly parts: readonly Form[] }
+  | { readonly kind: "quotient"; readonly float: FloatType; readonly parts: readonly Form[] }
   | { readonly kind: "compound"; readonly model: Aggregate | View | Range; readonly parts: readonly Form[] }
   | { readonly kind: "choice"; readonly models: readonly Value[]; readonly parts: readonly Form[] };
 
@@ -89,7 +90,7 @@ function slotFor(cx: Context, values: readonly Numeric[]): Form {
   const literals: (number | bigint)[] = [];
   for (const value of values) {
     if (value.kind === "literal") literals.push(value.value as number | bigint);
-    else types.add(value.kind === "typed" ? value.operand.type : cx.float);
+    else types.add(value.kind === "typed" ? value.operand.type : value.float);
   }
   if (types.size === 0) {
     // Among literals alone nothing asks for an integer, which would lose the sign of -0.
@@ -105,26 +106,24 @@ function slotFor(cx: Context, values: readonly Numeric[]): Form {
   return { kind: "slot", type, signUnknown: type === "u32" && mayBeSigned };
 }
 
+/** Quotients stay exact where they meet each other or integers, unless their parts would lose that. */
+function quotientForm(cx: Context, values: readonly Numeric[], since: number): Form | undefined {
+  const floats = values.flatMap((value) => (value.kind === "quotient" ? [value.float] : []));
+  if (floats.length === 0) return undefined;
+  const [dividends, divisors] = [0, 1].map((n) => values.map((value) => fractionOf(value)[n] as Numeric));
+  const areWhole = divisors.every((divisor) => knownValue(divisor) === 1);
+  const parts = [dividends, areWhole ? [typed(int(1))] : divisors].map((part) => numericForm(cx, part, since));
+  const isExact = parts.every((part) =>
+    part.kind === "slot" ? !isFloat(part.type) && !part.signUnknown : part.kind === "fixed" && isNumeric(part.value),
+  );
+  return isExact ? { kind: "quotient", float: floats.includes("f64") ? "f64" : "f32", parts } : undefined;
+}
+
 function numericForm(cx: Context, values: readonly Numeric[], since: number): Form {
   const [first] = values;
-  const isVisible = first.kind !== "typed" || !(isYounger(first.operand, since) || first.signed);
+  const isVisible = first.kind !== "typed" || !isYounger(first.operand, since);
   if (isVisible && values.every((value) => isSameScalar(first, value))) return { kind: "fixed", value: first };
-  if (values.some((value) => value.kind === "quotient")) {
-    const fractions = values.map(fractionOf);
-    const parts = [0, 1].map((n) =>
-      numericForm(
-        cx,
-        fractions.map((fraction) => fraction[n] as Numeric),
-        since,
-      ),
-    );
-    const isExact = (part: Form): boolean =>
-      part.kind === "slot"
-        ? !isFloat(part.type) && !part.signUnknown
-        : (part as { value: Value }).value.kind === "typed";
-    if (parts.every(isExact)) return { kind: "quotient", parts };
-  }
-  return slotFor(cx, values);
+  return quotientForm(cx, values, since) ?? slotFor(cx, values);
 }
 
 function alikeForm(cx: Context, values: readonly Value[], since: number): Form {
@@ -171,14 +170,15 @@ export function instantiate(form: Form, fill: (type: Type) => Operand): Value {
   const parts = form.parts.map((part) => instantiate(part, fill));
   if (form.kind === "compound") return withParts(form.model, parts);
   if (form.kind === "choice") return { kind: "choice", selector: fill("i32"), options: parts };
-  return { kind: "quotient", dividend: (parts[0] as Typed).operand, divisor: (parts[1] as Typed).operand };
+  const [dividend, divisor] = parts.map((part) => (part as Typed).operand);
+  return { kind: "quotient", dividend, divisor, float: form.float };
 }
 
-export function quotientAsFloat(cx: Context, { dividend, divisor }: Quotient): Operand {
-  const whole = convert(cx, dividend, cx.float);
+export function quotientAsFloat(cx: Context, { dividend, divisor, float }: Quotient): Operand {
+  const whole = convert(cx, dividend, float);
   return divisor.kind === "constant" && divisor.value === 1
     ? whole
-    : cx.compute("div", [whole, convert(cx, divisor, cx.float)]);
+    : cx.compute("div", [whole, convert(cx, divisor, float)]);
 }
 
 /** Appends what each slot holds for this value. A value that is absent will never be read, and gets zeros. */
@@ -210,6 +210,7 @@ export function sameForm(a: Form, b: Form): boolean {
   }
   if (a.kind === "slot") return b.kind === "slot" && a.type === b.type && a.signUnknown === b.signUnknown;
   if (b.kind !== a.kind || a.parts.length !== b.parts.length) return false;
+  if (a.kind === "quotient" && b.kind === "quotient" && a.float !== b.float) return false;
   if (a.kind === "compound" && b.kind === "compound" && a.model.kind === "aggregate") {
     if (!sameList(a.model.identities, (b.model as Aggregate).identities)) return false;
   }

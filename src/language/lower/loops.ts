@@ -8,7 +8,7 @@ import { formOf } from "./forms.ts";
 import { Held, newArray, pick } from "./objects.ts";
 import { bounded, boundsOf, int, ZERO } from "./operands.ts";
 import { bind } from "./patterns.ts";
-import { inScope } from "./scopes.ts";
+import { detachFromClosures, inScope } from "./scopes.ts";
 import { type Aggregate, describe, isArray, type Range, type Typed, typed, UNDEFINED, type Value } from "./values.ts";
 import { load, narrow } from "./views.ts";
 
@@ -58,6 +58,7 @@ export function plainLoop(cx: Context, node: Exclude<Loop, ForOfStatement>, labe
     const { init, update } = node as Partial<ForStatement>;
     if (init?.type === "VariableDeclaration") cx.execute(init);
     else if (init) discard(cx, init);
+    if (init?.type === "VariableDeclaration" && init.kind === "let") detachFromClosures(cx);
     withTarget(cx, "break", labels, true, (end) =>
       repeat(cx, node, () => {
         const check = (): void => leaveUnless(cx, test(cx, node.test as Expression), end);

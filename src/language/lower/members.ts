@@ -185,6 +185,7 @@ function mayRepeat(cx: Context, items: readonly Value[], holder: Aggregate): boo
 
 export function assignVariable(cx: Context, cell: Cell, value: Value): void {
   if (value.kind === "typed" && value.operand.kind === "variable") value.operand.name ??= cell.name;
+  if (value.kind === "view") value.root.suggestName?.(cell.name);
   cx.variables.set(cell, value);
 }
 
@@ -207,7 +208,7 @@ export function write(cx: Context, reference: Reference, value: Value): void {
     cx.fail("bad-assignment", `This is ${describe(reference.value)} that cannot be assigned to. ${advice}`.trim());
   }
   const frozen = holder.identities.find((identity) => identity.frozen)?.frozen;
-  if (frozen) cx.fail(holder.identities.some(({ inMemory }) => inMemory) ? "shared-object" : "read-only", frozen);
+  if (frozen) cx.fail(holder.identities.some(({ home }) => home) ? "shared-object" : "read-only", frozen);
 
   const key = typeof step === "string" ? step : step.kind === "constant" ? (step.value as number) : undefined;
   const change = spoiler(holder.identities, key, sharedWrite(textOf(cx.site)));

@@ -2,7 +2,7 @@
  * A minifier turns `c ? warp.any(a) : warp.any(b)` into `warp.any(c ? a : b)`, in which other lanes are active. Once
  * that has happened nothing shows it, so such a branch is refused while it can still be seen.
  */
-import type { AnyNode, ConditionalExpression, IfStatement } from "acorn";
+import type { AnyNode, ConditionalExpression, IfStatement, SwitchStatement } from "acorn";
 import type { Site } from "../../core/source.ts";
 import type { Operand } from "../../ir/nodes.ts";
 import type { Span } from "../syntax/parse.ts";
@@ -28,14 +28,23 @@ export function noteWarpCall(cx: Context): void {
 /** The branches that are errors if their condition varies. */
 export const suspectBranches = (cx: Context): Watch["suspects"] => cx.once(watch).suspects;
 
+const lastBeforeBreak = (statements: readonly AnyNode[]): AnyNode | undefined =>
+  statements.findLast(({ type }) => type !== "BreakStatement" && type !== "EmptyStatement");
+
 /** What each path through the node does last. An empty path gives `undefined`. */
 function endings(node: AnyNode | null | undefined): (AnyNode | undefined)[] {
   switch (node?.type) {
     case "IfStatement":
     case "ConditionalExpression":
       return [...endings(node.consequent), ...endings(node.alternate)];
+    case "SwitchStatement": {
+      const arms = node.cases.filter(({ consequent }, n) => consequent.length > 0 || n === node.cases.length - 1);
+      return [...arms.flatMap(endings), ...(node.cases.every(({ test }) => test) ? [undefined] : [])];
+    }
+    case "SwitchCase":
+      return endings(lastBeforeBreak(node.consequent));
     case "BlockStatement":
-      return endings(node.body.at(-1));
+      return endings(lastBeforeBreak(node.body));
     case "ExpressionStatement":
       return endings(node.expression);
     case "ReturnStatement":
@@ -64,7 +73,7 @@ function canMerge(text: string, ends: readonly AnyNode[]): boolean {
 /** Runs `build`, which compiles the arms of `node`, and notes whether they all end in the same warp call. */
 export function watchWarpCalls<T>(
   cx: Context,
-  node: IfStatement | ConditionalExpression,
+  node: IfStatement | ConditionalExpression | SwitchStatement,
   condition: Operand,
   build: () => T,
 ): T {
@@ -83,7 +92,8 @@ export function watchWarpCalls<T>(
         );
       const { source } = frame.definition;
       if (ends.every(isWarpCall) && canMerge(source.text, ends)) {
-        suspects.push({ condition, site: { source, start: node.test.start, end: node.test.end } });
+        const { start, end } = node.type === "SwitchStatement" ? node.discriminant : node.test;
+        suspects.push({ condition, site: { source, start, end } });
       }
     }
   }

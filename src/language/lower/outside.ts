@@ -93,6 +93,7 @@ function importObject(cx: Context, captured: Captured & object, name: string): V
     case "struct":
       return captured;
     case "typedArray":
+      if (captured.items.length === 0) return newArray(cx, [], READ_ONLY);
       return table(cx, name, TABLE_TYPES[captured.type] ?? "i32", [captured.items.length], [...captured.items]);
     case "array": {
       const box = boxOf(captured);

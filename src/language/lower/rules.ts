@@ -1,7 +1,7 @@
 // The rules that can only be checked on the whole program.
 import { SCALAR_SIZES } from "../../core/element-types.ts";
 import { type Site, textOf } from "../../core/source.ts";
-import type { Distribute, Statement } from "../../ir/nodes.ts";
+import type { Distribute, Memory, Statement } from "../../ir/nodes.ts";
 import { analyseUniformity } from "../../ir/uniformity.ts";
 import { forEachStatement } from "../../ir/walk.ts";
 import type { Context } from "./context.ts";
@@ -14,8 +14,10 @@ export const tooMuchLocal = (bytes: number): string =>
 
 function checkLocalSize(cx: Context, statements: readonly Statement[]): void {
   let bytes = 0;
+  const counted = new Set<Memory>();
   for (const statement of statements) {
-    if (statement.kind !== "clear") continue;
+    if (statement.kind !== "clear" || counted.has(statement.memory)) continue;
+    counted.add(statement.memory);
     const { shape, element } = statement.memory;
     bytes += shape.reduce((size, extent) => size * extent, SCALAR_SIZES[element] as number);
     if (bytes > MAX_LOCAL_BYTES) throw cx.error("local-too-large", tooMuchLocal(bytes), [statement.site]);

@@ -119,7 +119,9 @@ export function execute(cx: Context, node: AnyNode, labels = NO_LABELS): void {
       break;
     case "SwitchStatement": {
       const subject = cx.evaluate(node.discriminant);
-      withTarget(cx, "break", labels, true, () => inScope(cx, node, () => clauses(cx, node, subject)));
+      watchWarpCalls(cx, node, subject.kind === "typed" ? subject.operand : TRUE, () =>
+        withTarget(cx, "break", labels, true, () => inScope(cx, node, () => clauses(cx, node, subject))),
+      );
       break;
     }
     case "LabeledStatement": {

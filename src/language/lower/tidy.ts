@@ -1,6 +1,6 @@
 // The front end emits a block for every join and a value for every field, needed or not. This leaves those that are.
-import type { Block, Exit, Label, Operand, Statement, Variable } from "../../ir/nodes.ts";
-import { boundBy, fallsThrough, forEachStatement, operandsOf, resultsOf } from "../../ir/walk.ts";
+import type { Block, Exit, Label, Memory, Operand, Statement, Variable } from "../../ir/nodes.ts";
+import { bodiesOf, boundBy, fallsThrough, forEachStatement, operandsOf, resultsOf } from "../../ir/walk.ts";
 import { sameOperand } from "./operands.ts";
 
 type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
@@ -191,7 +191,29 @@ function dropUnneeded(code: Code): Code {
   return { body: list(code.body), results: code.results };
 }
 
-/** Each step makes work for the other: fewer results free a block, and fewer blocks free their conditions. */
+/** A local array that is made in a branch may be used after it, and then needs a `clear` that all accesses can see. */
+function clearEscapedLocals(code: Code): Code {
+  const clears = new Map<Memory, Statement>();
+  const visible = new Set<Memory>();
+  const escaped = new Set<Statement>();
+  const visit = (body: readonly Statement[]): void => {
+    for (const statement of body) {
+      if (statement.kind === "clear") {
+        clears.set(statement.memory, statement);
+        visible.add(statement.memory);
+      }
+      const clear = "place" in statement && !visible.has(statement.place.memory) && clears.get(statement.place.memory);
+      if (clear) escaped.add(clear);
+      bodiesOf(statement).forEach(visit);
+    }
+    for (const statement of body) if (statement.kind === "clear") visible.delete(statement.memory);
+  };
+  visit(code.body);
+  return { ...code, body: [...Array.from(escaped, (clear) => ({ ...clear })), ...code.body] };
+}
+
 export function tidy(code: Code, beforeExit: ReadonlyMap<Statement, readonly Statement[]>): Code {
-  return dropUnneeded(simplify(dropUnneeded(simplify(code, beforeExit)), new Map()));
+  // Each step makes work for the other: fewer results free a block, and fewer blocks free their conditions.
+  const once = dropUnneeded(simplify(code, beforeExit));
+  return clearEscapedLocals(dropUnneeded(simplify(once, new Map())));
 }

@@ -4,7 +4,7 @@
  * to an object makes a new value, and marks the written field as `Unusable` in every other copy of that object.
  */
 import { type ElementType, type StructType, typeName } from "../../core/element-types.ts";
-import type { Operand, Place, Scalar } from "../../ir/nodes.ts";
+import type { FloatType, Operand, Place, Scalar } from "../../ir/nodes.ts";
 import type { Definition, Primitive } from "../definition.ts";
 import type { FunctionNode } from "../syntax/parse.ts";
 
@@ -28,6 +28,8 @@ export interface Quotient {
   readonly kind: "quotient";
   readonly dividend: Operand;
   readonly divisor: Operand;
+  /** The default float where it was written. */
+  readonly float: FloatType;
 }
 
 /** One JavaScript object. Values that may be that object hold its identity. */
@@ -35,8 +37,10 @@ export interface Identity {
   readonly birth: number;
   /** Why it cannot be changed, if it cannot. */
   readonly frozen?: string;
-  /** It stands for all the structs at one place in the elements of a view. */
-  readonly inMemory?: boolean;
+  /** For a struct that is in a view in JavaScript: at which path of fields in which memory. */
+  readonly home?: object;
+  /** Its indices there, if they are known. */
+  readonly origin?: readonly Operand[];
 }
 
 /** An object, or an array, which has no `keys`. */
@@ -51,19 +55,20 @@ export interface Aggregate {
 
 /** The memory under a view. */
 export interface Root {
-  readonly name: string;
   readonly element: ElementType;
   /** Why it cannot be written, if it cannot. */
   readonly frozen?: string;
   readonly space: Place["memory"]["space"];
   readonly birth: number;
-  /** The identity of the structs at each path of fields. */
+  /** For each path of fields, the identity of a struct that is there in some element. */
   readonly homes: Map<string, Identity>;
   /** For a table of numbers without a type, those numbers. */
   readonly literals?: readonly Scalar[];
   readonly signUnknown?: boolean;
   /** Where the scalar at this path of fields is. */
   locate(path: readonly string[]): Omit<Place, "indices">;
+  /** Tells an array the name of a variable that holds it, for reports. */
+  suggestName?(name: string): void;
 }
 
 export interface View {
@@ -108,7 +113,7 @@ export interface Scope {
 
 /** The options that apply to a piece of text. */
 export interface Settings {
-  readonly float: "f32" | "f64";
+  readonly float: FloatType;
   readonly checks: boolean;
 }
 

@@ -6,7 +6,8 @@ import type { Context } from "./context.ts";
 import { knownInteger, storedOperand } from "./conversions.ts";
 import { dispatch } from "./flow.ts";
 import { checkedIndex, wholeNumber } from "./indices.ts";
-import { changeEverywhere, fieldOf, mayBeSame, newArray, newObject, spoiler } from "./objects.ts";
+import { mayCoincide } from "./linear.ts";
+import { changeEverywhere, fieldOf, mayBeSame, newArray, newObject, withField } from "./objects.ts";
 import { addIndices, and, bounded, int, TRUE, ZERO } from "./operands.ts";
 import {
   describe,
@@ -41,13 +42,13 @@ const STRUCT_CHANGED = unusable(
 
 /** A view of all of a memory whose elements lie in it whole. */
 export function viewOfMemory(cx: Context, memory: Memory, extents: readonly Operand[], more?: Partial<Root>): View {
-  const { name, element, space } = memory;
+  const { element, space } = memory;
   const leaves = new Map(leavesOf(element).map((leaf) => [JSON.stringify(leaf.path), leaf]));
   const locate: Root["locate"] = (path) => {
     const { type, offset } = leaves.get(JSON.stringify(path)) as { type: ScalarType; offset: number };
     return { memory, type, offset };
   };
-  return viewOfRoot({ name, element, space, birth: cx.clock++, homes: new Map(), locate, ...more }, extents);
+  return viewOfRoot({ element, space, birth: cx.clock++, homes: new Map(), locate, ...more }, extents);
 }
 
 export function viewOfRoot(root: Root, extents: readonly Operand[]): View {
@@ -82,9 +83,9 @@ export const placeOf = ({ root, path, origin }: View): Place => ({ ...root.locat
 
 function homeOf(root: Root, path: readonly string[]): Identity {
   const key = JSON.stringify(path);
-  const home = root.homes.get(key) ?? { birth: -1, frozen: STRUCT_IS_COPY, inMemory: true };
-  root.homes.set(key, home);
-  return home;
+  const anywhere = root.homes.get(key) ?? { birth: -1, frozen: STRUCT_IS_COPY, home: {} };
+  root.homes.set(key, anywhere);
+  return anywhere;
 }
 
 /** An entry of a table at constant indices is known at compile time. */
@@ -103,7 +104,10 @@ export function load(cx: Context, view: View): Value {
   const { root, element } = view;
   if (typeof element !== "string") {
     const fields = Object.keys(element.fields).map((name) => [name, load(cx, fieldView(cx, view, name))] as const);
-    return { ...newObject(cx, fields), identities: [homeOf(root, view.path)] };
+    return {
+      ...newObject(cx, fields),
+      identities: [{ ...homeOf(root, view.path), birth: cx.clock++, origin: view.origin }],
+    };
   }
   const place = placeOf(view);
   const known = tableEntry(root, place);
@@ -129,10 +133,13 @@ function storeLeaves(cx: Context, view: View, value: Value): void {
     }
     if (object.kind !== "aggregate") return UNDEFINED;
     // In JavaScript the view would now hold this very object.
-    const own = object.identities.filter((identity) => !identity.inMemory);
+
     const home = homeOf(view.root, view.path);
     changeEverywhere(cx, (other) =>
-      mayBeSame(other.identities, own) && !other.identities.includes(home)
+      mayBeSame(
+        other.identities,
+        object.identities.filter((identity) => identity.birth >= 0),
+      ) && !other.identities.includes(home)
         ? { ...other, identities: [...other.identities, home] }
         : other,
     );
@@ -141,9 +148,15 @@ function storeLeaves(cx: Context, view: View, value: Value): void {
 }
 
 /** Refuses a write to read-only memory, and tells the copies of structs about one to a field. */
-export function noteWrite(cx: Context, { root, path }: View): void {
+export function noteWrite(cx: Context, { root, path, origin }: View): void {
   if (root.frozen) cx.fail("read-only", root.frozen);
-  if (path.length > 0) changeEverywhere(cx, spoiler([homeOf(root, path.slice(0, -1))], path.at(-1), STRUCT_CHANGED));
+  if (path.length === 0) return;
+  const { home } = homeOf(root, path.slice(0, -1));
+  const isHit = (identity: Identity): boolean =>
+    identity.home === home && (identity.origin?.every((index, n) => mayCoincide(cx, index, origin[n])) ?? true);
+  changeEverywhere(cx, (object) =>
+    object.identities.some(isHit) ? withField(object, path.at(-1), STRUCT_CHANGED) : object,
+  );
 }
 
 export function store(cx: Context, view: View, value: Value): void {
