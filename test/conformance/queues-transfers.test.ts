@@ -51,6 +51,14 @@ conformance("large copies and fills are right where threads share them out", asy
   expect(firstDifference(await queue.read(triples.field("c")), inRow(3))).toBe(-1);
 });
 
+conformance("a long transposition keeps its other dimensions", async ({ device, queue }) => {
+  for (const length of [128, 131]) {
+    const turned = await queue.read(device.from(count(length * 60), [length, 3, 20]).transposed());
+    const from = (i) => (i % length) * 60 + (Math.floor(i / length) % 3) * 20 + Math.floor(i / length / 3);
+    expect(firstDifference(turned, from)).toBe(-1);
+  }
+});
+
 conformance("all eight dimensions are walked", async ({ device, read }) => {
   const bits = device.from(count(256), [2, 2, 2, 2, 2, 2, 2, 2]).transposed();
   const reversed = (i) => Number.parseInt([...i.toString(2).padStart(8, "0")].reverse().join(""), 2);

@@ -3,7 +3,7 @@ import { roundUp } from "../../core/element-types.ts";
 import { elementCount } from "../../core/shapes.ts";
 import type { Dim3, Program } from "../../ir/nodes.ts";
 import { countStatements, someStatement } from "../../ir/walk.ts";
-import type { Launch } from "../../runtime/driver.ts";
+import type { Copy, Launch, Memory } from "../../runtime/driver.ts";
 
 export interface Cost {
   readonly statements: number;
@@ -29,6 +29,8 @@ const UNEVEN_PIECES_PER_THREAD = 64;
 const LEAST_PIECE_BYTES = 2 ** 18;
 /** What a run costs beyond its bytes, in bytes. */
 const RUN_OVERHEAD = 16;
+const CACHE_LINE_BYTES = 64;
+const STRIP_RUNS = 64;
 
 export const costOf = ({ body }: Program): Cost => ({
   statements: countStatements(body),
@@ -68,4 +70,22 @@ export function transferChunk(bytes: number, runBytes: number, patternBytes: num
   // Few pieces, since memcpy goes around the cache only for large ones.
   const piece = Math.max(least, bytes / (2 * threads));
   return roundUp(piece, runBytes <= piece ? runBytes : patternBytes);
+}
+
+/** Cuts a copy that transposes into strips, so that each line of the source is used up while it is in the cache. */
+export function inStrips<M extends Memory>(copy: Copy<M>): Copy<M>[] {
+  const inner = copy.axes.at(-1);
+  const across = copy.axes.find(({ sourcePitch }) => sourcePitch < CACHE_LINE_BYTES);
+  if (!inner || !across || inner.sourcePitch < CACHE_LINE_BYTES || inner.extent <= STRIP_RUNS) return [copy];
+  const outer = copy.axes.filter((axis) => axis !== inner && axis !== across);
+  const whole = Math.floor(inner.extent / STRIP_RUNS);
+  const [targetPitch, sourcePitch] = [inner.targetPitch * STRIP_RUNS, inner.sourcePitch * STRIP_RUNS];
+  const strips = (first: number, extent: number, width: number): Copy<M> => ({
+    ...copy,
+    targetOffset: copy.targetOffset + first * targetPitch,
+    sourceOffset: copy.sourceOffset + first * sourcePitch,
+    axes: [...outer, { extent, targetPitch, sourcePitch }, across, { ...inner, extent: width }],
+  });
+  const rest = inner.extent % STRIP_RUNS;
+  return [strips(0, whole, STRIP_RUNS), ...(rest > 0 ? [strips(whole, 1, rest)] : [])];
 }

@@ -6,6 +6,7 @@ import type { CpuCode } from "./kernels.ts";
 import type { CpuMemory } from "./memory.ts";
 import type { Pool } from "./pool.ts";
 import { readLog } from "./reports.ts";
+import { inStrips } from "./schedule.ts";
 import { type Watched, Watcher } from "./watcher.ts";
 
 const NO_LINES: readonly string[] = [];
@@ -66,8 +67,10 @@ export class CpuStream implements Stream<CpuMemory, CpuCode>, Watched {
   }
 
   copy(copy: Copy<CpuMemory>): void {
-    this.#team.writer.copy(copy, copy.source.address + copy.sourceOffset);
-    this.#submit();
+    for (const part of inStrips(copy)) {
+      this.#team.writer.copy(part, part.source.address + part.sourceOffset);
+      this.#submit();
+    }
   }
 
   fill(fill: Fill<CpuMemory>): void {
