@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 // The public types of the runtime. They refer to each other, so they share a file; the classes behind them are private.
 import type { ElementType, StructType, Value } from "../core/element-types.ts";
 import type { RankOf, Shape } from "../core/shapes.ts";
