@@ -5,7 +5,7 @@ import * as ww from "warpweft";
 import { indented, textOf } from "./code.ts";
 import { filled } from "./data.ts";
 import { javascript, OutOfBounds } from "./javascript.ts";
-import { type Generated, programs } from "./programs.ts";
+import { type Generated, Programs } from "./programs.ts";
 
 type Outcome = { readonly buffers: unknown[][] } | { readonly error: Error & { code?: string } };
 
@@ -53,8 +53,7 @@ export async function judge(
     return { kind: "discarded", detail: `${fault.code ?? fault.name}\n${fault.stack}` };
   for (const subject of subjects) {
     const isPlain = subject === "javascript";
-    // An array literal that is indexed out of bounds gives JavaScript no fault.
-    if (isPlain && (!program.plain || fault)) continue;
+    if (isPlain && !program.plain) continue;
     const actual = await outcomeOn(isPlain ? javascript : { ww, queue: subject.createQueue() }, program);
     const found = difference(expected, actual, program.results);
     if (found) return { kind: "differed", detail: `${isPlain ? "JavaScript" : subject.backend} has ${found}` };
@@ -85,6 +84,7 @@ export async function fuzz(
   count: number,
   subjects,
   onVerdict = (_: Verdict, _report: string) => {},
+  programs = new Programs(),
 ): Promise<Summary> {
   const debug = await ww.openDevice("debug");
   const summary: Summary = { counts: { agreed: 0, faulted: 0, discarded: 0, differed: 0 }, failures: [], discards: [] };

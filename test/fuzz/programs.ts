@@ -154,12 +154,17 @@ const TABLES = {
   f32: "Float32Array.of(0.5, -2, 1e9, 0.1)",
 };
 
-export function generate(dice: Dice): Generated {
+export const USUAL_STATEMENTS = 18;
+
+export function generate(dice: Dice, mostStatements = USUAL_STATEMENTS): Generated {
   const plain = dice.chance(35);
   const grid = oddGrid(dice);
   const warpSize = dice.pick([1, 2, 4, 8, 16, 16, 16, 32, 64]);
   const float = plain ? "f64" : dice.pick(["f32", "f64"] as const);
-  const budget = { statements: dice.between(8, 18), risks: dice.chance(7) ? 1 : 0 };
+  const budget = {
+    statements: dice.between(Math.floor(mostStatements * 0.45), mostStatements),
+    risks: dice.chance(7) ? 1 : 0,
+  };
   const closed = emptyScope({ dice, plain, float, warpSize, blockSize: product(grid.threads), budget });
 
   let scope = closed;
@@ -196,9 +201,16 @@ export function generate(dice: Dice): Generated {
   return { code: { pieces }, plain, results: args.results };
 }
 
-class Programs extends fc.Arbitrary<Generated> {
+export class Programs extends fc.Arbitrary<Generated> {
+  readonly #mostStatements: number;
+
+  constructor(mostStatements = USUAL_STATEMENTS) {
+    super();
+    this.#mostStatements = mostStatements;
+  }
+
   generate(random: fc.Random) {
-    return new fc.Value(generate(new Dice((limit) => random.nextInt(0, limit - 1))), 0);
+    return new fc.Value(generate(new Dice((limit) => random.nextInt(0, limit - 1)), this.#mostStatements), 0);
   }
 
   canShrinkWithoutContext(_: unknown): _ is Generated {
@@ -211,5 +223,3 @@ class Programs extends fc.Arbitrary<Generated> {
     return fc.Stream.of(...all.slice(start as number), ...all.slice(0, start as number));
   }
 }
-
-export const programs = new Programs();

@@ -1,29 +1,37 @@
-// The long run: npx tsx test/fuzz/run.ts --count 1000 --seed 1 --device cpu
+// The long run: npx tsx test/fuzz/run.ts --count 1000 --seed 1 --device cpu --statements 18
+// The device may also be a setup of ../codegen/standalone.ts, such as `sanitized` or `arm`.
 import { parseArgs } from "node:util";
 import { openDevice } from "warpweft";
+import { openStandalone, SETUPS } from "../codegen/standalone.ts";
 import useOwnCache from "../support/own-cache.ts";
 import { fuzz } from "./fuzz.ts";
+import { Programs, USUAL_STATEMENTS } from "./programs.ts";
 
 const text = (fallback: string) => ({ type: "string", default: fallback }) as const;
-const { values } = parseArgs({ options: { count: text("200"), seed: text("1"), device: text("cpu") } });
-const [count, seed] = [Number(values.count), Number(values.seed)];
-if (!Number.isInteger(count) || count < 1 || !Number.isInteger(seed)) {
+const { values } = parseArgs({
+  options: { count: text("200"), seed: text("1"), device: text("cpu"), statements: text(`${USUAL_STATEMENTS}`) },
+});
+const [count, seed, statements] = [values.count, values.seed, values.statements].map(Number);
+if (![count, seed, statements].every(Number.isInteger) || count < 1 || statements < 1) {
   console.error(
-    "--count and --seed take whole numbers, and --device a name such as cpu, or debug for JavaScript alone.",
+    "--count, --seed and --statements take whole numbers, and --device a name such as cpu, or debug for JavaScript alone.",
   );
   process.exit(2);
 }
 
 process.on("exit", useOwnCache());
 process.on("SIGINT", () => process.exit(130));
-const devices = values.device === "debug" ? [] : [await openDevice(values.device)];
+const open = (name: string) => (name in SETUPS ? openStandalone(SETUPS[name]) : openDevice(name));
+const devices = values.device === "debug" ? [] : [await open(values.device)];
 const start = performance.now();
 const seconds = () => ((performance.now() - start) / 1000).toFixed(0);
 let done = 0;
-const { counts } = await fuzz(seed, count, ["javascript", ...devices], ({ kind }, report) => {
+function onVerdict({ kind }, report: string) {
   if (report) console.log(`${kind.toUpperCase()} ${report}`);
   if (++done % 500 === 0) console.error(`${done} of ${count} kernels in ${seconds()} s`);
-});
+}
+const { counts } = await fuzz(seed, count, ["javascript", ...devices], onVerdict, new Programs(statements));
+for (const device of devices) await device.close();
 const totals = Object.entries(counts).map(([kind, total]) => `${total} ${kind}`);
 console.log(`Seeds ${seed} to ${seed + count - 1} on ${values.device}, in ${seconds()} s: ${totals.join(", ")}.`);
 process.exitCode = counts.differed > 0 ? 1 : 0;

@@ -244,6 +244,7 @@ else __asm__("vmovntps %1, %0" : "=m"(*(${this.#value} *)at) : "${unit.instructi
     if (unit.isX86 && this.#size >= 4) {
       const hasBits = unit.instructions === "avx512";
       const maskType = this.#masks.type(this.#bits);
+      // Unless it is volatile, gcc merges equal gathers across stores, whatever they say that they clobber.
       const instruction = `vpgatherd${this.#size === 4 ? "d" : "q"}`;
       const operands = hasBits
         ? `"${instruction} (%2,%3), %0%{%1%}" : "+&v"(r), "+Yk"(mask) : "r"(at), "v"(offsets)`
@@ -254,7 +255,7 @@ else __asm__("vmovntps %1, %0" : "=m"(*(${this.#value} *)at) : "${unit.instructi
         () => ({
           result,
           parameters: `${parameters}, ${maskType} mask`,
-          body: `${result} r = {0};\n__asm__(${operands} : "memory");\nreturn r;`,
+          body: `${result} r = {0};\n__asm__ __volatile__(${operands} : "memory");\nreturn r;`,
         }),
       );
     }
