@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { DeviceError } from "warpweft";
-import { cpuQuota } from "../../src/drivers/cpu/processor.ts";
-import { scheduleLaunch } from "../../src/drivers/cpu/schedule.ts";
 import { chooseInstructions, splitWords } from "../../src/drivers/cpu/toolchain.ts";
+import { cpuQuota } from "../../src/drivers/native/processor.ts";
+import { scheduleLaunch } from "../../src/drivers/processor/schedule.ts";
 import { refused } from "../support/outcomes.ts";
 
 const version1 = (folder, quota) => ({

@@ -6,11 +6,11 @@ import { PROCESSOR_LIMITS } from "../../runtime/processor-limits.ts";
 import { DiskCache } from "../native/cache.ts";
 import { type Koffi, loadKoffi } from "../native/ffi.ts";
 import { hostMemoryBytes } from "../native/host-memory.ts";
+import { defaultThreadCount, describeProcessor } from "../native/processor.ts";
 import { Builder } from "./builder.ts";
 import { type CpuCode, Kernels } from "./kernels.ts";
 import { Allocator, type CpuMemory } from "./memory.ts";
 import { loadPool } from "./pool.ts";
-import { defaultThreadCount, describeProcessor } from "./processor.ts";
 import { CpuStream, Team } from "./stream.ts";
 import { findToolchain } from "./toolchain.ts";
 

@@ -1,22 +1,17 @@
 // From a launch to loaded machine code, and the release of code that is no longer used.
 import { ENTRY_POINT, REQUIRED_FLAGS } from "../../codegen/c/abi.ts";
 import { generateC } from "../../codegen/c/index.ts";
-import { type LaunchFacts, type ViewFacts, viewFacts } from "../../codegen/simd/launch-facts.ts";
-import { sizeOf } from "../../core/element-types.ts";
+import type { LaunchFacts } from "../../codegen/simd/launch-facts.ts";
 import type { Program } from "../../ir/nodes.ts";
 import type { Launch } from "../../runtime/driver.ts";
+import type { LoadedKernel } from "../processor/commands.ts";
+import { factsOf, sameFacts } from "../processor/facts.ts";
+import { newKernelId, type Reporter, reporters } from "../processor/reports.ts";
+import { costOf } from "../processor/schedule.ts";
 import type { Builder } from "./builder.ts";
 import type { Pool } from "./pool.ts";
-import { type Reporter, reporters } from "./reports.ts";
-import { type Cost, costOf } from "./schedule.ts";
 
-export interface CpuCode {
-  /** Its key in `reporters`. */
-  readonly id: number;
-  readonly entry: number;
-  readonly scratchBytes: number;
-  readonly cost: Cost;
-}
+export type CpuCode = LoadedKernel;
 
 interface Variant {
   readonly facts: LaunchFacts;
@@ -26,32 +21,10 @@ interface Variant {
 /** Each library takes a few of the 65,530 mappings that Linux allows, so after this many all are forgotten. */
 const MOST_REMEMBERED = 2048;
 
-let lastId = 0;
-
 const unused = new FinalizationRegistry<{ id: number; pool: Pool; library: number }>(({ id, pool, library }) => {
   reporters.delete(id);
   pool.unload(library);
 });
-
-const factsOf = ({ program, views, aliased, sweep }: Launch): LaunchFacts => ({
-  views: views.map(({ shape, pitches }, index) => viewFacts(sizeOf(program.views[index].element), shape, pitches)),
-  aliased,
-  sweep: sweep !== undefined,
-});
-
-/** Goes by the keys, so that it stays right when the generator learns a new fact. */
-function sameFacts<T extends LaunchFacts | ViewFacts>(a: T, b: T): boolean {
-  for (const key in a) {
-    const [x, y] = [a[key], b[key]];
-    if (x === y) continue;
-    if (!Array.isArray(x) || !Array.isArray(y)) return false;
-    for (let index = 0; index < x.length; index++) {
-      const isRecord = typeof x[index] === "object" && x[index] !== null;
-      if (isRecord ? !sameFacts(x[index], y[index]) : x[index] !== y[index]) return false;
-    }
-  }
-  return true;
-}
 
 export class Kernels {
   readonly #builder: Builder;
@@ -96,7 +69,7 @@ export class Kernels {
         if (library) pool.unload(library);
         throw new Error(reason ?? `${ENTRY_POINT} is missing`);
       }
-      const code: CpuCode = { id: ++lastId, entry, scratchBytes, cost: costOf(program) };
+      const code: CpuCode = { id: newKernelId(), entry, scratchBytes, cost: costOf(program) };
       reporters.set(code.id, reporter);
       unused.register(code, { id: code.id, pool, library });
       return code;

@@ -1,11 +1,11 @@
 import { DeviceError } from "../../core/errors.ts";
 import type { Copy, Fill, Launch, Outcome, Stream } from "../../runtime/driver.ts";
 import { addressOf, type Koffi } from "../native/ffi.ts";
-import { CommandWriter } from "./commands.ts";
+import { CommandWriter } from "../processor/commands.ts";
+import { droppedLines, readLog } from "../processor/reports.ts";
 import type { CpuCode } from "./kernels.ts";
 import type { CpuMemory } from "./memory.ts";
 import type { Pool } from "./pool.ts";
-import { readLog } from "./reports.ts";
 import { inStrips } from "./schedule.ts";
 import { type Watched, Watcher } from "./watcher.ts";
 
@@ -31,7 +31,7 @@ export class Team {
     this.pool = pool;
     this.handle = pool.openTeam(threads);
     if (!this.handle) throw exhausted("the cpu device");
-    this.writer = new CommandWriter(koffi, threads);
+    this.writer = new CommandWriter(threads, (buffer) => Number(addressOf(koffi, buffer)));
     this.watcher = new Watcher(pool, this.handle);
     this.#koffi = koffi;
     this.#resultAddress = Number(addressOf(koffi, this.#result.buffer));
@@ -44,7 +44,7 @@ export class Team {
     const [time, faulted, log, words, dropped] = result;
     const { lines, error } = readLog(new DataView(log ? this.#koffi.view(BigInt(log), words * 8) : new ArrayBuffer(0)));
     this.pool.free(log);
-    if (dropped) lines.push(`warpweft: ${dropped} more printed lines were dropped, as there was no room for them.`);
+    if (dropped) lines.push(droppedLines(dropped));
     return { time, lines, error: error ?? (faulted ? exhausted("a kernel's local and shared arrays") : undefined) };
   }
 

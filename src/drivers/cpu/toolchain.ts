@@ -5,7 +5,7 @@ import type { InstructionSet } from "../../codegen/c/abi.ts";
 import { DeviceError, UsageError } from "../../core/errors.ts";
 import { show } from "../../core/shapes.ts";
 import { type DiskCache, digest } from "../native/cache.ts";
-import type { Processor } from "./processor.ts";
+import type { Processor } from "../native/processor.ts";
 import { INSTALL_ADVICE, runCompiler } from "./run-compiler.ts";
 
 export interface Toolchain {

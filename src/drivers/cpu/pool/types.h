@@ -21,7 +21,7 @@ typedef unsigned char byte;
 enum { KERNEL, COPY, FILL, MARK };
 enum { CACHE_LINE = 64, SPIN_NANOSECONDS = 50000, STACK_BYTES = 32 << 20 };
 
-/* commands.ts writes these, word for word. */
+/* processor/commands.ts writes these, word for word. */
 typedef struct {
   word entry, scratch_bytes, id;
   word arguments[];

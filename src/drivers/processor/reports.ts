@@ -11,6 +11,13 @@ export interface Reporter {
 /** For each loaded kernel, by its id. */
 export const reporters = new Map<number, Reporter>();
 
+let lastId = 0;
+
+export const newKernelId = (): number => ++lastId;
+
+export const droppedLines = (count: number): string =>
+  `warpweft: ${count} more printed lines were dropped, as there was no room for them.`;
+
 const HEADER_WORDS = 4;
 
 const SLOT_READERS: Readonly<Record<Type, (log: DataView, at: number) => Scalar>> = {
@@ -26,7 +33,7 @@ const SLOT_READERS: Readonly<Record<Type, (log: DataView, at: number) => Scalar>
 const operandsOf = (report: Report): Operand[] =>
   report.kind === "checkIndex" ? [report.index, report.extent] : valuesIn(report.message);
 
-/** `log` holds the words of the pool's `report_log`. */
+/** For each report, `log` holds 8-byte words: whether it is a fault, the kernel's id, its index, a count and the values. */
 export function readLog(log: DataView): { lines: string[]; error?: Error } {
   const lines: string[] = [];
   let error: Error | undefined;

@@ -1,30 +1,44 @@
-// Writes jobs as the 8-byte words of pool/types.h.
+// Writes jobs as 8-byte words, which cpu/pool/types.h and wasm/worker/ read.
 import type { Scalar, Type } from "../../ir/nodes.ts";
-import type { Launch, Runs } from "../../runtime/driver.ts";
-import { addressOf, type Koffi } from "../native/ffi.ts";
-import type { CpuCode } from "./kernels.ts";
-import type { CpuMemory } from "./memory.ts";
-import { scheduleLaunch, transferChunk } from "./schedule.ts";
+import type { Launch, Memory, Runs } from "../../runtime/driver.ts";
+import { type Cost, scheduleLaunch, transferChunk } from "./schedule.ts";
 
-const KERNEL = 0;
-const COPY = 1;
-const FILL = 2;
-const MARK = 3;
+export const KERNEL = 0;
+export const COPY = 1;
+export const FILL = 2;
+export const MARK = 3;
+
+export interface LoadedKernel {
+  /** Its key in `reporters`. */
+  readonly id: number;
+  /** The address of its code. */
+  readonly entry: number;
+  readonly scratchBytes: number;
+  readonly cost: Cost;
+}
+
+interface Addressed extends Memory {
+  readonly address: number;
+}
 
 /** Holds one job at a time, which the pool copies. */
 export class CommandWriter {
   address = 0;
   wordCount = 0;
-  readonly #koffi: Koffi;
+  /** The pieces that threads take the job in. */
+  chunkCount = 0;
+  /** The job is in its first `2 * wordCount` entries. */
+  halves = new Int32Array(0);
+  readonly #addressOf: ((buffer: ArrayBuffer) => number) | undefined;
   readonly #threads: number;
   #data = new DataView(new ArrayBuffer(0));
 
-  constructor(koffi: Koffi, threads: number) {
-    this.#koffi = koffi;
+  constructor(threads: number, addressOf?: (buffer: ArrayBuffer) => number) {
+    this.#addressOf = addressOf;
     this.#threads = threads;
   }
 
-  launch(code: CpuCode, launch: Launch<CpuMemory>): void {
+  launch(code: LoadedKernel, launch: Launch<Addressed>): void {
     const { gridDim, blocks, chunk } = scheduleLaunch(code.cost, launch, this.#threads);
     this.#start(KERNEL, blocks, chunk);
     this.#word(code.entry);
@@ -40,11 +54,11 @@ export class CommandWriter {
     }
   }
 
-  copy(runs: Runs<CpuMemory>, source: number): void {
+  copy(runs: Runs<Addressed>, source: number): void {
     this.#transfer(COPY, runs, source, 1);
   }
 
-  fill(runs: Runs<CpuMemory>, pattern: Uint8Array): void {
+  fill(runs: Runs<Addressed>, pattern: Uint8Array): void {
     this.#transfer(FILL, runs, 0, pattern.length);
     const at = this.#reserve(Math.ceil(pattern.length / 8));
     for (let index = 0; index < pattern.length; index++) this.#data.setUint8(at + index, pattern[index]);
@@ -54,7 +68,7 @@ export class CommandWriter {
     this.#start(MARK, 0, 0);
   }
 
-  #transfer(kind: number, runs: Runs<CpuMemory>, source: number, patternBytes: number): void {
+  #transfer(kind: number, runs: Runs<Addressed>, source: number, patternBytes: number): void {
     const { target, targetOffset, runBytes, axes } = runs;
     const bytes = axes.reduce((product, { extent }) => product * extent, runBytes);
     this.#start(kind, bytes, transferChunk(bytes, runBytes, patternBytes, this.#threads));
@@ -64,6 +78,7 @@ export class CommandWriter {
 
   #start(kind: number, count: number, chunk: number): void {
     this.wordCount = 0;
+    this.chunkCount = count && Math.ceil(count / chunk);
     this.#word(kind);
     this.#word(count);
     this.#word(chunk);
@@ -77,7 +92,8 @@ export class CommandWriter {
       const larger = new Uint8Array(Math.max(1024, this.wordCount * 16));
       larger.set(new Uint8Array(this.#data.buffer));
       this.#data = new DataView(larger.buffer);
-      this.address = Number(addressOf(this.#koffi, larger.buffer));
+      this.halves = new Int32Array(larger.buffer);
+      this.address = this.#addressOf?.(larger.buffer) ?? 0;
     }
     return at;
   }
