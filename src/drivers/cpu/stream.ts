@@ -3,10 +3,10 @@ import type { Copy, Fill, Launch, Outcome, Stream } from "../../runtime/driver.t
 import { addressOf, type Koffi } from "../native/ffi.ts";
 import { CommandWriter } from "../processor/commands.ts";
 import { droppedLines, readLog } from "../processor/reports.ts";
+import { inStrips } from "../processor/schedule.ts";
 import type { CpuCode } from "./kernels.ts";
 import type { CpuMemory } from "./memory.ts";
 import type { Pool } from "./pool.ts";
-import { inStrips } from "./schedule.ts";
 import { type Watched, Watcher } from "./watcher.ts";
 
 const NO_LINES: readonly string[] = [];
