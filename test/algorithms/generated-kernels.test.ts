@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { indices, openDevice, stencil, transform, withAcc } from "warpweft";
+import { indices, iota, openDevice, stencil, transform, withAcc } from "warpweft";
 import { ignoresGridShape } from "../../src/ir/grid-use.ts";
 import { printProgram } from "../../src/ir/print.ts";
 import { someStatement } from "../../src/ir/walk.ts";
@@ -73,4 +73,11 @@ test("the options of the function reach the kernel", () => {
   expect([checksIndices(programOf(checked)), checksIndices(programOf(unchecked))]).toEqual([true, false]);
   expect(ignoresGridShape(programOf(checked))).toBe(true);
   expect(unchecked.options).toMatchObject({ name: "mine", math: "fast", warpSize: 4 });
+});
+
+test("iota counts a view of more elements than an i32 holds in parts", () => {
+  const huge = device.alloc("u8", [1, 3, 2 ** 30 + 1]);
+  const parts = launchesOf((queue) => iota(queue, huge, 7)).map(([, , part, start]) => [part.size, start]);
+  expect(parts).toEqual([0, 1, 2].map((row) => [2 ** 30 + 1, (7 + row * (2 ** 30 + 1)) | 0]));
+  huge.dispose();
 });
