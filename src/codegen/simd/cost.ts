@@ -1,3 +1,4 @@
+import { sizeOf } from "../../core/element-types.ts";
 import type { Operation } from "../../ir/operations.ts";
 import { bitsOf } from "../../ir/types.ts";
 import { type Instruction, listsOf, type Register, type VectorProgram } from "./instructions.ts";
@@ -9,6 +10,8 @@ const VECTOR_STEP = 0.5;
 const SLOW_STEP = 5;
 const BRANCH = 0.5;
 const IRREGULAR_LANE = 1.5;
+const STRIDED_LOAD_BYTE = 0.03;
+const STRIDED_STORE_BYTE = 0.08;
 const TURNS = 8;
 const RARE = 0.02;
 
@@ -16,8 +19,18 @@ const SLOW: ReadonlySet<Operation> = new Set(["div", "rem", "sqrt"]);
 
 export interface Estimate {
   readonly cyclesPerThread: number;
-  /** The part of them spent on lanes one at a time: in gathers, scatters and atomics. */
+  /** The part of them spent on lanes one at a time: in gathers, scatters, strided accesses and atomics. */
   readonly irregularShare: number;
+}
+
+/** The cycles for each lane of an instruction that cannot treat a vector as a whole. */
+function irregularStepOf(instruction: Instruction): number {
+  if (instruction.kind === "eachLane") return IRREGULAR_LANE;
+  const spread = "access" in instruction ? (instruction.access.spread ?? 1) : 1;
+  if (typeof spread === "object") return IRREGULAR_LANE;
+  if (spread === 1 || !("access" in instruction)) return 0;
+  const bytes = Math.abs(spread) * sizeOf(instruction.access.type);
+  return Math.min(IRREGULAR_LANE, bytes * (instruction.kind === "store" ? STRIDED_STORE_BYTE : STRIDED_LOAD_BYTE));
 }
 
 export function estimate({ body, layout }: VectorProgram, target: SimdTarget): Estimate {
@@ -38,9 +51,8 @@ export function estimate({ body, layout }: VectorProgram, target: SimdTarget): E
 
   function visit(list: readonly Instruction[], weight: number): void {
     for (const instruction of list) {
-      const isIrregular =
-        instruction.kind === "eachLane" || ("access" in instruction && typeof instruction.access.spread === "object");
-      if (isIrregular) irregular += weight * IRREGULAR_LANE * layout.lanes;
+      const perLane = irregularStepOf(instruction);
+      if (perLane > 0) irregular += weight * perLane * layout.lanes;
       else cycles += weight * stepOf(instruction);
       if (instruction.kind === "if") {
         visit(instruction.whenTrue, instruction.expected === false ? weight * RARE : weight);

@@ -6,6 +6,7 @@ import { countUses } from "../../ir/walk.ts";
 import { lowerClears } from "../lower/clear.ts";
 import { inlinePrelude, lowerNumbers } from "../lower/numbers.ts";
 import { BlockWriter, threadsOfWarp } from "./barriers.ts";
+import { keepChannelsInLanes, withChannelCounts } from "./channels.ts";
 import { confineDivergentExits } from "./confine-exits.ts";
 import type { Context } from "./context.ts";
 import { WarpWriter } from "./control.ts";
@@ -113,7 +114,11 @@ function translate(program: Program, facts: LaunchFacts, layout: WarpLayout, tar
  * that would do little but gather and scatter, and cannot tell, gets warps of one thread if those look faster.
  */
 export function vectorise(source: Program, facts: LaunchFacts, target: SimdTarget, inspect?: Inspector): VectorProgram {
-  const program = optimise({ ...source, body: lowerClears(source.body) }, optionsFor(source, facts, target));
+  const body = lowerClears(withChannelCounts(source, facts));
+  const program = optimise(
+    { ...source, body: facts.sweep ? keepChannelsInLanes(body) : body },
+    optionsFor(source, facts, target),
+  );
   const [vectorLayout, scalarLayout] = possibleLayouts(program, facts.sweep, target);
   const inLayout = (layout: WarpLayout): VectorProgram =>
     translate(lower(program, facts, layout, target, inspect), facts, layout, target);

@@ -23,7 +23,7 @@ export interface LaunchFacts {
 }
 
 const LARGEST_KNOWN_PITCH = 64;
-const MOST_CHANNELS = 4;
+export const MOST_CHANNELS = 4;
 const STREAMING_BYTES = 32 * 2 ** 20;
 
 /** Pitches are known only for the last dimension, and for the one before a few channels, so extents never recompile. */

@@ -1,6 +1,6 @@
-import type { Block, Compute, If, Memory, Operand, Place, Statement } from "../nodes.ts";
+import type { Block, Compute, If, Operand, Place, Statement } from "../nodes.ts";
 import { mapStatement } from "../rewrite.ts";
-import { fallsThrough, forEachStatement } from "../walk.ts";
+import { fallsThrough, forEachStatement, someStatement } from "../walk.ts";
 import { reduce } from "./algebra.ts";
 import { removeDeadCode } from "./dead-code.ts";
 import { flatten } from "./flatten.ts";
@@ -8,22 +8,27 @@ import { numbering, ScopedMap } from "./scoped-map.ts";
 
 /** Folds constants, reuses equal computations and loads, turns cheap branches into selects, and drops what is dead. */
 export function simplify(body: readonly Statement[], options: { readonly aliased: boolean }): Statement[] {
+  // A uniform load that became the varying value just stored there could put a barrier under divergent control.
+  const forwardsStores = !someStatement(body, ({ kind }) => kind === "barrier");
   // A flattened block's statements meet those around them only in the second round.
-  const once = (list: readonly Statement[]): Statement[] => removeDeadCode(new Simplifier(options.aliased).list(list));
+  const once = (list: readonly Statement[]): Statement[] =>
+    removeDeadCode(new Simplifier(options.aliased, forwardsStores).list(list));
   return once(once(body));
 }
 
 class Simplifier {
   readonly #aliased: boolean;
+  readonly #forwardsStores: boolean;
   readonly #replaced = new Map<Operand, Operand>();
   readonly #definitions = new Map<Operand, Compute>();
   readonly #available = new ScopedMap<string, Operand>();
   readonly #number = numbering();
   /** How often each memory may have changed so far. A load is reused only while these counts stand. */
-  readonly #writes = new Map<Memory | "arguments", number>();
+  readonly #writes = new Map<string, number>();
   #synchronisations = 0;
 
-  constructor(aliased: boolean) {
+  constructor(aliased: boolean, forwardsStores: boolean) {
+    this.#forwardsStores = forwardsStores;
     this.#aliased = aliased;
   }
 
@@ -96,18 +101,24 @@ class Simplifier {
       }
       if (key) this.#available.set(key, statement.result);
     }
+    if (this.#forwardsStores && statement.kind === "store" && statement.place.type === statement.value.type) {
+      this.#available.set(this.#placeKey(statement.place), statement.value);
+    }
     out.push(statement);
   }
 
-  #aliasClass(memory: Memory): Memory | "arguments" {
-    return this.#aliased && memory.space === "argument" ? "arguments" : memory;
+  /** Equal for places that may be the same bytes. Two fields of one view of structs never are. */
+  #aliasClass({ memory, offset }: Pick<Place, "memory" | "offset">): string {
+    return this.#aliased && memory.space === "argument" ? "arguments" : `${this.#number(memory)} ${offset}`;
   }
 
   #noteEffects(statement: Statement): void {
     if (statement.kind === "barrier" || statement.kind === "fence" || statement.kind === "atomic") {
       this.#synchronisations++;
     } else if (statement.kind === "store" || statement.kind === "clear") {
-      const written = this.#aliasClass(statement.kind === "store" ? statement.place.memory : statement.memory);
+      const written = this.#aliasClass(
+        statement.kind === "store" ? statement.place : { memory: statement.memory, offset: 0 },
+      );
       this.#writes.set(written, (this.#writes.get(written) ?? 0) + 1);
     }
   }
@@ -120,7 +131,7 @@ class Simplifier {
   }
 
   #placeKey({ memory, indices, type, offset }: Place): string {
-    const age = `${this.#synchronisations} ${this.#writes.get(this.#aliasClass(memory))}`;
+    const age = `${this.#synchronisations} ${this.#writes.get(this.#aliasClass({ memory, offset }))}`;
     return `load ${this.#number(memory)} ${type} ${offset} ${age} ${this.#operandsKey(indices)}`;
   }
 
