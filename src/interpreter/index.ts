@@ -5,6 +5,7 @@
  * in which they happened to run here.
  */
 import type { Dim3, Program, Scalar } from "../ir/nodes.ts";
+import { validateProgram } from "../ir/validate.ts";
 import { Machine, volume } from "./machine.ts";
 import type { ViewArgument } from "./memories.ts";
 import { Translator } from "./translator.ts";
@@ -20,6 +21,7 @@ export interface Launch {
 }
 
 function prepare(program: Program): (launch: Launch) => void {
+  validateProgram(program);
   const machine = new Machine(program);
   const translator = new Translator(machine);
   const { registers, memories } = translator;

@@ -119,11 +119,7 @@ export class RegisterFile {
   }
 
   of(operand: Operand): Register {
-    if (operand.kind === "variable") {
-      const register = this.assigned.get(operand);
-      if (!register) throw new Error(`Invalid IR: the variable ${operand.name ?? ""} is used outside its scope.`);
-      return register;
-    }
+    if (operand.kind === "variable") return this.assigned.get(operand) as Register;
     const key = `${operand.type} ${Object.is(operand.value, -0) ? "-0" : operand.value}`;
     let register = this.constants.get(key);
     if (!register) {

@@ -10,6 +10,12 @@ import { move, type Register, RegisterFile } from "./registers.ts";
 import { checkIndex, print, requirement } from "./reporting.ts";
 import { sequence, type Translation } from "./translation.ts";
 
+/** A `block` statement, as its exits see it. */
+interface Target {
+  readonly depth: number;
+  readonly results: readonly Register[];
+}
+
 /** Turns statements into closures that run a whole block in lock step. */
 export class Translator implements Translation {
   readonly machine: Machine;
@@ -17,7 +23,7 @@ export class Translator implements Translation {
   readonly memories: Memories;
   readonly used: ReadonlySet<Operand>;
   private readonly lastUses: ReadonlyMap<Statement, readonly Variable[]>;
-  private readonly targets = new Map<Label, { readonly depth: number; readonly results: readonly Register[] }>();
+  private readonly targets = new Map<Label, Target>();
   private readonly scratchByDepth: (readonly [Threads, Threads])[] = [];
   private depth = 0;
 
@@ -149,8 +155,7 @@ export class Translator implements Translation {
   }
 
   private exit({ label, values }: Exit): Step {
-    const target = this.targets.get(label);
-    if (!target) throw new Error(`Invalid IR: no block has the label ${label.name}.`);
+    const target = this.targets.get(label) as Target;
     const { waitingAt } = this.machine;
     const leave: Step = (active) => {
       for (let n = 0; n < active.count; n++) waitingAt[active.ids[n]] = target.depth;

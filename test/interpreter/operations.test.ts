@@ -3,7 +3,6 @@ import { expect, test } from "vitest";
 import { interpret } from "../../src/interpreter/index.ts";
 import { evaluator, OPERATIONS, resultType } from "../../src/ir/operations.ts";
 import { coerce, variable } from "../../src/ir/types.ts";
-import { validateProgram } from "../../src/ir/validate.ts";
 import { site } from "../ir/sample.ts";
 
 const ARRAYS = {
@@ -60,7 +59,6 @@ function run(operation, types, to, rows) {
     math: "exact",
     body,
   };
-  validateProgram(program);
   const arrays = [...types.map((type, n) => ARRAYS[type].from(rows, (row) => row[n])), new ARRAYS[to](rows.length)];
   const bound = arrays.map((array) => ({
     buffer: array.buffer,
