@@ -1,4 +1,5 @@
 // The package's entry point. It alone knows the drivers and generators, and loads each when it is first asked for.
+import { system } from "./drivers/system.ts";
 import type { Kernel, Signature } from "./language/index.ts";
 import type { Device, DeviceListing, DeviceOptions } from "./runtime/api.ts";
 import type { BackEnds } from "./runtime/driver.ts";
@@ -34,13 +35,17 @@ export { copyTask, createView, fillTask, launchTask, memsetTask } from "./runtim
 export type { TypedArray } from "./runtime/typed-arrays.ts";
 
 const BACK_ENDS: BackEnds = {
-  cpu: async () => (await import("./drivers/cpu/index.ts")).cpuBackEnd,
+  ...system?.backEnds,
+  wasm: async () => (await import("./drivers/wasm/index.ts")).loadWasmBackEnd(),
   debug: async () => (await import("./drivers/debug/index.ts")).debugBackEnd,
 };
 
 const GENERATORS: Generators = {
   ir: async (program) => (await import("./ir/print.ts")).printProgram(program),
   c: async (program, sweep) => (await import("./drivers/cpu/emit.ts")).emitC(program, sweep),
+  cuda: async (program, sweep) => (await import("./codegen/gpu-c/index.ts")).emitGpuC(program, sweep, "cuda"),
+  hip: async (program, sweep) => (await import("./codegen/gpu-c/index.ts")).emitGpuC(program, sweep, "hip"),
+  opencl: async (program, sweep) => (await import("./codegen/gpu-c/index.ts")).emitGpuC(program, sweep, "opencl"),
 };
 
 /**

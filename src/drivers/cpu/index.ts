@@ -5,8 +5,7 @@ import type { BackEnd, DeviceInfo, Driver } from "../../runtime/driver.ts";
 import { PROCESSOR_LIMITS } from "../../runtime/processor-limits.ts";
 import { DiskCache } from "../native/cache.ts";
 import { type Koffi, loadKoffi } from "../native/ffi.ts";
-import { hostMemoryBytes } from "../native/host-memory.ts";
-import { defaultThreadCount, describeProcessor } from "../native/processor.ts";
+import { defaultThreadCount, describeProcessor, hostMemoryBytes } from "../native/processor.ts";
 import { Builder } from "./builder.ts";
 import { type CpuCode, Kernels } from "./kernels.ts";
 import { Allocator, type CpuMemory } from "./memory.ts";
@@ -30,7 +29,7 @@ async function survey(threads: number): Promise<Machine> {
   const [processor, cache] = [describeProcessor(), new DiskCache("cpu")];
   const [toolchain, koffi] = await Promise.all([findToolchain(processor, cache), loadKoffi()]);
   const name = `${processor.name} (${toolchain.instructions}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
-  const info = { ...PROCESSOR_LIMITS, name, memoryBytes: await hostMemoryBytes() };
+  const info = { ...PROCESSOR_LIMITS, name, memoryBytes: hostMemoryBytes() };
   return { info, builder: new Builder(toolchain, cache), koffi };
 }
 

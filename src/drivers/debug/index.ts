@@ -17,8 +17,8 @@ import {
 } from "../../runtime/driver.ts";
 import { copyOnHost, fillOnHost } from "../../runtime/host-transfers.ts";
 import { PROCESSOR_LIMITS } from "../../runtime/processor-limits.ts";
-import { addressOf, bufferAt, type Koffi, loadKoffi } from "../native/ffi.ts";
-import { hostMemoryBytes, initialise, reserve } from "../native/host-memory.ts";
+import { initialise, reserve } from "../native/host-memory.ts";
+import { type Pointers, system } from "../system.ts";
 
 interface DebugMemory {
   readonly host: HostBytes;
@@ -27,6 +27,9 @@ interface DebugMemory {
 
 /** Millions of threads, so that races show. A prime, so that indices a power of two apart get different ones. */
 const MOST_SWEEP_BLOCKS = 16411;
+
+/** What to assume where the system does not tell, as in a browser. */
+const UNKNOWN_MEMORY_BYTES = 2 ** 32;
 
 class DebugStream implements Stream<DebugMemory, Program> {
   #lines: string[] = [];
@@ -73,27 +76,27 @@ class DebugStream implements Stream<DebugMemory, Program> {
 }
 
 /** Without koffi, as in a browser, it works all the same but has no addresses. */
-function debugDriver(info: DeviceInfo, koffi: Koffi | undefined): Driver<DebugMemory, Program> {
+function debugDriver(info: DeviceInfo, pointers: Pointers | undefined): Driver<DebugMemory, Program> {
   const memoryAt = (host: HostBytes): DebugMemory => ({ host, collected: true });
   return {
     info,
     allocate(bytes, _, contents) {
       const buffer = reserve(roundUp(bytes, 8) + BUFFER_ALIGNMENT);
-      const address = koffi ? Number(addressOf(koffi, buffer)) : 0;
+      const address = Number(pointers?.addressOf(buffer) ?? 0);
       return memoryAt(
         initialise({ buffer, byteOffset: roundUp(address, BUFFER_ALIGNMENT) - address }, bytes, contents),
       );
     },
     borrow: (buffer) => memoryAt({ buffer, byteOffset: 0 }),
     wrap(pointer, bytes) {
-      const buffer = koffi && bufferAt(koffi, pointer, bytes);
+      const buffer = pointers?.bufferAt(pointer, bytes);
       if (buffer) return memoryAt({ buffer, byteOffset: 0 });
       throw new DeviceError(
         "unreachable-memory",
         "The debug device wraps a pointer only where koffi is installed, and only to less than 4 GiB. Use cpu.",
       );
     },
-    pointerOf: ({ host }) => koffi && addressOf(koffi, host.buffer) + BigInt(host.byteOffset),
+    pointerOf: ({ host }) => pointers && pointers.addressOf(host.buffer) + BigInt(host.byteOffset),
     free() {},
     compile: ({ program }) => program,
     openStream: () => new DebugStream(),
@@ -104,10 +107,10 @@ function debugDriver(info: DeviceInfo, koffi: Koffi | undefined): Driver<DebugMe
 const describe = async (): Promise<DeviceInfo> => ({
   ...PROCESSOR_LIMITS,
   name: "Checking interpreter",
-  memoryBytes: await hostMemoryBytes(),
+  memoryBytes: (await system?.memoryBytes()) ?? UNKNOWN_MEMORY_BYTES,
 });
 
 export const debugBackEnd: BackEnd = {
   list: async () => [await describe()],
-  open: async () => debugDriver(await describe(), await loadKoffi().catch(() => undefined)),
+  open: async () => debugDriver(await describe(), await system?.pointers()),
 };

@@ -1,6 +1,6 @@
 // What the machine and the container give this process.
 import { closeSync, openSync, readFileSync, readSync } from "node:fs";
-import { availableParallelism, cpus } from "node:os";
+import { availableParallelism, cpus, totalmem } from "node:os";
 
 function readText(path: string): string {
   try {
@@ -60,6 +60,10 @@ export function cpuQuota(membership = readText("/proc/self/cgroup"), mount = "/s
   }
   return least;
 }
+
+/** The machine's memory, or the container's if that is less. */
+export const hostMemoryBytes = (): number =>
+  Math.min(totalmem(), process.constrainedMemory?.() || Number.POSITIVE_INFINITY);
 
 /** `availableParallelism` follows the affinity mask, but in Node 20 not the quota. */
 export const defaultThreadCount = (): number => Math.min(availableParallelism(), Math.ceil(cpuQuota()));

@@ -1,0 +1,32 @@
+/**
+ * How the `wasm` driver calls generated code.
+ *
+ * The module exports `run`, which runs the blocks from `first` up to `end` on the calling thread. Its arguments are
+ * 8-byte slots, as for the `cpu` driver. `scratch` is this thread's own memory. A report's values are slots at its
+ * start: a printed line calls `env.report(index, count)`, and a fault does the same with `~index` and then returns.
+ * The word at `faulted` is not 0 once the launch has faulted. The first 8 bytes of the memory may be read at any time.
+ */
+import type { Report } from "../../ir/reports.ts";
+
+export const PAGE_BYTES = 2 ** 16;
+/** One short of 4 GiB, so that every size and the end of every buffer fit 32 bits. */
+export const MOST_PAGES = 2 ** 16 - 1;
+
+export type Entry = (slots: number, data: number, scratch: number, faulted: number, first: number, end: number) => void;
+
+/** The parameters of `run`, as locals. The last two are `f64`, which JavaScript passes faster than `i64`. */
+export const PARAMETERS = { slots: 0, data: 1, scratch: 2, faulted: 3, first: 4, end: 5 } as const;
+
+export interface WasmKernel {
+  readonly module: Uint8Array;
+  /** Tables and constants, to be placed at `data`, aligned to 16 bytes. */
+  readonly data: Uint8Array;
+  readonly scratchBytes: number;
+  readonly reports: readonly Report[];
+}
+
+export interface WasmTarget {
+  readonly isShared: boolean;
+  /** The engine has relaxed SIMD, and its multiply-add rounds once. */
+  readonly isRelaxed: boolean;
+}

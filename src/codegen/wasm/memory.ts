@@ -1,0 +1,172 @@
+// Loads and stores. A lane that is off is sent to a harmless address, which takes no branch.
+import { sizeOf } from "../../core/element-types.ts";
+import { loadedType } from "../../ir/types.ts";
+import type { Access, Input, Register, StoredType } from "../simd/instructions.ts";
+import { PARAMETERS } from "./abi.ts";
+import { allLanes, blend, fitMask } from "./masks.ts";
+import { access, type Code, get, i32, op, shuffle } from "./opcodes.ts";
+import { laneOf, splat, valueTypeOf } from "./scalar-math.ts";
+import { count, PART_BYTES, type Unit } from "./unit.ts";
+
+/** Where a lane's element is. */
+export type Locator = (lane: number) => readonly [address: Code, offset: number];
+
+const isSignedType = (type: StoredType): boolean => type.startsWith("i");
+const isAllOn = (mask: Input): boolean => mask.kind === "constant" && mask.value === true;
+
+export function loadScalar(type: StoredType, address: Code, offset = 0): Code {
+  const narrowing = sizeOf(type) < 4 ? `${8 * sizeOf(type)}_${isSignedType(type) ? "s" : "u"}` : "";
+  return access(`${valueTypeOf(loadedType(type))}.load${narrowing}`, offset, address);
+}
+
+export function storeScalar(type: StoredType, address: Code, value: Code, offset = 0): Code {
+  const narrowing = sizeOf(type) < 4 ? 8 * sizeOf(type) : "";
+  return access(`${valueTypeOf(loadedType(type))}.store${narrowing}`, offset, address, value);
+}
+
+const loadBytes = (bytes: number, address: Code, offset: number): Code =>
+  access(bytes === PART_BYTES ? "v128.load" : `v128.load${8 * bytes}_zero`, offset, address);
+
+/** The accesses of one stored type. None touches a byte outside its first and last element. */
+export class VectorMemory {
+  readonly #unit: Unit;
+  readonly #type: StoredType;
+  readonly #size: number;
+  readonly #lanes: number;
+  readonly #parts: readonly number[];
+  /** The stored elements that one lane of a register has room for. */
+  readonly #perLane: number;
+
+  constructor(unit: Unit, type: StoredType) {
+    this.#unit = unit;
+    this.#type = type;
+    this.#size = sizeOf(type);
+    this.#lanes = unit.lanesOf(loadedType(type));
+    this.#parts = count(unit.partsOf(loadedType(type)));
+    this.#perLane = PART_BYTES / this.#lanes / this.#size;
+  }
+
+  load(result: Register, place: Access): void {
+    const unit = this.#unit;
+    this.#choose(
+      place,
+      (address, spread) => unit.assign(result, this.#loadRegular(address, spread)),
+      () => unit.assign(result, this.gather(this.#locate(place, undefined))),
+    );
+  }
+
+  store(value: Input, place: Access): void {
+    const unit = this.#unit;
+    const parts = unit.parts(value);
+    const sink = (): Code => op("i32.add", get(PARAMETERS.scratch), i32(unit.work(PART_BYTES)));
+    this.#choose(
+      place,
+      (address, spread) => this.#storeRegular(address, spread, parts),
+      () => this.#scatter(this.#locate(place, sink), parts),
+    );
+  }
+
+  #choose({ address, spread, mask }: Access, regular: (at: Code, spread: number) => void, irregular: () => void): void {
+    const unit = this.#unit;
+    if (typeof spread !== "number") irregular();
+    else if (isAllOn(mask)) regular(unit.scalar(address), spread);
+    else unit.if(allLanes(unit.parts(mask)), () => regular(unit.scalar(address), spread), irregular, true);
+  }
+
+  /** Lanes that are off go to `sink`, or else to address 0. */
+  #locate({ address, spread, mask }: Access, sink: (() => Code) | undefined): Locator {
+    const unit = this.#unit;
+    const stepped = (step: number, part: number): number[] => count(4).map((n) => (4 * part + n) * step * this.#size);
+    const offsets =
+      typeof spread === "number"
+        ? count(unit.partsOf("i32")).map((part) => unit.constant("i32", stepped(spread, part)))
+        : unit.parts(spread as Register);
+    const base = unit.hold(splat("i32", unit.scalar(address)));
+    let addresses = offsets.map((part) => op("i32x4.add", base, part));
+    if (!isAllOn(mask)) {
+      const masks = fitMask(unit.parts(mask), unit.layout.mainBits, 32);
+      const elsewhere = sink && unit.hold(splat("i32", sink()));
+      addresses = addresses.map((part, n) =>
+        elsewhere ? blend(unit, 32, masks[n], part, elsewhere) : op("v128.and", part, masks[n]),
+      );
+    }
+    const held = addresses.map((part) => unit.hold(part));
+    return (lane) => [laneOf("i32", held[lane >> 2], lane & 3), 0];
+  }
+
+  #strided(address: Code, spread: number): Locator {
+    const lowest = Math.min(0, spread * this.#size * (this.#unit.layout.lanes - 1));
+    const start = lowest === 0 ? address : this.#unit.hold(op("i32.add", address, i32(lowest)), "i32");
+    return (lane) => [start, lane * spread * this.#size - lowest];
+  }
+
+  /** Narrow elements are first put in the highest bytes of their lanes. */
+  #extend(part: Code): Code {
+    if (this.#perLane === 1) return part;
+    return op(isSignedType(this.#type) ? "i32x4.shr_s" : "i32x4.shr_u", part, i32(32 - 8 * this.#size));
+  }
+
+  gather(locate: Locator): Code[] {
+    const loadPart = (part: number): Code =>
+      count(this.#lanes).reduce<Code>(
+        (code, lane) => {
+          const [address, offset] = locate(part * this.#lanes + lane);
+          if (lane === 0 && this.#perLane === 1) return loadBytes(this.#size, address, offset);
+          return [access(`v128.load${8 * this.#size}_lane`, offset, address, code), (lane + 1) * this.#perLane - 1];
+        },
+        this.#unit.repeated("i32", 0),
+      );
+    return this.#parts.map((part) => this.#extend(loadPart(part)));
+  }
+
+  #scatter(locate: Locator, parts: readonly Code[]): void {
+    for (const lane of count(this.#unit.layout.lanes)) {
+      const [address, offset] = locate(lane);
+      const store = access(`v128.store${8 * this.#size}_lane`, offset, address, parts[Math.floor(lane / this.#lanes)]);
+      this.#unit.write(store, (lane % this.#lanes) * this.#perLane);
+    }
+  }
+
+  #loadRegular(address: Code, spread: number): Code[] {
+    if (spread === 1) return this.#parts.map((part) => this.#loadPacked(address, part * this.#lanes * this.#size));
+    const locate = this.#strided(address, spread);
+    const span = (Math.abs(spread) * (this.#lanes - 1) + 1) * this.#size;
+    if (span > 2 * PART_BYTES || this.#lanes === 2) return this.gather(locate);
+    // Two loads that may overlap cover the span.
+    const chunk = Math.min(2 ** Math.floor(Math.log2(span)), PART_BYTES);
+    return this.#parts.map((part) => {
+      const offsets = count(4).map((lane) => locate(4 * part + lane)[1]);
+      const [start] = locate(0);
+      const lowest = Math.min(...offsets);
+      const bytes = offsets.flatMap((offset) =>
+        count(4).map((n) => {
+          const byte = offset - lowest + (n % this.#size);
+          return byte < chunk ? byte : PART_BYTES + byte - (span - chunk);
+        }),
+      );
+      const [low, high] = [lowest, lowest + span - chunk].map((offset) => loadBytes(chunk, start, offset));
+      return this.#extend(shuffle(low, high, bytes));
+    });
+  }
+
+  #loadPacked(address: Code, offset: number): Code {
+    const sign = isSignedType(this.#type) ? "s" : "u";
+    if (this.#size >= 4) return loadBytes(PART_BYTES, address, offset);
+    if (this.#size === 2) return access(`v128.load16x4_${sign}`, offset, address);
+    return op(`i32x4.extend_low_i16x8_${sign}`, op(`i16x8.extend_low_i8x16_${sign}`, loadBytes(4, address, offset)));
+  }
+
+  #storeRegular(address: Code, spread: number, parts: readonly Code[]): void {
+    if (spread !== 1) {
+      this.#scatter(this.#strided(address, spread), parts);
+      return;
+    }
+    const bytes = this.#lanes * this.#size;
+    const lowBytes = count(PART_BYTES).map((n) => (4 * Math.floor(n / this.#size) + (n % this.#size)) % PART_BYTES);
+    for (const [n, part] of parts.entries()) {
+      if (bytes === PART_BYTES) this.#unit.write(access("v128.store", n * bytes, address, part));
+      else
+        this.#unit.write(access(`v128.store${8 * bytes}_lane`, n * bytes, address, shuffle(part, part, lowBytes)), 0);
+    }
+  }
+}

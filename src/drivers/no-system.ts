@@ -1,0 +1,2 @@
+// What bundlers put in the place of system.ts when they build for a browser.
+export const system = undefined;

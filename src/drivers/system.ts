@@ -1,0 +1,37 @@
+// The one way to all that needs Node, Bun or Deno. The `browser` field of package.json has bundlers take
+// no-system.ts instead, so that a page gets no Node built-in and no native code.
+import type { BackEnds } from "../runtime/driver.ts";
+import type { Threads } from "./wasm/threads.ts";
+
+/** Native addresses of host memory. */
+export interface Pointers {
+  addressOf(buffer: ArrayBufferLike): bigint;
+  /** Nothing if it is too large for an `ArrayBuffer`. */
+  bufferAt(pointer: bigint, bytes: number): ArrayBuffer | undefined;
+}
+
+export interface System {
+  readonly backEnds: BackEnds;
+  threads(): Promise<Threads>;
+  memoryBytes(): Promise<number>;
+  /** Nothing where koffi does not load. */
+  pointers(): Promise<Pointers | undefined>;
+}
+
+const NODE: System = {
+  backEnds: {
+    cpu: async () => (await import("./cpu/index.ts")).cpuBackEnd,
+    cuda: async () => (await import("./cuda/index.ts")).cudaBackEnd,
+    hip: async () => (await import("./hip/index.ts")).hipBackEnd,
+  },
+  threads: async () => (await import("./wasm/node-threads.ts")).nodeThreads(),
+  memoryBytes: async () => (await import("./native/processor.ts")).hostMemoryBytes(),
+  async pointers() {
+    const { addressOf, bufferAt, loadKoffi } = await import("./native/ffi.ts");
+    const koffi = await loadKoffi().catch(() => undefined);
+    return koffi && { addressOf: (buffer) => addressOf(koffi, buffer), bufferAt: (...at) => bufferAt(koffi, ...at) };
+  },
+};
+
+/** A page that uses no bundler loads this very file. */
+export const system: System | undefined = globalThis.process?.versions?.node ? NODE : undefined;

@@ -1,0 +1,81 @@
+// What the two ways of running have in common: many workers on shared memory, or one worker with a memory of its own.
+import { bulkModule } from "../../codegen/wasm/support.ts";
+import { DeviceError, KernelError } from "../../core/errors.ts";
+import type { HostBytes, Outcome } from "../../runtime/driver.ts";
+import type { CommandWriter } from "../processor/commands.ts";
+import { droppedLines, readLog, reporters } from "../processor/reports.ts";
+import type { Arena } from "./arena.ts";
+import { clockOrigins, ENVELOPE_BYTES, JOB, type JobReport, type Request } from "./protocol.ts";
+
+/** One stream's way to the workers. */
+export interface Channel {
+  /** Takes the writer's job, of which each thread needs `scratchBytes`. */
+  submit(writer: CommandWriter, scratchBytes: number, isLong: boolean): void;
+  mark(reached: (outcome: Outcome) => void): void;
+  poll(awaited: boolean): void;
+  close(): void;
+}
+
+export interface Machine {
+  readonly arena: Arena;
+  /** Work is about to come, so a worker may start meanwhile. */
+  prepare(): void;
+  /** These two take effect before any job that is submitted later. */
+  zero(address: number, bytes: number): void;
+  write(address: number, source: HostBytes, bytes: number): void;
+  openChannel(): Channel;
+  close(): void;
+}
+
+export const NO_LINES: readonly string[] = [];
+const SPIN_MILLISECONDS = 0.05;
+
+/** With one processor, the thread that is waited for cannot run meanwhile. */
+export const spinMilliseconds = (processors: number): number => (processors > 1 ? SPIN_MILLISECONDS : 0);
+
+export const startRequest = (isShared: boolean, processors: number): Extract<Request, { kind: "start" }> => ({
+  kind: "start",
+  bulk: bulkModule(isShared),
+  origins: clockOrigins(),
+  spinMilliseconds: spinMilliseconds(processors),
+});
+
+export const jobBytes = (writer: CommandWriter): number => ENVELOPE_BYTES + 8 * writer.wordCount;
+
+/** Puts the writer's job at the word `job`, for one thread. */
+export function placeJob(words: Int32Array, job: number, writer: CommandWriter, isLong: boolean): void {
+  const { halves, wordCount } = writer;
+  words[job + JOB.step] = jobBytes(writer);
+  words[job + JOB.seats] = 1;
+  words[job + JOB.isLong] = Number(isLong);
+  for (let n = 0; n < 2 * wordCount; n++) words[job + JOB.kind + n] = halves[n];
+}
+
+export const deviceLost = (reason: string): DeviceError =>
+  new DeviceError("device-lost", `The wasm device has stopped: ${reason}. Remove the cause, and open it again.`);
+
+function engineError({ kernel, isTrap, message }: NonNullable<JobReport["failure"]>): Error {
+  const name = reporters.get(kernel)?.name;
+  if (isTrap) {
+    return new KernelError(
+      "index-out-of-bounds",
+      `Kernel ${name} reached outside the device's memory (${message}). Run it with checks on to see where.`,
+    );
+  }
+  return new DeviceError(
+    "load-failed",
+    `The WebAssembly engine cannot run kernel ${name} (${message}). If it is very large, split it up.`,
+  );
+}
+
+/** `reports` are in the order of their jobs. */
+export function outcomeOf(time: number, reports: readonly JobReport[]): Outcome {
+  const logs = reports.map(({ log, failure }) => {
+    const { lines, error } = readLog(new DataView(log));
+    return { lines, error: error ?? (failure && engineError(failure)) };
+  });
+  const lines = logs.flatMap((log) => log.lines);
+  const dropped = reports.reduce((sum, report) => sum + report.dropped, 0);
+  if (dropped > 0) lines.push(droppedLines(dropped));
+  return { time, lines, error: logs.find(({ error }) => error)?.error };
+}

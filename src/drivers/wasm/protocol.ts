@@ -1,0 +1,127 @@
+/**
+ * What the JavaScript thread and the workers agree on.
+ *
+ * With shared memory, workers never return to their event loop: they find jobs, and the modules of kernels, in the
+ * memory. Without it, the one worker owns the memory and takes requests. The tables below count 32-bit words, with a
+ * cache line between those that different threads write.
+ */
+import type { Runs } from "../../runtime/driver.ts";
+import type { LinearMemory } from "./engine.ts";
+
+/** At the start of the memory, after the line that lanes which are off read. */
+export const TEAM = {
+  /** Changes whenever workers should look for work again. */
+  epoch: 16,
+  /** 1 while some worker looks without sleeping, and so needs no waking. */
+  spinner: 17,
+  /** 1 if the next mark must be announced by a message. */
+  doorbell: 32,
+  pages: 48,
+  firstStream: 49,
+} as const;
+export const TEAM_BYTES = 1024;
+
+export const STREAM = {
+  next: 0,
+  state: 1,
+  submitted: 16,
+  done: 32,
+  /** The address of the first job that is not done. */
+  cursor: 33,
+  /** Since the last mark: the reports that were posted, and the words in them. */
+  posted: 34,
+  logged: 35,
+  /** `OPEN` if helpers may join the current job, plus the number that are at it. */
+  gate: 48,
+  taken: 49,
+  seats: 50,
+  faulted: 64,
+} as const;
+export const STREAM_BYTES = 512;
+export const OPEN = 2 ** 30;
+
+/** A stream's state. The worker that takes it from `READY` to `LED` runs its jobs until there are no more. */
+export const IDLE = 0;
+export const READY = 1;
+export const LED = 2;
+
+/** An envelope, followed by the 8-byte words of a `CommandWriter`. */
+export const JOB = {
+  /** The distance in bytes to the next job, which may wrap. */
+  step: 0,
+  /** The most threads that may work on it, each with its part of the scratch memory. With 0 it is only a step. */
+  seats: 1,
+  scratch: 2,
+  /** 1 if it is worth waiting for optimised code. */
+  isLong: 3,
+  kind: 4,
+  /** A mark gets its time here, and the number of reports before it in `chunk`. */
+  count: 6,
+  chunk: 8,
+  command: 10,
+} as const;
+export const ENVELOPE_BYTES = 16;
+
+/** A kernel in memory: these two sizes, its data, and its module. */
+export const CODE = { dataBytes: 0, moduleBytes: 1 } as const;
+export const CODE_HEADER_BYTES = 16;
+
+/** What one worker has to tell about one job. */
+export interface JobReport {
+  /** For `readLog`. */
+  readonly log: ArrayBuffer;
+  readonly dropped: number;
+  /** The engine refused a kernel's module, or stopped it. */
+  readonly failure?: { readonly kernel: number; readonly isTrap: boolean; readonly message: string };
+}
+
+/** The two clocks of the thread that owns the device, less `performance.now()`. */
+export interface Origins {
+  readonly precise: number;
+  readonly wall: number;
+}
+
+export const clockOrigins = (): Origins => ({ precise: performance.timeOrigin, wall: Date.now() - performance.now() });
+
+/** The device's side of a copy. The other side is dense. */
+export type Region = Omit<Runs, "target">;
+
+export type Request =
+  | {
+      readonly kind: "start";
+      readonly bulk: Uint8Array;
+      readonly origins: Origins;
+      readonly spinMilliseconds: number;
+      /** Absent if the worker is to make its own. */
+      readonly memory?: LinearMemory;
+    }
+  | { readonly kind: "grow"; readonly pages: number }
+  | { readonly kind: "zero"; readonly address: number; readonly bytes: number }
+  | { readonly kind: "write"; readonly region: Region; readonly bytes: ArrayBuffer }
+  | { readonly kind: "read"; readonly region: Region }
+  /** The jobs are to be put after a stream's words at `address`, and followed by the scratch memory. */
+  | { readonly kind: "run"; readonly address: number; readonly jobs: ArrayBuffer; readonly scratch: number };
+
+export type Reply =
+  | { readonly kind: "started" | "doorbell" }
+  | { readonly kind: "lost"; readonly message: string }
+  | { readonly kind: "report"; readonly stream: number; readonly job: number; readonly report: JobReport }
+  /** The answers to `read` and `run`, in order. */
+  | { readonly kind: "read"; readonly bytes: ArrayBuffer }
+  | { readonly kind: "ran"; readonly time: number; readonly reports: readonly JobReport[] };
+
+export type Post<Message> = (message: Message, transfer?: ArrayBuffer[]) => void;
+
+const pause = (Atomics as { pause?: () => void }).pause ?? ((): void => {});
+
+/** Waits without sleeping, for a short time at most, until the word is `wanted` or, if not `equal`, is not. */
+export function spin(words: Int32Array, at: number, wanted: number, equal: boolean, milliseconds: number): void {
+  let deadline = 0;
+  for (let turn = 1; (Atomics.load(words, at) === wanted) !== equal; turn++) {
+    pause();
+    if (turn % 32 !== 0) continue;
+    const now = performance.now();
+    deadline ||= now + milliseconds;
+    if (now >= deadline) return;
+  }
+}

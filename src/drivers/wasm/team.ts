@@ -1,0 +1,196 @@
+// The workers of a device on shared memory, as the JavaScript thread sees them. It never blocks on them.
+import { MOST_PAGES, PAGE_BYTES } from "../../codegen/wasm/abi.ts";
+import { DeviceError } from "../../core/errors.ts";
+import type { HostBytes } from "../../runtime/driver.ts";
+import { copyBytes } from "../../runtime/host-transfers.ts";
+import { Arena } from "./arena.ts";
+import { type Bulk, engine, instantiate, type LinearMemory } from "./engine.ts";
+import { type Channel, deviceLost, type Machine, spinMilliseconds, startRequest } from "./machine.ts";
+import { READY, type Reply, STREAM, STREAM_BYTES, TEAM } from "./protocol.ts";
+import { type ChannelOwner, SharedChannel } from "./shared-channel.ts";
+import type { Thread, Threads } from "./threads.ts";
+
+/** For how long waits may be answered on the spot before the event loop gets a turn. */
+const FAIRNESS_MILLISECONDS = 1;
+/** A stream that no worker has taken up between two such checks gets another worker. */
+const STALL_MILLISECONDS = 10;
+const MOST_EXTRA_WORKERS = 16;
+
+function sharedMemory(): LinearMemory {
+  try {
+    return new engine.Memory({ initial: 1, maximum: MOST_PAGES, shared: true });
+  } catch (cause) {
+    throw new DeviceError(
+      "out-of-memory",
+      "The wasm device cannot reserve addresses for its memory. Close other devices, or lift any limit on virtual " +
+        `memory (ulimit -v).\n${cause}`,
+      { cause },
+    );
+  }
+}
+
+export class Team implements Machine, ChannelOwner {
+  readonly arena = new Arena((pages) => this.#growTo(pages));
+  readonly threads: number;
+  readonly spinMilliseconds: number;
+  words!: Int32Array;
+  data!: DataView;
+  lost: DeviceError | undefined;
+  readonly #platform: Threads;
+  readonly #memory = sharedMemory();
+  readonly #bulk: Bulk;
+  readonly #workers: Thread[] = [];
+  #mostWorkers: number;
+  #starting = 0;
+  #failedStarts = 0;
+  /** By the word at which their records start. Workers walk through those, so they are reused and never freed. */
+  readonly #channels = new Map<number, SharedChannel>();
+  readonly #spareRecords: number[] = [];
+  readonly #pending = new Set<SharedChannel>();
+  /** When the check that has not run yet was asked for. */
+  #dueSince: number | undefined;
+  /** It runs while a mark is pending, and keeps the process alive. */
+  #watchdog: ReturnType<typeof setInterval> | undefined;
+  #waiting: number[] = [];
+
+  constructor(platform: Threads, threads: number) {
+    this.#platform = platform;
+    this.threads = threads;
+    this.spinMilliseconds = spinMilliseconds(platform.count);
+    this.#mostWorkers = threads + MOST_EXTRA_WORKERS;
+    this.#bulk = instantiate(startRequest(true, 1).bulk, this.#memory);
+    this.#growTo(1);
+  }
+
+  /** The whole memory, as large as it is now. */
+  get host(): HostBytes {
+    return { buffer: this.words.buffer, byteOffset: 0 };
+  }
+
+  prepare(): void {
+    this.hire(1);
+  }
+
+  zero(address: number, bytes: number): void {
+    this.#bulk.fill(address, 0, bytes);
+  }
+
+  write(address: number, source: HostBytes, bytes: number): void {
+    copyBytes(this.host, address, source, 0, bytes);
+  }
+
+  openChannel(): Channel {
+    const record = this.#spareRecords.pop() ?? this.#addRecord();
+    const channel = new SharedChannel(this, record);
+    this.#channels.set(record, channel);
+    return channel;
+  }
+
+  close(): void {
+    this.#mostWorkers = 0;
+    for (const worker of this.#workers.splice(0)) worker.stop();
+  }
+
+  hire(count: number): void {
+    while (this.#workers.length < Math.min(count, this.#mostWorkers)) this.#startWorker();
+  }
+
+  wake(): void {
+    const { words } = this;
+    Atomics.add(words, TEAM.epoch, 1);
+    if (Atomics.exchange(words, TEAM.spinner, 0) === 0) Atomics.notify(words, TEAM.epoch, 1);
+  }
+
+  /** A loop of short launches and waits would otherwise never let timers and I/O run. */
+  get isEventLoopStarved(): boolean {
+    return this.#dueSince !== undefined && performance.now() - this.#dueSince > FAIRNESS_MILLISECONDS;
+  }
+
+  watch(channel: SharedChannel): void {
+    this.#pending.add(channel);
+    if (this.#dueSince !== undefined) return;
+    this.#dueSince = performance.now();
+    this.#platform.soon(() => {
+      this.#dueSince = undefined;
+      this.#check();
+    });
+  }
+
+  forget(channel: SharedChannel): void {
+    this.#pending.delete(channel);
+    if (this.#pending.size > 0 || this.#watchdog === undefined) return;
+    clearInterval(this.#watchdog);
+    this.#watchdog = undefined;
+  }
+
+  release(record: number): void {
+    this.#channels.delete(record);
+    this.#spareRecords.push(record);
+  }
+
+  #growTo(pages: number): void {
+    this.#memory.grow(pages - this.#memory.buffer.byteLength / PAGE_BYTES);
+    this.words = new Int32Array(this.#memory.buffer);
+    this.data = new DataView(this.#memory.buffer);
+    Atomics.store(this.words, TEAM.pages, pages);
+  }
+
+  #addRecord(): number {
+    const { address } = this.arena.takeForDriver(STREAM_BYTES, "another queue");
+    this.zero(address, STREAM_BYTES);
+    const record = address / 4;
+    this.words[record + STREAM.next] = this.words[TEAM.firstStream];
+    Atomics.store(this.words, TEAM.firstStream, record);
+    return record;
+  }
+
+  #check(): void {
+    if (this.#pending.size === 0) return;
+    // Before looking, or a mark that is reached in between would ring no bell.
+    Atomics.store(this.words, TEAM.doorbell, 1);
+    for (const channel of [...this.#pending]) channel.collect();
+    if (this.#pending.size === 0 || this.#watchdog !== undefined) return;
+    this.#waiting = [];
+    this.#watchdog = setInterval(() => this.#relieve(), STALL_MILLISECONDS);
+  }
+
+  /** Long kernels may hold every worker, and must not hold up other queues. */
+  #relieve(): void {
+    const waiting = [...this.#channels.keys()].filter(
+      (record) => Atomics.load(this.words, record + STREAM.state) === READY,
+    );
+    const isStalled = waiting.some((record) => this.#waiting.includes(record));
+    // A worker that sleeps is one that a stream could have had, and is woken instead.
+    if (isStalled && this.#starting === 0 && Atomics.notify(this.words, TEAM.epoch, 1) === 0) {
+      this.hire(this.#workers.length + 1);
+    }
+    this.#waiting = this.#starting === 0 ? waiting : [];
+  }
+
+  #startWorker(): void {
+    let hasStarted = false;
+    const receive = (reply: Reply): void => {
+      if (reply.kind === "started" || (reply.kind === "lost" && !hasStarted)) this.#starting--;
+      if (reply.kind === "started") hasStarted = true;
+      if (reply.kind === "report") this.#channels.get(reply.stream)?.receive(reply.job, reply.report);
+      if (reply.kind === "lost") this.#lose(reply.message, hasStarted);
+      this.#check();
+    };
+    this.#starting++;
+    try {
+      const worker = this.#platform.start(receive);
+      this.#workers.push(worker);
+      worker.post({ ...startRequest(true, this.#platform.count), memory: this.#memory });
+    } catch (error) {
+      this.#starting--;
+      this.#mostWorkers = 0;
+      if (this.#workers.length === 0) this.lost ??= deviceLost(String(error));
+    }
+  }
+
+  /** If the system gives no more threads, the team makes do with those that it has. */
+  #lose(reason: string, hadStarted: boolean): void {
+    this.#mostWorkers = 0;
+    if (hadStarted || ++this.#failedStarts >= this.#workers.length) this.lost ??= deviceLost(reason);
+  }
+}

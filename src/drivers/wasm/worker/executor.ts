@@ -1,0 +1,140 @@
+// One worker's share of a job.
+import type { Entry } from "../../../codegen/wasm/abi.ts";
+import { KERNEL } from "../../processor/commands.ts";
+import { engine, instantiate } from "../engine.ts";
+import { CODE, CODE_HEADER_BYTES, JOB, type JobReport, STREAM } from "../protocol.ts";
+import type { Space } from "./space.ts";
+import { transfer } from "./transfer.ts";
+
+interface Instance {
+  readonly run: Entry;
+  readonly moduleBytes: number;
+  isWarm: boolean;
+}
+
+const MOST_INSTANCES = 512;
+/** In 8-byte words, between two marks. */
+const MOST_LOGGED = 2 ** 25;
+const KERNEL_WORDS = { entry: JOB.command, scratchBytes: JOB.command + 2, id: JOB.command + 4, slots: JOB.command + 6 };
+
+/** So many turns of the warm-up loop take over a millisecond before optimisation, and microseconds after. */
+const WARM_UP_TURNS = 20_000;
+const WARM_MILLISECONDS = 0.25;
+const LEAST_PATIENCE_MILLISECONDS = 50;
+const BYTES_PER_MILLISECOND = 100;
+
+/**
+ * V8 optimises a function in the background once it has run for a while, but a call that is under way keeps its slow
+ * code. Most launches make many calls. This is for those that make a few long ones.
+ */
+function warmUp(instance: Instance, data: number): void {
+  instance.isWarm = true;
+  const deadline = performance.now() + LEAST_PATIENCE_MILLISECONDS + instance.moduleBytes / BYTES_PER_MILLISECOND;
+  for (let start = performance.now(); start < deadline; start = performance.now()) {
+    instance.run(WARM_UP_TURNS, data, 0, 0, -1, 0);
+    if (performance.now() - start < WARM_MILLISECONDS) return;
+  }
+}
+
+export class Executor {
+  readonly #space: Space;
+  readonly #instances = new Map<number, Instance>();
+  #log = new Int32Array(0);
+  #logLength = 0;
+  #dropped = 0;
+  #stream = 0;
+  #scratch = 0;
+  #kernel = 0;
+
+  constructor(space: Space) {
+    this.#space = space;
+  }
+
+  /**
+   * Takes chunks until none is left. They go out in increasing order, so a block that waits for an earlier one waits
+   * for one that is running. `stream` and `job` count words.
+   */
+  work(stream: number, job: number, seat: number): JobReport | undefined {
+    const space = this.#space;
+    const { words } = space;
+    const [count, chunk] = [space.wide(job + JOB.count), space.wide(job + JOB.chunk)];
+    const isKernel = words[job + JOB.kind] === KERNEL;
+    let failure: JobReport["failure"];
+    try {
+      let run: Entry | undefined;
+      while (Atomics.load(words, stream + STREAM.faulted) === 0) {
+        const first = chunk >= count ? 0 : Atomics.add(words, stream + STREAM.taken, 1) * chunk;
+        if (first >= count) break;
+        const end = Math.min(first + chunk, count);
+        if (isKernel) {
+          run ??= this.#prepare(stream, job, seat);
+          const data = (words[job + KERNEL_WORDS.entry] >>> 0) + CODE_HEADER_BYTES;
+          run(4 * (job + KERNEL_WORDS.slots), data, this.#scratch, 4 * (stream + STREAM.faulted), first, end);
+        } else {
+          transfer(space, job, first, end);
+        }
+        if (end === count) break;
+      }
+    } catch (error) {
+      if (!isKernel) throw error;
+      if (Atomics.exchange(words, stream + STREAM.faulted, 1) === 0) {
+        failure = { kernel: this.#kernel, isTrap: error instanceof engine.RuntimeError, message: String(error) };
+      }
+    }
+    return failure || this.#logLength > 0 || this.#dropped > 0 ? this.#takeReport(failure) : undefined;
+  }
+
+  #prepare(stream: number, job: number, seat: number): Entry {
+    const { words } = this.#space;
+    this.#stream = stream;
+    this.#kernel = words[job + KERNEL_WORDS.id];
+    this.#scratch = (words[job + JOB.scratch] >>> 0) + seat * words[job + KERNEL_WORDS.scratchBytes];
+    const entry = words[job + KERNEL_WORDS.entry] >>> 0;
+    const instance = this.#instances.get(this.#kernel) ?? this.#load(entry);
+    if (words[job + JOB.isLong] && !instance.isWarm) warmUp(instance, entry + CODE_HEADER_BYTES);
+    return instance.run;
+  }
+
+  /** V8 finds modules by their bytes, so all workers come to share one compilation. */
+  #load(entry: number): Instance {
+    const { words, memory } = this.#space;
+    const moduleBytes = words[entry / 4 + CODE.moduleBytes];
+    const start = entry + CODE_HEADER_BYTES + words[entry / 4 + CODE.dataBytes];
+    const bytes = new Uint8Array(memory.buffer, start, moduleBytes).slice();
+    const { run } = instantiate<{ run: Entry }>(bytes, memory, this.#report);
+    const instance = { run, moduleBytes, isWarm: false };
+    const [oldest] = this.#instances.keys();
+    if (this.#instances.size === MOST_INSTANCES) this.#instances.delete(oldest);
+    this.#instances.set(this.#kernel, instance);
+    return instance;
+  }
+
+  readonly #report = (index: number, count: number): void => {
+    const { words } = this.#space;
+    const isFault = index < 0;
+    if (isFault && Atomics.exchange(words, this.#stream + STREAM.faulted, 1) !== 0) return;
+    const logged = this.#stream + STREAM.logged;
+    if (!isFault && Atomics.load(words, logged) > MOST_LOGGED) {
+      this.#dropped++;
+      return;
+    }
+    const header = [Number(isFault), 0, this.#kernel, 0, isFault ? ~index : index, 0, count, 0];
+    const start = this.#logLength;
+    this.#logLength += header.length + 2 * count;
+    Atomics.add(words, logged, header.length / 2 + count);
+    if (this.#logLength > this.#log.length) {
+      const larger = new Int32Array(2 * this.#logLength);
+      larger.set(this.#log);
+      this.#log = larger;
+    }
+    this.#log.set(header, start);
+    this.#log.set(words.subarray(this.#scratch / 4, this.#scratch / 4 + 2 * count), start + header.length);
+  };
+
+  #takeReport(failure: JobReport["failure"]): JobReport {
+    const report = { log: this.#log.buffer.slice(0, 4 * this.#logLength), dropped: this.#dropped, failure };
+    this.#log = new Int32Array(0);
+    this.#logLength = this.#dropped = 0;
+    return report;
+  }
+}
