@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
-const BACK_ENDS = ["debug", "cpu"];
+const BACK_ENDS = ["debug", "cpu", "wasm"];
 
 export default defineConfig({
   resolve: { alias: { warpweft: fileURLToPath(new URL("src/index.ts", import.meta.url)) } },

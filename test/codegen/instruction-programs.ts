@@ -1,4 +1,4 @@
-// IR programs that between them use every spelling of the C printer, each with its data.
+// IR programs that between them use every spelling of the C and WebAssembly printers, each with its data.
 import { sizeOf } from "../../src/core/element-types.ts";
 import { Builder } from "../../src/ir/builder.ts";
 import { OPERATIONS } from "../../src/ir/operations.ts";
@@ -162,4 +162,15 @@ export const collectives = (warpSize: number) => {
       for (const mode of ["reduce", "scan"]) add({ kind: "warpCombine", mode, combiner: "add" });
     }
   });
+};
+
+export const PROGRAMS = {
+  "32-bit arithmetic": () => arithmetic(["i32", "u32", "f32"], 32),
+  "64-bit arithmetic": () => arithmetic(["i64", "u64", "f64"], 16),
+  "arithmetic in short vectors": () => arithmetic(["i32", "f32", "f64"], 4),
+  "arithmetic on scalars": () => arithmetic(["i32", "u32", "f32", "i64", "u64", "f64"], 1),
+  "narrow accesses": () => accesses(["u8", "i8", "i16"], 16),
+  "wide accesses": () => accesses(["f32", "f64"], 16),
+  "accesses in short vectors": () => accesses(["u8", "u16", "i32", "u64"], 4),
+  ...Object.fromEntries([2, 8, 16, 64].map((size) => [`warps of ${size}`, () => collectives(size)])),
 };
