@@ -25,6 +25,8 @@ export interface EmitOptions {
 /** `sweep` says that the launch would leave the grid to the back end. */
 export type Generators = { readonly [Target in EmitTarget]?: (program: Program, sweep: boolean) => Promise<string> };
 
+const GPU_WARP_SIZES: { readonly [Target in EmitTarget]?: number } = { cuda: 32, hip: 64 };
+
 function checkConstants({ name, signature }: Kernel, values: unknown): Scalar[] {
   const types = signature.flatMap((entry) =>
     typeof entry !== "string" && !isStructType(entry) && entry.kind === "constant" ? [entry.type] : [],
@@ -59,13 +61,16 @@ export async function emitWith(
   }
   const { threads, constants = [] } = checkOptions(options, ["threads", "constants"], "emit");
   const blockDim = threads === undefined ? LINE : checkDim3(threads, "The option threads");
-  const warpSize = kernel.options.warpSize ?? PROCESSOR_LIMITS.warpSize;
+  const warpSize = kernel.options.warpSize ?? GPU_WARP_SIZES[target] ?? PROCESSOR_LIMITS.warpSize;
   const { maxThreadsPerBlock, warpSizes } = PROCESSOR_LIMITS;
   if (elementCount(blockDim) === 0 || elementCount(blockDim) > maxThreadsPerBlock) {
     throw new UsageError("bad-grid", `The option threads is ${show(threads)}. A block has 1 to ${maxThreadsPerBlock}.`);
   }
   if (!warpSizes.includes(warpSize)) {
     throw new UsageError("warp-size", `No target has warps of ${warpSize}. Use one of ${warpSizes.join(", ")}.`);
+  }
+  if (target === "cuda" && warpSize > 32) {
+    throw new UsageError("warp-size", `CUDA has no warps of ${warpSize}. Use 32 or fewer.`);
   }
   const program = compileKernel(kernel, { blockDim, warpSize, constants: checkConstants(kernel, constants) });
   return generate(program, threads === undefined && traitsOf(program).ignoresGridShape);

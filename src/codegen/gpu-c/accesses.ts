@@ -1,0 +1,113 @@
+// Loads, stores and atomics, with the conversions between stored types and those of values.
+import { sizeOf } from "../../core/element-types.ts";
+import type { Atomic, Load, Memory, Place, Store, Type } from "../../ir/nodes.ts";
+import { decodeHalf, encodeHalf } from "../lower/half.ts";
+import { atomic } from "./atomics.ts";
+import { routineOf } from "./expressions.ts";
+import type { Frame } from "./frame.ts";
+import type { Names } from "./names.ts";
+import type { Pack } from "./packs.ts";
+import {
+  assign,
+  atom,
+  binary,
+  call,
+  cast,
+  compose,
+  type Expression,
+  Level,
+  type Node,
+  perform,
+  type Slot,
+  slot,
+  unary,
+} from "./tree.ts";
+import type { Unit } from "./unit.ts";
+import type { Values } from "./values.ts";
+
+export class Accesses {
+  readonly #unit: Unit;
+  readonly #frame: Frame;
+  readonly #values: Values;
+  readonly #names: Names;
+  readonly #packs: ReadonlyMap<Memory, Pack>;
+  readonly #packSlots = new Map<Memory, Slot>();
+
+  constructor(unit: Unit, frame: Frame, values: Values, names: Names, packs: ReadonlyMap<Memory, Pack>) {
+    this.#unit = unit;
+    this.#frame = frame;
+    this.#values = values;
+    this.#names = names;
+    this.#packs = packs;
+  }
+
+  load({ place, result, site }: Load, out: Node[]): void {
+    const pack = this.#packs.get(place.memory);
+    if (pack && !this.#packSlots.has(place.memory)) {
+      out.push(assign(this.#slotOf(place, pack), this.#wholePack(place, pack)));
+    }
+    let value = pack ? this.#member(place, pack) : { ...this.#scalar(place), loads: true };
+    if (place.type === "bool") value = binary(value, "!=", atom("0"));
+    else if (place.type === "f16")
+      value = call(
+        this.#unit.routine("ww_from_half", () => routineOf(site, "i32", decodeHalf)),
+        value,
+      );
+    else if (sizeOf(place.type) < 4) value = cast("i32", value);
+    this.#values.define(result, value, out);
+  }
+
+  store({ place, value: operand, site }: Store, out: Node[]): void {
+    let value = this.#values.take(operand);
+    if (place.type === "f16") {
+      value = call(
+        this.#unit.routine(`ww_to_half_${operand.type}`, () => routineOf(site, operand.type, encodeHalf)),
+        value,
+      );
+    }
+    if (sizeOf(place.type) < 4) value = cast(this.#unit.storedType(place.type), value);
+    const pack = this.#packs.get(place.memory);
+    const target = pack ? this.#member(place, pack) : this.#scalar(place);
+    this.#values.settle("loads", out);
+    out.push(perform(binary(target, "=", value)));
+    if (pack && place.offset === (pack.count - 1) * sizeOf(place.type)) {
+      out.push(perform(binary(this.#wholePack(place, pack), "=", this.#slotOf(place, pack))));
+    }
+  }
+
+  atomic({ operation, place, operands, result }: Atomic, out: Node[]): void {
+    const address = unary("&", this.#scalar(place));
+    const space = place.memory.space as "argument" | "shared";
+    const values = operands.map(this.#values.take);
+    const old = atomic(this.#unit, operation, { address, space, type: place.type as Type }, values);
+    this.#values.settle("loads", out);
+    if (this.#values.isUsed(result)) this.#values.compute(result, old, out);
+    else out.push(perform(cast("void", old.unsigned ?? old)));
+  }
+
+  #scalar(place: Place): Expression {
+    return this.#frame.scalarAt(place, place.indices.map(this.#values.take));
+  }
+
+  #slotOf({ memory, type }: Place, { count }: Pack): Slot {
+    if (!this.#packSlots.has(memory)) {
+      const element = this.#unit.storedType(type);
+      const name = `ww_${element}_x${count}`;
+      this.#unit.define(name, () => this.#unit.dialect.pack(name, element, count, count * sizeOf(type)));
+      this.#packSlots.set(memory, slot(name, this.#names.fresh(`${memory.name}_pack`)));
+    }
+    return this.#packSlots.get(memory)!;
+  }
+
+  #member(place: Place, pack: Pack): Expression {
+    const whole = this.#slotOf(place, pack);
+    return compose(`${whole.text}.${this.#unit.dialect.packMember(place.offset / sizeOf(place.type))}`, Level.primary, [
+      whole,
+    ]);
+  }
+
+  #wholePack(place: Place, pack: Pack): Expression {
+    const first = { ...place, memory: pack.view, offset: 0 };
+    return this.#frame.scalarAt(first, place.indices.map(this.#values.take), this.#slotOf(place, pack).type);
+  }
+}

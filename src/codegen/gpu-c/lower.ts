@@ -1,0 +1,121 @@
+// The passes that turn a program into what the writer prints.
+import type { Builder } from "../../ir/builder.ts";
+import type { ArgumentMemory, Memory, Operand, Program, Shuffle, Statement } from "../../ir/nodes.ts";
+import { optimise } from "../../ir/passes/optimise.ts";
+import { removeProvenChecks } from "../../ir/passes/prove-checks.ts";
+import { simplify } from "../../ir/passes/simplify.ts";
+import { mapBodies, rewrite } from "../../ir/rewrite.ts";
+import { constant } from "../../ir/types.ts";
+import { forEachStatement, operandsOf } from "../../ir/walk.ts";
+import { lowerClears } from "../lower/clear.ts";
+import { lowerThreads } from "../simd/lower-threads.ts";
+import type { GpuFacts } from "./abi.ts";
+import { cover, shareOut } from "./lower-distribute.ts";
+import { type Pack, planPacking } from "./packs.ts";
+
+export interface Lowered {
+  readonly body: readonly Statement[];
+  readonly packs: ReadonlyMap<Memory, Pack>;
+  readonly elementsPerThread: number;
+  /** Results of `i32` arithmetic that cannot wrap. */
+  readonly fitting: ReadonlySet<Operand>;
+}
+
+/** As on the processor: reads of 32 bits from a given lane. */
+function lowerShuffle(build: Builder, shuffle: Shuffle, program: Program): Operand[] {
+  const start = build.statements.length;
+  const results = build.block([shuffle.result.type], (exit) => {
+    build.add([shuffle]);
+    exit(shuffle.result);
+  });
+  const width = program.warpSize;
+  const layout = { width, lanes: width, threads: width, warps: 1, mainBits: 32 } as const;
+  build.add(lowerThreads({ ...program, body: build.statements.splice(start) }, layout, false));
+  return results;
+}
+
+/** What is known when the program is compiled, and warp operations in warps of one lane. */
+function lowerPlace(statement: Statement, build: Builder, program: Program): Operand[] | undefined {
+  if (statement.kind === "position") {
+    const isLone =
+      statement.of === "threadIdx"
+        ? program.blockDim[statement.axis] === 1
+        : statement.of === "lane" && program.warpSize === 1;
+    return isLone ? [constant("i32", 0)] : undefined;
+  }
+  if (statement.kind === "shuffle") return lowerShuffle(build, statement, program);
+  if (program.warpSize > 1) return undefined;
+  if (statement.kind === "warpVote") return [build.cast("convert", statement.result.type, statement.predicate)];
+  if (statement.kind === "warpCombine") return [statement.value];
+  return statement.kind === "fence" && statement.scope === "warp" ? [] : undefined;
+}
+
+/** Moves checks ahead of the loads that they do not need. No load may pass a check, so these can then all overlap. */
+function checkFirst(body: readonly Statement[]): Statement[] {
+  const ordered: Statement[] = [];
+  let delayed: (Statement & { result: Operand })[] = [];
+  function flush(): void {
+    for (const statement of delayed) ordered.push(statement);
+    delayed = [];
+  }
+  for (const statement of body) {
+    if (statement.kind === "compute" || statement.kind === "load" || statement.kind === "position") {
+      // A long delay would keep many values in registers, and this search slow.
+      if (delayed.push(statement) > 256) flush();
+      continue;
+    }
+    if (statement.kind === "checkIndex") {
+      const needed = new Set(operandsOf(statement));
+      for (const earlier of delayed.toReversed()) {
+        if (needed.has(earlier.result)) for (const operand of operandsOf(earlier)) needed.add(operand);
+      }
+      ordered.push(...delayed.filter(({ result }) => needed.has(result)));
+      delayed = delayed.filter(({ result }) => !needed.has(result));
+    } else {
+      flush();
+    }
+    ordered.push(mapBodies(statement, checkFirst));
+  }
+  flush();
+  return ordered;
+}
+
+/** Asks the prover of bounds checks which results are valid indices of the longest array there could be. */
+function findFitting(program: Program): Set<Operand> {
+  const fitting = new Set<Operand>();
+  const extent = constant("u32", 2 ** 31);
+  const body = rewrite(program.body, (statement, build) => {
+    if (statement.kind !== "compute" || statement.result.type !== "i32") return undefined;
+    if (!["add", "sub", "mul"].includes(statement.operation)) return undefined;
+    fitting.add(statement.result);
+    build.add([statement]);
+    // In a block of its own, so that nothing after it takes the check for granted.
+    build.block([], () => build.add([{ kind: "checkIndex", site: statement.site, index: statement.result, extent }]));
+    return [statement.result];
+  });
+  forEachStatement(removeProvenChecks({ ...program, body }), (statement) => {
+    if (statement.kind === "checkIndex" && statement.extent === extent) fitting.delete(statement.index);
+  });
+  return fitting;
+}
+
+export function lower(source: Program, facts: GpuFacts): Lowered {
+  const options = { aliased: facts.aliased, hasFma: true };
+  const program = optimise({ ...source, body: lowerClears(source.body) }, options);
+  const factsOf = (view: ArgumentMemory) => facts.views[program.views.indexOf(view)];
+  const packs = new Map<Memory, Pack>();
+  let elementsPerThread = 1;
+
+  let body = rewrite(simplify(program.body, options), (statement, build) => {
+    if (statement.kind !== "distribute") return undefined;
+    if (!facts.covers) return shareOut(build, statement, program.blockDim, facts.large);
+    const packing = facts.aliased ? undefined : planPacking(statement, factsOf);
+    elementsPerThread = packing?.count ?? 1;
+    cover(build, statement, packing, packs);
+    return [];
+  });
+  body = rewrite(body, (statement, build) => lowerPlace(statement, build, program));
+  body = checkFirst(simplify(body, options));
+  const fitting = findFitting({ ...program, blockDim: facts.covers ? [1, 1, 1] : program.blockDim, body });
+  return { body, packs, elementsPerThread, fitting };
+}

@@ -1,0 +1,306 @@
+// From the IR's statements to C's, with the masks of warp operations tracked through branches, loops and exits.
+import type { Barrier, Block, Carried, If, Label, Loop, Memory, Operand, Statement } from "../../ir/nodes.ts";
+import type { Report } from "../../ir/reports.ts";
+import { analyseUniformity, type Uniformity } from "../../ir/uniformity.ts";
+import { bodiesOf, escapesOf, forEachStatement, someStatement, valuesIn } from "../../ir/walk.ts";
+import { MOST_FAULT_VALUES } from "./abi.ts";
+import { Accesses } from "./accesses.ts";
+import { Collectives } from "./collectives.ts";
+import { type Assumptions, expressionOf, toBits } from "./expressions.ts";
+import type { Frame } from "./frame.ts";
+import { Route } from "./meetings.ts";
+import type { Names } from "./names.ts";
+import type { Pack } from "./packs.ts";
+import { hasFaulted, reportFunction } from "./reporting.ts";
+import {
+  assign,
+  atom,
+  binary,
+  call,
+  type Expression,
+  type Node,
+  not,
+  perform,
+  type Slot,
+  slot,
+  type Target,
+  unary,
+  when,
+} from "./tree.ts";
+import type { Unit } from "./unit.ts";
+import { Values } from "./values.ts";
+
+export interface Setting {
+  readonly unit: Unit;
+  readonly frame: Frame;
+  readonly names: Names;
+  readonly assumptions: Assumptions;
+  readonly packs: ReadonlyMap<Memory, Pack>;
+  /** The C for a variable that the body does not define. */
+  given(operand: Operand): Expression;
+}
+
+/** A loop that may be waiting for a thread that has faulted looks at the fault buffer once in so many turns. */
+const TURNS_PER_LOOK = 256;
+
+const WARP_STATEMENTS: readonly Statement["kind"][] = ["warpVote", "shuffle", "warpCombine"];
+
+export class Writer {
+  readonly reports: Report[] = [];
+  readonly collectives: Collectives;
+  readonly values: Values;
+  readonly #setting: Setting;
+  readonly #body: readonly Statement[];
+  readonly #accesses: Accesses;
+  readonly #mayFault: boolean;
+  /** Who waits for whom somewhere in a statement. */
+  readonly #gatherings = new Map<Statement, "block" | "warp">();
+  /** Absent where there is no warp operation, as only masks need it. */
+  readonly #uniformity: Uniformity | undefined;
+  readonly #exits = new Map<Label, { readonly target: Target; readonly slots: readonly Slot[] }>();
+  readonly #carriedSlots = new Map<Operand, Slot>();
+
+  constructor(setting: Setting, body: readonly Statement[], results: readonly Operand[] = []) {
+    const { unit, frame, names, packs, given } = setting;
+    this.#setting = setting;
+    this.#body = body;
+    this.values = new Values(unit, names, body, results, given);
+    this.collectives = new Collectives(unit, frame.thread());
+    this.#accesses = new Accesses(unit, frame, this.values, names, packs);
+    this.#mayFault = someStatement(body, ({ kind }) => kind === "checkIndex" || kind === "require");
+    for (const statement of body) this.#findGatherings(statement);
+    if ([...this.#gatherings.values()].includes("warp")) this.#uniformity = analyseUniformity({ body });
+  }
+
+  write(): Node[] {
+    return this.#list(this.#body, this.collectives.everyLane()).nodes;
+  }
+
+  #findGatherings(statement: Statement): "block" | "warp" | undefined {
+    const inner = bodiesOf(statement).flatMap((list) => list.map((one) => this.#findGatherings(one)));
+    const isOfWarp =
+      WARP_STATEMENTS.includes(statement.kind) || (statement.kind === "fence" && statement.scope === "warp");
+    const isOfBlock = statement.kind === "barrier" || inner.includes("block");
+    if (isOfBlock || isOfWarp || inner.includes("warp")) this.#gatherings.set(statement, isOfBlock ? "block" : "warp");
+    return this.#gatherings.get(statement);
+  }
+
+  #list(body: readonly Statement[], mask: Expression, first: readonly Node[] = []): Route {
+    const route = new Route(this.collectives, this.#setting.names, mask);
+    route.nodes.push(...first);
+    for (const statement of body) {
+      const scope = this.#gatherings.get(statement);
+      if (scope === "block") this.values.settle("loads", route.nodes);
+      const hasVoted = scope !== undefined && route.meet(scope);
+      // The vote on faults was a barrier already.
+      if (!hasVoted || statement.kind !== "barrier" || statement.vote) this.#statement(statement, route);
+    }
+    return route;
+  }
+
+  #statement(statement: Statement, route: Route): void {
+    const { values, collectives } = this;
+    const { unit, frame, assumptions } = this.#setting;
+    const { nodes, mask } = route;
+    switch (statement.kind) {
+      case "compute":
+        values.define(
+          statement.result,
+          expressionOf(unit, statement, statement.operands.map(values.take), assumptions),
+          nodes,
+        );
+        break;
+      case "position": {
+        const { result, of } = statement;
+        if (result.name && result.name !== of) values.define(result, frame.position(statement), nodes);
+        else values.alias(result, frame.position(statement));
+        break;
+      }
+      case "load":
+        this.#accesses.load(statement, nodes);
+        break;
+      case "store":
+        this.#accesses.store(statement, nodes);
+        break;
+      case "atomic":
+        this.#accesses.atomic(statement, nodes);
+        break;
+      case "checkIndex":
+      case "require":
+      case "print":
+        this.#report(statement, nodes);
+        break;
+      case "if":
+        this.#if(statement, route);
+        break;
+      case "block":
+        this.#block(statement, route);
+        break;
+      case "exit": {
+        const { target, slots } = this.#exits.get(statement.label)!;
+        values.assignAll(
+          statement.values.map((value, n) => [slots[n], values.take(value)]),
+          nodes,
+        );
+        nodes.push({ kind: "jump", target, divergent: this.#uniformity?.divergenceAt(statement) !== undefined });
+        break;
+      }
+      case "loop":
+        this.#loop(statement, route);
+        break;
+      case "barrier":
+        this.#barrier(statement, nodes);
+        break;
+      case "fence":
+        values.settle("loads", nodes);
+        nodes.push(
+          perform(statement.scope === "warp" ? collectives.sync(mask) : atom(unit.dialect.fences[statement.scope])),
+        );
+        break;
+      case "warpVote":
+        values.compute(statement.result, collectives.vote(statement.of, mask, values.take(statement.predicate)), nodes);
+        break;
+      case "shuffle": {
+        const { result, value, selector } = statement;
+        values.compute(
+          result,
+          collectives.shuffle(result.type, mask, values.take(value), values.take(selector)),
+          nodes,
+        );
+        break;
+      }
+      case "warpCombine":
+        values.compute(statement.result, collectives.combine(statement, mask, values.take(statement.value)), nodes);
+        break;
+      default:
+        throw new Error(`A ${statement.kind} statement was not lowered.`);
+    }
+  }
+
+  #buffer(of: "fault" | "log"): Expression {
+    return this.#setting.frame.parameter({ of, type: "pointer" }, `${of}_buffer`);
+  }
+
+  #report(report: Report, nodes: Node[]): void {
+    const { unit, frame } = this.#setting;
+    const buffer = report.kind === "print" ? "log" : "fault";
+    const all = report.kind === "checkIndex" ? [report.index, report.extent] : valuesIn(report.message);
+    const held = all.map((operand) => this.values.hold(operand, nodes));
+    const operands = buffer === "fault" ? all.slice(0, MOST_FAULT_VALUES) : all;
+    const name = reportFunction(
+      unit,
+      buffer,
+      operands.map(({ type }) => type),
+    );
+    const id = frame.parameter({ of: "kernelId", type: "u32" }, "kernel_id");
+    const index = atom(`${this.reports.push(report) - 1}u`);
+    const tell = perform(call(name, this.#buffer(buffer), id, index, ...held.slice(0, operands.length)));
+    if (report.kind === "print") {
+      nodes.push(tell);
+      return;
+    }
+    const fails =
+      report.kind === "require"
+        ? not(this.values.take(report.condition))
+        : binary(toBits(unit, report.index.type, held[0]), ">=", toBits(unit, "i32", held[1]));
+    nodes.push(when(call("__builtin_expect", fails, atom("0")), tell, { kind: "fail" }));
+  }
+
+  #barrier({ vote }: Barrier, nodes: Node[]): void {
+    if (!vote) {
+      nodes.push(perform(atom(this.#setting.unit.dialect.barrier)));
+      return;
+    }
+    const predicate = this.values.take(vote.predicate);
+    const count = this.collectives.blockVote(
+      vote.of === "count" ? "count" : "any",
+      vote.of === "all" ? not(predicate) : predicate,
+    );
+    const result = vote.of === "count" ? count : binary(count, vote.of === "all" ? "==" : "!=", atom("0"));
+    this.values.compute(vote.result, result, nodes);
+  }
+
+  #if(statement: If, { nodes, mask }: Route): void {
+    const parts = this.#gatherings.has(statement) && this.#uniformity?.varies(statement.condition);
+    const condition = parts ? this.values.hold(statement.condition, nodes) : this.values.take(statement.condition);
+    this.values.settle("all", nodes);
+    let masks = [mask, mask];
+    if (parts) {
+      const taken = slot(this.collectives.maskType, this.#setting.names.fresh("taken"));
+      nodes.push(assign(taken, this.collectives.ballot(mask, condition)));
+      masks = [taken, binary(mask, "&", unary("~", taken))];
+    }
+    const whenTrue = this.#list(statement.whenTrue, masks[0]).nodes;
+    nodes.push({ kind: "if", condition, whenTrue, whenFalse: this.#list(statement.whenFalse, masks[1]).nodes });
+  }
+
+  #block({ label, results, body }: Block, { nodes, mask }: Route): void {
+    this.values.settle("all", nodes);
+    // A result that is always the same variable of the block's loop is that variable, as the loop left it.
+    const last = body.at(-1);
+    let sources: (Operand | undefined)[] | undefined;
+    if (last?.kind === "loop") {
+      forEachStatement(body, (exit) => {
+        if (exit.kind !== "exit" || exit.label !== label) return;
+        sources = exit.values.map((value, n) => (!sources || sources[n] === value ? value : undefined));
+      });
+    }
+    const slots = results.map((result, n) => {
+      const carried = last?.kind === "loop" && last.carried.find(({ variable }) => variable === sources?.[n]);
+      if (!carried) return this.values.newSlot(result);
+      this.values.alias(result, this.#slotOf(carried));
+      return this.#slotOf(carried);
+    });
+    const target = { name: this.#setting.names.fresh(`after_${label.name}`) };
+    this.#exits.set(label, { target, slots });
+    nodes.push({ kind: "block", target, body: this.#list(body, mask).nodes });
+  }
+
+  #slotOf({ variable }: Carried): Slot {
+    if (!this.#carriedSlots.has(variable)) this.#carriedSlots.set(variable, this.values.newSlot(variable));
+    return this.#carriedSlots.get(variable)!;
+  }
+
+  #loop(loop: Loop, { nodes, mask }: Route): void {
+    const { values } = this;
+    const { names } = this.#setting;
+    const scope = this.#gatherings.get(loop);
+    // The variable that the loop first computes with is most likely its counter. A `for` wants it last.
+    const test = loop.body[0]?.kind === "compute" ? loop.body[0].operands : [];
+    const carried = loop.carried.toSorted(
+      (a, b) => Number(test.includes(a.variable)) - Number(test.includes(b.variable)),
+    );
+    const initial = carried.map((one) => assign(this.#slotOf(one), values.take(one.initial)));
+    values.settle("all", nodes);
+
+    const escapes = escapesOf(loop.body);
+    const parts = (exit: Statement): boolean =>
+      exit.kind === "exit" && escapes.has(exit.label) && this.#uniformity?.divergenceAt(exit) !== undefined;
+    const looping =
+      scope === "warp" && someStatement(loop.body, parts) && slot(this.collectives.maskType, names.fresh("looping"));
+    if (looping) nodes.push(assign(looping, mask));
+    const look = this.#lookForFaults(loop, nodes);
+    nodes.push(...initial);
+
+    const route = this.#list(loop.body, looping || mask, look);
+    values.assignAll(
+      carried.map((one) => [this.#slotOf(one), values.take(one.next)]),
+      route.nodes,
+    );
+    if (scope) route.meet(scope);
+    if (looping) values.assignAll([[looping, route.mask]], route.nodes);
+    nodes.push({ kind: "loop", body: route.nodes });
+  }
+
+  /** What each turn starts with if the loop may be waiting for another block, which may have faulted. */
+  #lookForFaults({ body }: Loop, nodes: Node[]): Node[] {
+    const listens = (inner: Statement): boolean =>
+      inner.kind === "atomic" ? this.values.isUsed(inner.result) : inner.kind === "fence" && inner.scope === "device";
+    if (!this.#mayFault || !someStatement(body, listens)) return [];
+    const turns = slot("u32", this.#setting.names.fresh("turns"));
+    nodes.push(assign(turns, atom("0u")));
+    const isDue = binary(binary(turns, "%", atom(`${TURNS_PER_LOOK}u`)), "==", atom("0u"));
+    const faulted = binary(hasFaulted(this.#setting.unit, this.#buffer("fault")), "!=", atom("0u"));
+    return [assign(turns, binary(turns, "+", atom("1"))), when(binary(isDue, "&&", faulted), { kind: "fail" })];
+  }
+}
