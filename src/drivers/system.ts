@@ -23,6 +23,7 @@ const NODE: System = {
     cpu: async () => (await import("./cpu/index.ts")).cpuBackEnd,
     cuda: async () => (await import("./cuda/index.ts")).cudaBackEnd,
     hip: async () => (await import("./hip/index.ts")).hipBackEnd,
+    opencl: async () => (await import("./opencl/index.ts")).openClBackEnd,
   },
   threads: async () => (await import("./wasm/node-threads.ts")).nodeThreads(),
   memoryBytes: async () => (await import("./native/processor.ts")).hostMemoryBytes(),

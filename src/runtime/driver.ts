@@ -127,6 +127,8 @@ export interface DriverOptions {
 /** Both methods reject with a `DeviceError` that says what to install if the back end cannot work here. */
 export interface BackEnd {
   list(): Promise<readonly DeviceInfo[]>;
+  /** Stands for `list` where no device may get opened, if `list` loads what is better kept out of the process. */
+  probe?(onlyGpus: boolean): Promise<readonly DeviceInfo[]>;
   /** `index` is a position in what `list` gives. */
   open(index: number, options: DriverOptions): Promise<Driver>;
 }

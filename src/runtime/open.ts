@@ -69,7 +69,7 @@ async function openBest(backEnds: BackEnds, options: DeviceOptions): Promise<Dev
       return undefined;
     });
   for (const name of [...GPU_BACK_ENDS, ...PROCESSOR_BACK_ENDS].filter((one) => one in backEnds)) {
-    const listing = load(backEnds, name).then((backEnd) => backEnd.list());
+    const listing = load(backEnds, name).then((backEnd) => backEnd.probe?.(true) ?? backEnd.list());
     for (const [index, { isGpu }] of ((await attempt(name, listing)) ?? []).entries()) {
       if (!isGpu && GPU_BACK_ENDS.some((gpu) => gpu === name)) continue;
       const device = await attempt(name, open(backEnds, name, index, options));
@@ -99,7 +99,8 @@ export async function listFrom(backEnds: BackEnds): Promise<DeviceListing[]> {
   const listings: DeviceListing[] = [];
   for (const backend of ALL_BACK_ENDS) {
     try {
-      const infos = await (await load(backEnds, backend)).list();
+      const backEnd = await load(backEnds, backend);
+      const infos = await (backEnd.probe?.(false) ?? backEnd.list());
       for (const [index, { name, memoryBytes, features }] of infos.entries()) {
         const id = index === 0 ? backend : `${backend}:${index}`;
         listings.push({ available: true, backend, id, name, memoryBytes, features: new Set(features) });

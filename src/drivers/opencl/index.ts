@@ -1,0 +1,29 @@
+// The `opencl` back end. Until it is used it loads nothing more, as `openDevice()` asks it on every machine.
+import { existsSync } from "node:fs";
+import type { BackEnd } from "../../runtime/driver.ts";
+import type { OpenCl } from "./bindings.ts";
+
+/** What Linux shows of a GPU: any modern one, then NVIDIA's, AMD's, one under WSL, Mali and Adreno. */
+const GPU_FILES = ["dri", "nvidiactl", "kfd", "dxg", "mali0", "kgsl-3d0"].map((name) => `/dev/${name}`);
+
+const mayHaveGpu = (): boolean => process.platform !== "linux" || GPU_FILES.some((file) => existsSync(file));
+
+const loadLibrary = async (): Promise<OpenCl> => (await import("./bindings.ts")).loadOpenCl();
+
+export const openClBackEnd: BackEnd = {
+  async list() {
+    const { findDevices } = await import("./devices.ts");
+    return findDevices(await loadLibrary()).map(({ info }) => info);
+  },
+
+  async probe(onlyGpus) {
+    if (onlyGpus && !mayHaveGpu()) return [];
+    return (await import("./devices.ts")).probeDevices(await loadLibrary());
+  },
+
+  async open(index) {
+    const [{ findDevices }, { openClDriver }] = await Promise.all([import("./devices.ts"), import("./driver.ts")]);
+    const library = await loadLibrary();
+    return openClDriver(library, findDevices(library)[index]);
+  },
+};
