@@ -1,0 +1,47 @@
+// The driver of both `cuda` and `hip`.
+import type { Driver } from "../../runtime/driver.ts";
+import { layOutArguments } from "../gpu/arguments.ts";
+import { Variants } from "../gpu/variants.ts";
+import { Poller } from "../native/poller.ts";
+import { Gpu } from "./gpu.ts";
+import { Allocator, type GpuMemory } from "./memory.ts";
+import { type Module, Modules } from "./modules.ts";
+import { addressOfView, type Code, GpuStream, type Parts } from "./stream.ts";
+import { StridedCopy } from "./strided-copy.ts";
+import type { Card, Vendor } from "./vendor.ts";
+
+export async function openDriver(vendor: Vendor, card: Card): Promise<Driver<GpuMemory, Code>> {
+  const compiler = card.findCompiler();
+  const gpu = new Gpu(vendor, card, await card.connect());
+  let allocator: Allocator;
+  try {
+    allocator = new Allocator(gpu);
+  } catch (error) {
+    gpu.letGo();
+    throw error;
+  }
+  const modules = new Modules(gpu, compiler);
+  const parts: Parts = { gpu, allocator, modules, stridedCopy: new StridedCopy(modules), poller: new Poller() };
+  const variants = new Variants<GpuMemory, Module>({
+    target: { dialect: vendor.backEnd, lanes: card.info.warpSize, hasF64: true },
+    addressOf: addressOfView,
+    load: (kernel, { name }) => modules.load({ ...kernel, name, layout: layOutArguments(kernel) }),
+    unload: (module) => modules.unload(module),
+  });
+  return {
+    info: card.info,
+    allocate: (bytes, kind, contents) => allocator.allocate(bytes, kind, contents),
+    borrow: (buffer) => allocator.borrow(buffer),
+    wrap: (pointer, bytes) => allocator.wrap(pointer, bytes),
+    pointerOf: (memory) => allocator.pointerOf(memory),
+    free: (memory) => allocator.free(memory),
+    compile: (launch) => variants.compile(launch),
+    openStream: async () => new GpuStream(parts),
+    close() {
+      variants.close();
+      modules.close();
+      allocator.close();
+      gpu.letGo();
+    },
+  };
+}

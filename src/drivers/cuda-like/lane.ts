@@ -1,0 +1,205 @@
+/**
+ * One native stream, fed so that no call on it ever blocks. The driver would make its caller wait once about a thousand
+ * commands are pending, and for every copy of pageable memory. So work is a generator that yields wherever it has to
+ * wait, and is resumed as the events before it end.
+ */
+import type { MemoryKind } from "../../runtime/api.ts";
+import type { Polled, Poller } from "../native/poller.ts";
+import type { Block } from "./block-pool.ts";
+import type { Gpu } from "./gpu.ts";
+import type { Allocator } from "./memory.ts";
+
+export type Work<Result = void> = Generator<undefined, Result, undefined>;
+
+const MOST_COMMANDS = 512;
+const MOST_SCRATCH_BYTES = 2 ** 24;
+
+interface Checkpoint {
+  /** Missing on a lost device. */
+  readonly event: number | undefined;
+  readonly commands: number;
+  readonly scratch: readonly Block[];
+  reached?(event: number | undefined): void;
+}
+
+export class Lane implements Polled {
+  readonly gpu: Gpu;
+  readonly handle: number;
+  readonly #allocator: Allocator;
+  readonly #poller: Poller;
+  #error: Error | undefined;
+  #lateError: Error | undefined;
+  #backlog: Work[] = [];
+  #backlogHead = 0;
+  readonly #checkpoints: Checkpoint[] = [];
+  #commands = 0;
+  #scratchBytes = 0;
+  /** What has been issued since the last checkpoint. */
+  #open: { commands: number; scratch: Block[] } = { commands: 0, scratch: [] };
+  #lastZeroFill = 0;
+  #isBusy = false;
+  /** What is to be told to the runtime, which may answer with more work or by closing the lane. */
+  readonly #news: (() => void)[] = [];
+  #isTelling = false;
+
+  constructor(gpu: Gpu, allocator: Allocator, poller: Poller) {
+    this.gpu = gpu;
+    this.handle = gpu.createStream();
+    this.#allocator = allocator;
+    this.#poller = poller;
+  }
+
+  push(work: Work): void {
+    if (!this.#isBusy) {
+      this.#isBusy = true;
+      this.gpu.noteBusy();
+      this.#poller.watch(this);
+    }
+    if (this.#backlog.push(work) - this.#backlogHead === 1) this.#pump();
+  }
+
+  /** The first failure of work since this was last asked. */
+  takeError(): Error | undefined {
+    const error = this.#error;
+    this.#error = undefined;
+    return error;
+  }
+
+  /** The same for what is done at checkpoints, such as writing to an array that has been detached meanwhile. */
+  takeLateError(): Error | undefined {
+    const error = this.#lateError;
+    this.#lateError = undefined;
+    return error;
+  }
+
+  /** Calls `listener` once the lane is in no state of change. */
+  tell(listener: () => void): void {
+    this.#news.push(listener);
+  }
+
+  /** Counts a command that has been given to the stream, or throws its failure. */
+  issued(status: number, what: string): void {
+    this.gpu.check(status, what);
+    this.#commands++;
+    this.#open.commands++;
+  }
+
+  /** Holds later commands until the block's zero fill has ended. */
+  use(block: Block | undefined): void {
+    if (!block || block.fill <= this.#lastZeroFill) return;
+    this.#lastZeroFill = this.#allocator.zeroFills.orderBefore(this.handle, block.fill);
+  }
+
+  get isFull(): boolean {
+    return this.#commands >= MOST_COMMANDS || this.#scratchBytes >= MOST_SCRATCH_BYTES;
+  }
+
+  /** Waits until a few more commands and blocks of scratch are fine. */
+  *room(): Work {
+    while (this.isFull) {
+      this.#sealOpenWork();
+      yield;
+    }
+  }
+
+  /** Waits until all that has been issued has ended. */
+  *drain(): Work {
+    this.#sealOpenWork();
+    while (this.#checkpoints.length > 0) yield;
+  }
+
+  /** Memory that goes back to the pool at the next checkpoint. Its user may not yield before its last command. */
+  scratch(kind: MemoryKind, bytes: number): Block {
+    const block = this.#allocator.pool.take(kind, bytes);
+    this.#open.scratch.push(block);
+    this.#scratchBytes += block.bytes;
+    this.use(block);
+    return block;
+  }
+
+  /** A block of pinned scratch, for JavaScript. */
+  bufferOf(block: Block): ArrayBuffer {
+    block.buffer ??= this.gpu.vendor.koffi.view(BigInt(block.address), block.bytes);
+    return block.buffer;
+  }
+
+  /** Calls `reached` once all that has been issued has ended, or the device is lost. */
+  checkpoint(reached?: Checkpoint["reached"]): void {
+    const { commands, scratch } = this.#open;
+    this.#open = { commands: 0, scratch: [] };
+    this.#commands++;
+    this.#checkpoints.push({ event: this.gpu.recordOrLose(this.handle), commands: commands + 1, scratch, reached });
+  }
+
+  advance(): boolean {
+    let hasProgressed = false;
+    for (let next = this.#checkpoints[0]; next; next = this.#checkpoints[0]) {
+      if (next.event !== undefined && !this.gpu.hasEnded(next.event)) break;
+      this.#checkpoints.shift();
+      this.#pass(next);
+      hasProgressed = true;
+    }
+    this.#pump();
+    const hasWork = this.#checkpoints.length + this.#open.commands > 0 || this.#backlogHead < this.#backlog.length;
+    if (this.#isBusy && !hasWork) this.#rest();
+    this.#tellNews();
+    return hasProgressed;
+  }
+
+  close(): void {
+    if (this.#isBusy) this.#rest();
+    this.gpu.calls.destroyStream(this.handle);
+  }
+
+  #rest(): void {
+    this.#isBusy = false;
+    this.#poller.forget(this);
+    this.gpu.noteIdle();
+  }
+
+  #tellNews(): void {
+    if (this.#isTelling) return;
+    this.#isTelling = true;
+    try {
+      while (this.#news.length > 0) this.#news.shift()!();
+    } finally {
+      this.#isTelling = false;
+    }
+  }
+
+  #pass({ event, commands, scratch, reached }: Checkpoint): void {
+    try {
+      reached?.(event);
+    } catch (error) {
+      this.#lateError ??= error as Error;
+    }
+    if (event !== undefined) this.gpu.recycle(event);
+    this.#commands -= commands;
+    for (const block of scratch) {
+      this.#scratchBytes -= block.bytes;
+      this.#allocator.pool.give(block);
+    }
+  }
+
+  #sealOpenWork(): void {
+    if (this.#open.commands > 0 || this.#open.scratch.length > 0) this.checkpoint();
+  }
+
+  #pump(): void {
+    while (this.#backlogHead < this.#backlog.length) {
+      if (this.isFull) {
+        this.#sealOpenWork();
+        return;
+      }
+      try {
+        if (!this.#backlog[this.#backlogHead].next().done) return;
+      } catch (error) {
+        this.#error ??= error as Error;
+      }
+      if (++this.#backlogHead * 2 >= this.#backlog.length) {
+        this.#backlog = this.#backlog.slice(this.#backlogHead);
+        this.#backlogHead = 0;
+      }
+    }
+  }
+}
