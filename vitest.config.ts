@@ -3,6 +3,9 @@ import { defineConfig } from "vitest/config";
 
 const BACK_ENDS = ["debug", "cpu", "wasm"];
 
+/** These need a GPU, or for cuda its test double, so they are there only when they are asked for. */
+const GPU_BACK_ENDS = ["cuda", "hip"].filter((name) => process.env.WARPWEFT_REQUIRE?.split(",").includes(name));
+
 export default defineConfig({
   resolve: { alias: { warpweft: fileURLToPath(new URL("src/index.ts", import.meta.url)) } },
   test: {
@@ -10,10 +13,22 @@ export default defineConfig({
     testTimeout: 60_000,
     hookTimeout: 60_000,
     projects: [
-      { extends: true, test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/conformance/**"] } },
+      {
+        extends: true,
+        test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/{conformance,browser,platforms}/**"] },
+      },
       ...BACK_ENDS.map((name) => ({
         extends: true as const,
         test: { name, include: ["test/conformance/**/*.test.ts"], env: { WARPWEFT_DEVICE: name } },
+      })),
+      ...GPU_BACK_ENDS.map((name) => ({
+        extends: true as const,
+        test: {
+          name,
+          include: ["test/conformance/**/*.test.ts"],
+          setupFiles: ["test/cuda-double/no-refusals.ts"],
+          env: { WARPWEFT_DEVICE: name },
+        },
       })),
     ],
   },
