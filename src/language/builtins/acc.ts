@@ -15,6 +15,7 @@ import { builtinObject, type FunctionRow, fn, nested, type Row, type Table } fro
 import { position, WARP } from "./warp.ts";
 
 const MAX_INDEX = 2 ** 31 - 2;
+const STEPS_PER_PRINTED_VALUE = 64;
 const AXES: readonly Axis[] = [0, 1, 2];
 
 const threadIndex = (cx: Context, axis: Axis): Operand =>
@@ -72,6 +73,7 @@ const barrierVote = (of: "count" | "all" | "any"): FunctionRow =>
 
 /** The value as `console.log` shows it. */
 function shown(cx: Context, value: Value): Message {
+  cx.spend(STEPS_PER_PRINTED_VALUE);
   if (value.kind === "literal") return [String(value.value)];
   if (value.kind === "typed") return [exactOperand(cx, value)];
   if (value.kind === "quotient" || value.kind === "choice") return [operandOf(cx, value)];

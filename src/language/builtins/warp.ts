@@ -53,6 +53,7 @@ const shuffle = (mode: Shuffle["mode"]): FunctionRow =>
       return result;
     };
     const moveAll = (value: Value): Value => {
+      cx.spend(1);
       if (value.kind === "aggregate") return { ...newArray(cx, value.items.map(moveAll)), keys: value.keys };
       if (value.kind === "quotient") return { ...value, dividend: move(value.dividend), divisor: move(value.divisor) };
       if (value.kind === "typed")

@@ -12,11 +12,13 @@ import { type Closure, describe, type Scope, type Settings, UNDEFINED, type Valu
 /** The name under which a scope holds `this`. No variable can have it. */
 export const THIS = "this";
 
-/** A call costs about as much time as this many expressions. */
+// What these cost in time, counted in expressions.
 const STEPS_PER_CALL = 4;
+const STEPS_PER_CLOSURE = 8;
 
 export function newClosure(cx: Context, node: FunctionNode): Closure {
   const { scope, frame } = cx;
+  cx.spend(STEPS_PER_CLOSURE);
   for (let outer = scope; outer && !outer.captured; outer = outer.parent) outer.captured = true;
   return { kind: "closure", node, definition: frame.definition, birth: cx.clock++, scope, settings: frame.settings };
 }
@@ -108,8 +110,7 @@ function inline(cx: Context, closure: Closure, values: readonly Value[], self: V
         frame.returns = join;
         bindParameters(cx, closure, values, self);
         if (node.body.type !== "BlockStatement") return cx.evaluate(node.body);
-        cx.execute(node.body);
-        return UNDEFINED;
+        return cx.execute(node.body) ? UNDEFINED : undefined;
       },
       scope,
     );

@@ -15,6 +15,8 @@ import type { Changes } from "./variables.ts";
 /** A variable that takes more widenings than this keeps growing, as in `a = [...a, x]`. */
 const MAX_WIDENINGS = 12;
 
+const STEPS_PER_ATTEMPT = 100;
+
 const KEEPS_GROWING = unusable(
   "changing-shape",
   "This value has another shape in each turn of a loop, but a kernel's arrays and objects are fixed. Use acc.local().",
@@ -50,8 +52,10 @@ export interface Turn {
 const solutions = (): Map<string, { cell: Cell; isNamed: boolean; samples: Value[] }[]> => new Map();
 
 /** Whether a value means the same in any attempt at the loops around it. */
-const isPlainData = (value: Value): boolean =>
-  value.kind === "choice" ? value.options.every(isPlainData) : value.kind === "literal" || isNumeric(value);
+function isPlainData(value: Value): boolean {
+  if (value.kind === "choice") return value.options.every(isPlainData);
+  return value.kind === "aggregate" ? value.items.every(isPlainData) : value.kind === "literal" || isNumeric(value);
+}
 
 /** Replaces what cannot last into another turn. */
 function surviving(cx: Context, value: Value, since: number): Value {
@@ -164,6 +168,7 @@ export function compileTurn(cx: Context, turn: () => void): Turn {
   }
 
   for (;;) {
+    cx.spend(STEPS_PER_ATTEMPT);
     const initial = slotsOf((cell) => cell.value);
     const tops = renew();
     const atTop = variables.changesSince(mark);
@@ -201,7 +206,10 @@ export function compileTurn(cx: Context, turn: () => void): Turn {
       const solution = [...carries].map(([cell, { samples }]) => ({
         cell,
         isNamed: lookUp(cx.scope, cell.name) === cell,
-        samples: samples.slice(1).filter(isPlainData),
+        samples: samples
+          .slice(1)
+          .filter(isPlainData)
+          .map((sample) => mapObjects(cx, sample, (object) => ({ ...object, identities: [] }))),
       }));
       cx.once(solutions).set(key, solution);
       const carried = tops.map((variable, n) => ({ variable, initial: initial[n], next: next[n] }));
@@ -210,8 +218,6 @@ export function compileTurn(cx: Context, turn: () => void): Turn {
 
     outer.length = start;
     for (const [n, count] of edgeCounts.entries()) cx.joins[n].edges.length = count;
-    cx.operations = operations;
-    // An attempt that is thrown away still counts a little, so that no text can keep the compiler busy for ever.
-    cx.steps = steps + (cx.steps - steps) / 8;
+    cx.refund(operations, steps);
   }
 }

@@ -4,14 +4,13 @@ import { excerpt, type Site } from "../../core/source.ts";
 import type { Dim3, Label, MathMode, Operand, Scalar, Statement, Type, Variable } from "../../ir/nodes.ts";
 import { evaluator, type Operation, resultType } from "../../ir/operations.ts";
 import type { Definition } from "../definition.ts";
-import type { Span } from "../syntax/parse.ts";
+import { MAX_OPERATIONS, type Span, TOO_LARGE } from "../syntax/parse.ts";
 import type { Cell, Closure, Scope, Settings, Value } from "./values.ts";
 import { type Changes, Variables } from "./variables.ts";
 
-export const MAX_OPERATIONS = 200_000;
-
 /** Work on literals emits nothing, so it needs a bound of its own. */
 const MAX_STEPS = 8 * MAX_OPERATIONS;
+const MAX_WASTED_STEPS = 3 * MAX_STEPS;
 const CALLERS_SHOWN = 4;
 const MAY_OVERFLOW = new Set<Operation>(["add", "sub", "mul", "neg", "abs", "convert"]);
 
@@ -59,7 +58,7 @@ export interface Frame {
 /** The parts of the language call each other in a circle. They do so through this, so that their modules need not. */
 export interface Semantics {
   evaluate(cx: Context, node: Expression): Value;
-  execute(cx: Context, node: AnyNode): void;
+  execute(cx: Context, node: AnyNode): boolean;
 }
 
 export interface Machine {
@@ -67,7 +66,7 @@ export interface Machine {
   readonly warpSize: number;
 }
 
-/** Thrown where control cannot go on, and caught by the nearest construct that has another path. */
+/** Thrown where control cannot go on in the middle of an expression, and caught where another path can. */
 export const UNREACHABLE = Symbol("unreachable");
 
 /** Conversions, checks and exits are not what a user would count as operations. */
@@ -106,6 +105,7 @@ export class Context {
   steps = 0;
   /** How many whole literals became floats because no integer type holds them. */
   oversizedLiterals = 0;
+  #wastedSteps = 0;
   readonly #semantics: Semantics;
   readonly #stores = new Map<object, unknown>();
 
@@ -123,8 +123,9 @@ export class Context {
     return this.#semantics.evaluate(this, node);
   }
 
-  execute(node: AnyNode): void {
-    this.#semantics.execute(this, node);
+  /** Returns whether control goes on after the statement. */
+  execute(node: AnyNode): boolean {
+    return this.#semantics.execute(this, node);
   }
 
   /** What `create` returned the first time that this compilation asked for it. */
@@ -173,18 +174,21 @@ export class Context {
 
   spend(steps: number): void {
     this.steps += steps;
-    if (this.steps > MAX_STEPS) this.#failTooLarge();
+    if (this.steps > MAX_STEPS) this.fail("too-large", TOO_LARGE);
   }
 
-  #failTooLarge(): never {
-    this.fail(
-      "too-large",
-      "It has more than 200,000 operations once every call is inlined. Repeat work with a loop instead of calls.",
-    );
+  /** Goes back to earlier counts, because what was compiled since is thrown away. */
+  refund(operations: number, steps: number): void {
+    this.#wastedSteps += this.steps - steps;
+    this.operations = operations;
+    this.steps = steps;
+    if (this.#wastedSteps > MAX_WASTED_STEPS) {
+      this.fail("too-large", "The variables of these nested loops take too long to work out. Nest fewer of them.");
+    }
   }
 
   emit(statement: Statement): void {
-    if (isCounted(statement) && ++this.operations > MAX_OPERATIONS) this.#failTooLarge();
+    if (isCounted(statement) && ++this.operations > MAX_OPERATIONS) this.fail("too-large", TOO_LARGE);
     this.body.push(statement);
   }
 

@@ -63,6 +63,7 @@ export function lowerKernel(
   blockDim: Dim3,
   warpSize: number,
   constants: readonly Scalar[],
+  inspect?: (cx: Context, returned: Value) => void,
 ): Program {
   const { float, checks = true } = definition.options;
   const types = signature.map((parameter) => (isElementParameter(parameter) ? parameter : parameter.type));
@@ -93,7 +94,10 @@ export function lowerKernel(
     return viewOfMemory(cx, memory, extents, writable ? {} : { frozen });
   });
 
-  const { body } = lower(cx, values, () => []);
+  const { body } = lower(cx, values, (returned) => {
+    inspect?.(cx, returned);
+    return [];
+  });
   return { name: definition.source.name, scalars, views, blockDim, warpSize, math: cx.math, body };
 }
 

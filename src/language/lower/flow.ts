@@ -8,13 +8,14 @@ import { type Cell, type Scope, UNDEFINED, type Value } from "./values.ts";
 /** Well past what 200 levels of source need, and well within what the passes after this one can recurse through. */
 const MAX_OPEN_JOINS = 1000;
 
-/** Runs `build`, and tells whether control reaches its end. */
-export function reachesEnd(cx: Context, build: () => void): boolean {
+const STEPS_PER_EDGE = 4;
+
+/** Runs `build`, and tells whether control reaches its end: it does unless that throws, or returns `false`. */
+export function reachesEnd(cx: Context, build: () => unknown): boolean {
   const { frame, scope, body } = cx;
   const targets = frame.targets.length;
   try {
-    build();
-    return true;
+    return build() !== false;
   } catch (thrown) {
     if (thrown !== UNREACHABLE) throw thrown;
     for (let left = cx.scope; left && left !== scope && cx.frame === frame; left = left.parent)
@@ -31,12 +32,8 @@ export function reachesEnd(cx: Context, build: () => void): boolean {
 export function arrive(cx: Context, join: Join, value: Value = UNDEFINED): void {
   const exit: Edge["exit"] = { kind: "exit", label: join.label, values: [], site: cx.site };
   cx.emit(exit);
+  cx.spend(STEPS_PER_EDGE + (cx.variables.mark - join.mark) / 16);
   join.edges.push({ exit, changes: cx.variables.changesSince(join.mark), value });
-}
-
-export function jump(cx: Context, join: Join, value?: Value): never {
-  arrive(cx, join, value);
-  throw UNREACHABLE;
 }
 
 /**
@@ -133,6 +130,24 @@ export function branch(cx: Context, condition: Operand, whenTrue: () => Value, w
     );
     return undefined;
   });
+}
+
+/** As `branch`, for arms that have no value and return whether control reaches their end. */
+export function branchStatements(
+  cx: Context,
+  condition: Operand,
+  whenTrue: () => boolean,
+  whenFalse: () => boolean,
+): boolean {
+  if (condition.kind === "constant") return condition.value ? whenTrue() : whenFalse();
+  withJoin(cx, "if", (join) => {
+    const arm = (build: () => boolean) => (): void => {
+      if (build()) arrive(cx, join);
+    };
+    fork(cx, condition, arm(whenTrue), arm(whenFalse));
+    return undefined;
+  });
+  return true;
 }
 
 /** Applies `use` to the value or, if it is a choice, to whichever option it holds at run time. */

@@ -147,7 +147,7 @@ function alikeForm(cx: Context, values: readonly Value[], since: number): Form {
 
 /** Operands defined at or after `since` are out of scope where the paths meet, so they need a slot even if equal. */
 export function formOf(cx: Context, values: readonly Value[], since: number): Form {
-  cx.spend(values.length / 4);
+  cx.spend(2 + values.length / 2);
   const groups: Value[][] = [];
   for (const value of values) {
     for (const option of value.kind === "choice" ? value.options : [value]) {

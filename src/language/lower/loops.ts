@@ -3,7 +3,7 @@ import type { Operand } from "../../ir/nodes.ts";
 import { compileTurn } from "./carrying.ts";
 import { type Context, type Join, UNREACHABLE } from "./context.ts";
 import { discard, test } from "./expressions.ts";
-import { arrive, dispatch, fork, jump, withJoin } from "./flow.ts";
+import { arrive, dispatch, fork, withJoin } from "./flow.ts";
 import { formOf } from "./forms.ts";
 import { Held, newArray, pick } from "./objects.ts";
 import { bounded, boundsOf, int, ZERO } from "./operands.ts";
@@ -17,20 +17,20 @@ type Loop = ForStatement | WhileStatement | DoWhileStatement | ForOfStatement;
 /** Up to this length an array is gone through item by item, so that its literals stay literals. */
 const MAX_UNROLLED = 8;
 
-/** Runs `build` with a join that `break` or `continue` can reach. */
+/** Runs `build`, which tells whether control reaches its end, with a join that `break` or `continue` can reach. */
 export function withTarget(
   cx: Context,
   kind: "break" | "continue",
   labels: readonly string[],
   implicit: boolean,
-  build: (join: Join) => void,
+  build: (join: Join) => boolean,
 ): void {
   withJoin(cx, kind, (join) => {
     const { targets } = cx.frame;
     targets.push({ kind, labels, implicit, join });
-    build(join);
+    const continues = build(join);
     targets.pop();
-    return UNDEFINED;
+    return continues ? UNDEFINED : undefined;
   });
 }
 
@@ -42,15 +42,18 @@ function leaveUnless(cx: Context, condition: Operand, end: Join): void {
       () => {},
       () => arrive(cx, end),
     );
-  } else if (!condition.value) jump(cx, end);
+  } else if (!condition.value) {
+    arrive(cx, end);
+    throw UNREACHABLE;
+  }
 }
 
 /** Emits a loop, which control leaves only by a jump. */
-function repeat(cx: Context, node: Loop, turn: () => void): never {
+function repeat(cx: Context, node: Loop, turn: () => void): false {
   cx.node = node;
   const { body, carried } = compileTurn(cx, turn);
   cx.emit({ kind: "loop", carried, body, site: cx.site });
-  throw UNREACHABLE;
+  return false;
 }
 
 export function plainLoop(cx: Context, node: Exclude<Loop, ForOfStatement>, labels: readonly string[]): void {
@@ -75,17 +78,15 @@ export function plainLoop(cx: Context, node: Exclude<Loop, ForOfStatement>, labe
 function countedLoop(cx: Context, node: Loop, end: Join, length: Operand, turn: (index: Operand) => void): never {
   const counter = cx.newCell("index");
   cx.variables.set(counter, typed(ZERO));
-  try {
-    repeat(cx, node, () => {
-      const { operand: index } = counter.value as Typed;
-      cx.node = (node as ForOfStatement).right;
-      leaveUnless(cx, cx.compute("lt", [index, length]), end);
-      turn(index);
-      cx.variables.set(counter, typed(cx.compute("add", [index, int(1)])));
-    });
-  } finally {
-    cx.variables.end(counter);
-  }
+  repeat(cx, node, () => {
+    const { operand: index } = counter.value as Typed;
+    cx.node = (node as ForOfStatement).right;
+    leaveUnless(cx, cx.compute("lt", [index, length]), end);
+    turn(index);
+    cx.variables.set(counter, typed(cx.compute("add", [index, int(1)])));
+  });
+  cx.variables.end(counter);
+  throw UNREACHABLE;
 }
 
 function overArray(cx: Context, node: Loop, end: Join, array: Aggregate, turn: (item: Value) => void): void {
@@ -138,7 +139,7 @@ export function forOf(cx: Context, node: ForOfStatement, labels: readonly string
       withTarget(cx, "continue", labels, true, () => cx.execute(node.body));
     });
   const iterable = cx.evaluate(right);
-  withTarget(cx, "break", labels, true, (end) =>
+  withTarget(cx, "break", labels, true, (end) => {
     dispatch(cx, iterable, (source) => {
       cx.node = right;
       if (source.kind === "range") distribute(cx, node, source, turn);
@@ -152,6 +153,7 @@ export function forOf(cx: Context, node: ForOfStatement, labels: readonly string
         cx.fail("not-iterable", `This is ${describe(source)}. for...of takes an array, a view or acc.elements(n).`);
       }
       return UNDEFINED;
-    }),
-  );
+    });
+    return true;
+  });
 }

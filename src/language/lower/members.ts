@@ -149,8 +149,11 @@ function updated(cx: Context, container: Value, path: readonly Step[], write: Wr
     return { ...container, options };
   }
   const [step, ...rest] = path;
+  // An object has no identity yet while a loop is trying out the form that it had last time.
+  const { identities } = write.holder;
   const isGone =
-    container.kind !== "aggregate" || (!rest.length && !mayBeSame(container.identities, write.holder.identities));
+    container.kind !== "aggregate" ||
+    (rest.length === 0 && identities.length > 0 && !mayBeSame(container.identities, identities));
   if (isGone) {
     cx.usable(container);
     cx.fail("shared-object", "The object is replaced while it is being assigned to. Use two statements.");

@@ -14,7 +14,7 @@ import { constantText } from "./arithmetic.ts";
 import { compare } from "./comparisons.ts";
 import type { Context } from "./context.ts";
 import { truthy } from "./conversions.ts";
-import { branch } from "./flow.ts";
+import { branch, dispatch } from "./flow.ts";
 import { assignVariable, getMember, write } from "./members.ts";
 import { Held, newArray, newObject, pick } from "./objects.ts";
 import { int } from "./operands.ts";
@@ -32,9 +32,15 @@ import {
 } from "./values.ts";
 import { load, narrow } from "./views.ts";
 
+const LENGTH_VARIES = "The length of this array depends on the path taken, but must be fixed here. Use acc.local().";
+
 /** All the items of an array, or of a view whose length is known at compile time. */
 export function itemsOf(cx: Context, value: Value): readonly Value[] {
   if (isArray(value)) return value.items;
+  if (value.kind === "choice") {
+    const array = dispatch(cx, value, (option) => newArray(cx, itemsOf(cx, option)));
+    return isArray(array) ? array.items : cx.fail("changing-shape", LENGTH_VARIES);
+  }
   const length = value.kind === "view" ? value.extents[0] : undefined;
   if (value.kind !== "view" || length?.kind !== "constant") {
     const advice = length ? "Its length is not known at compile time. Index it instead." : "";
@@ -74,20 +80,22 @@ export function assignedCell(cx: Context, node: Identifier): Cell {
   );
 }
 
+/** One item for an array pattern, which gives `undefined` past an end that is known. */
+const itemAt = (cx: Context, source: Value, place: number): Value =>
+  dispatch(cx, source, (value) => {
+    const length = value.kind === "view" ? value.extents[0] : undefined;
+    if (!length) return cx.usable(itemsOf(cx, value)[place] ?? UNDEFINED);
+    return length.kind === "constant" && place >= Number(length.value)
+      ? UNDEFINED
+      : getMember(cx, value, literal(place));
+  });
+
 function bindArray(cx: Context, pattern: ArrayPattern, source: Held, declares: boolean): void {
   for (const [n, element] of pattern.elements.entries()) {
-    cx.node = element ?? pattern;
-    const value = source.at(0);
-    const isIndexed = value.kind === "choice" || (value.kind === "view" && value.extents.length > 0);
-    if (element?.type === "RestElement")
-      bind(cx, element.argument, newArray(cx, itemsOf(cx, value).slice(n)), declares);
-    else if (element) {
-      const isPastEnd =
-        value.kind === "view" && value.extents[0]?.kind === "constant" && n >= Number(value.extents[0].value);
-      const item =
-        isIndexed && !isPastEnd ? getMember(cx, value, literal(n)) : isPastEnd ? undefined : itemsOf(cx, value)[n];
-      bind(cx, element, cx.usable(item ?? UNDEFINED), declares);
-    }
+    if (!element) continue;
+    cx.node = element;
+    if (element.type !== "RestElement") bind(cx, element, itemAt(cx, source.at(0), n), declares);
+    else bind(cx, element.argument, newArray(cx, itemsOf(cx, source.at(0)).slice(n)), declares);
   }
 }
 

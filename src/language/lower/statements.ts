@@ -2,10 +2,10 @@ import type { AnyNode, BreakStatement, ContinueStatement, IfStatement, SwitchCas
 import type { Operand } from "../../ir/nodes.ts";
 import { constantText } from "./arithmetic.ts";
 import { compare } from "./comparisons.ts";
-import type { Context, Join, Target } from "./context.ts";
+import { type Context, type Join, type Target, UNREACHABLE } from "./context.ts";
 import { truthy } from "./conversions.ts";
 import { discard, test } from "./expressions.ts";
-import { branch, jump } from "./flow.ts";
+import { arrive, branch, branchStatements } from "./flow.ts";
 import { forOf, plainLoop, withTarget } from "./loops.ts";
 import { watchWarpCalls } from "./mergeable-arms.ts";
 import { FALSE, not, or, TRUE } from "./operands.ts";
@@ -15,25 +15,23 @@ import { typed, UNDEFINED, type Value } from "./values.ts";
 
 const NO_LABELS: readonly string[] = [];
 
-function executeAll(cx: Context, nodes: readonly (AnyNode | null | undefined)[]): Value {
-  for (const node of nodes) if (node) execute(cx, node);
-  return UNDEFINED;
-}
+const executeAll = (cx: Context, nodes: readonly AnyNode[]): boolean => nodes.every((node) => execute(cx, node));
 
-function ifStatement(cx: Context, node: IfStatement): void {
+function ifStatement(cx: Context, node: IfStatement): boolean {
+  const { consequent, alternate } = node;
   const condition = test(cx, node.test);
-  watchWarpCalls(cx, node, condition, () =>
-    branch(
+  return watchWarpCalls(cx, node, condition, () =>
+    branchStatements(
       cx,
       condition,
-      () => executeAll(cx, [node.consequent]),
-      () => executeAll(cx, [node.alternate]),
+      () => execute(cx, consequent),
+      () => !alternate || execute(cx, alternate),
     ),
   );
 }
 
 /** The clauses stand one after another, each under a condition of its own, so that many of them do not nest. */
-function clauses(cx: Context, { cases, discriminant }: SwitchStatement, subject: Value): void {
+function clauses(cx: Context, { cases, discriminant }: SwitchStatement, subject: Value): true {
   const matches = (clause: SwitchCase, isSettled: Operand): Operand => {
     const compared = (): Value => {
       const value = cx.evaluate(clause.test as NonNullable<SwitchCase["test"]>);
@@ -63,7 +61,7 @@ function clauses(cx: Context, { cases, discriminant }: SwitchStatement, subject:
     // With a `default`, whatever has not left before the last clause enters it.
     if (n === cases.length - 1 && early.size > 0) enters = TRUE;
     const run = (): Value => {
-      executeAll(cx, clause.consequent);
+      if (!executeAll(cx, clause.consequent)) throw UNREACHABLE;
       return typed(TRUE);
     };
     cx.node = discriminant;
@@ -75,6 +73,7 @@ function clauses(cx: Context, { cases, discriminant }: SwitchStatement, subject:
             branch(cx, enters, run, () => typed(FALSE)),
           );
   }
+  return true;
 }
 
 function targetOf(cx: Context, { type, label }: BreakStatement | ContinueStatement): Join {
@@ -84,8 +83,8 @@ function targetOf(cx: Context, { type, label }: BreakStatement | ContinueStateme
   return (cx.frame.targets.findLast(isMeant) as Target).join;
 }
 
-/** Throws `UNREACHABLE` if control does not reach the statement's end. `labels` are those that stand before it. */
-export function execute(cx: Context, node: AnyNode, labels = NO_LABELS): void {
+/** Returns whether control goes on after the statement. `labels` are those that stand before it. */
+export function execute(cx: Context, node: AnyNode, labels = NO_LABELS): boolean {
   cx.node = node;
   switch (node.type) {
     case "ExpressionStatement":
@@ -97,18 +96,16 @@ export function execute(cx: Context, node: AnyNode, labels = NO_LABELS): void {
       }
       break;
     case "BlockStatement":
-      inScope(cx, node, () => executeAll(cx, node.body));
-      break;
+      return inScope(cx, node, () => executeAll(cx, node.body));
     case "IfStatement":
-      ifStatement(cx, node);
-      break;
+      return ifStatement(cx, node);
     case "ReturnStatement":
-      jump(cx, cx.frame.returns as Join, node.argument ? cx.evaluate(node.argument) : UNDEFINED);
-      break;
+      arrive(cx, cx.frame.returns as Join, node.argument ? cx.evaluate(node.argument) : UNDEFINED);
+      return false;
     case "BreakStatement":
     case "ContinueStatement":
-      jump(cx, targetOf(cx, node));
-      break;
+      arrive(cx, targetOf(cx, node));
+      return false;
     case "ForStatement":
     case "WhileStatement":
     case "DoWhileStatement":
@@ -126,8 +123,8 @@ export function execute(cx: Context, node: AnyNode, labels = NO_LABELS): void {
     }
     case "LabeledStatement": {
       const all = [...labels, node.label.name];
-      if (/^(For|While|DoWhile|Labeled)/.test(node.body.type)) execute(cx, node.body, all);
-      else withTarget(cx, "break", all, false, () => execute(cx, node.body));
+      if (/^(For|While|DoWhile|Labeled)/.test(node.body.type)) return execute(cx, node.body, all);
+      withTarget(cx, "break", all, false, () => execute(cx, node.body));
       break;
     }
     case "ThrowStatement":
@@ -142,4 +139,5 @@ export function execute(cx: Context, node: AnyNode, labels = NO_LABELS): void {
     default:
       cx.fail("unsupported-syntax", "A kernel cannot use this kind of statement.");
   }
+  return true;
 }

@@ -28,7 +28,11 @@ export interface Parsed {
 }
 
 export const MAX_NESTING = 200;
+export const MAX_OPERATIONS = 200_000;
 const TEXTS_KEPT = 512;
+
+export const TOO_LARGE =
+  "It has more than 200,000 operations once every call is inlined. Repeat work with a loop instead.";
 
 const TOO_DEEP = `The source is nested more than ${MAX_NESTING} deep. Name some of its parts, or use a loop.`;
 
@@ -140,8 +144,17 @@ const parseAll = (text: string): AnyNode | undefined => {
   return text.slice(node.end).trim() === "" ? node : undefined;
 };
 
+/** Counts the operators after an operand, as megabytes of text would take seconds to parse and then be refused. */
+function isPlainlyTooLarge(text: string): boolean {
+  const operator = /[\w)\]] ?[-+*/%&|^<>]/g;
+  let count = 0;
+  while (count <= MAX_OPERATIONS && operator.test(text)) count++;
+  return count > MAX_OPERATIONS;
+}
+
 function parseAnew(text: string): Parsed {
   const whole = { start: 0, end: text.length };
+  if (isPlainlyTooLarge(text)) return { refusal: { ...whole, code: "too-large", message: TOO_LARGE } };
   // A method's text is no expression by itself.
   for (const isMethod of [false, true]) {
     try {
