@@ -24,6 +24,8 @@ export const ABI_DECLARATIONS = `typedef struct ww_context {
 /** `void ww_kernel(const void *arguments, long long first, long long end, ww_context *context)`, and its needs. */
 export interface CKernel {
   readonly source: string;
+  /** They follow `REQUIRED_FLAGS`. */
+  readonly flags: readonly string[];
   readonly scratchBytes: number;
   readonly reports: readonly Report[];
 }

@@ -11,6 +11,9 @@ const PREAMBLE = `#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_POIN
 #define WW_INLINE static inline __attribute__((always_inline))
 `;
 
+/** The compilers' time grows faster than the size of a function. */
+const flagsFor = (lines: number): string[] => (lines > 40_000 ? ["-O0"] : lines > 15_000 ? ["-O1"] : []);
+
 /** A whole C file for the kernel, in the vector extensions that gcc and clang share. */
 export function generateC(
   program: Program,
@@ -38,5 +41,5 @@ export function generateC(
     "}",
     ...(instructions === "avx512" ? ["#ifdef __clang__\n#pragma clang attribute pop\n#endif"] : []),
   ];
-  return { source: `${source.join("\n")}\n`, scratchBytes, reports };
+  return { source: `${source.join("\n")}\n`, flags: flagsFor(printer.lines.length), scratchBytes, reports };
 }

@@ -1,7 +1,8 @@
 import type { Builder } from "../../ir/builder.ts";
-import type { Compute, Constant, IntegerType, Load, Operand, Statement, Store } from "../../ir/nodes.ts";
+import type { Compute, Constant, IntegerType, Load, Operand, Routine, Statement, Store } from "../../ir/nodes.ts";
 import { inline, rewrite } from "../../ir/rewrite.ts";
 import { constant, isFloat, variable } from "../../ir/types.ts";
+import { forEachStatement } from "../../ir/walk.ts";
 import { preludeRoutine } from "../../prelude/index.ts";
 import { saturateFloat, wrapFloat } from "./float-to-integer.ts";
 import { decodeHalf, encodeHalf } from "./half.ts";
@@ -11,15 +12,30 @@ export interface NumberOptions {
   readonly fast: boolean;
 }
 
+function routineFor({ operation, result }: Compute, options: NumberOptions): Routine | undefined {
+  if (!isFloat(result.type) || (operation === "fma" && options.hasFma)) return undefined;
+  return preludeRoutine(operation, result.type, options);
+}
+
 /** Replaces each float function that processors lack by its routine from the prelude. */
 export function inlinePrelude(body: readonly Statement[], options: NumberOptions): Statement[] {
   return rewrite(body, (statement, build) => {
     if (statement.kind !== "compute") return undefined;
-    const { operation, operands, result } = statement;
-    if (!isFloat(result.type) || (operation === "fma" && options.hasFma)) return undefined;
-    const routine = preludeRoutine(operation, result.type, options);
-    return routine && inline(build, { ...routine, body: inlinePrelude(routine.body, options) }, operands);
+    const routine = routineFor(statement, options);
+    return routine && inline(build, { ...routine, body: inlinePrelude(routine.body, options) }, statement.operands);
   });
+}
+
+/** The count of statements that `inlinePrelude` would give. */
+export function sizeWithPrelude(body: readonly Statement[], options: NumberOptions): number {
+  const sizes = new Map<Routine, number>();
+  let size = 0;
+  forEachStatement(body, (statement) => {
+    const routine = statement.kind === "compute" ? routineFor(statement, options) : undefined;
+    if (routine && !sizes.has(routine)) sizes.set(routine, sizeWithPrelude(routine.body, options));
+    size += routine ? (sizes.get(routine) as number) : 1;
+  });
+  return size;
 }
 
 /** Against a constant, one comparison settles NaN and the signs of zero, which otherwise take several. */

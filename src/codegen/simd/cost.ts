@@ -39,13 +39,16 @@ export function estimate({ body, layout }: VectorProgram, target: SimdTarget): E
     Math.ceil((layout.lanes * (type === "bool" ? layout.mainBits : bitsOf(type))) / 8 / target.registerBytes);
 
   function stepOf(instruction: Instruction): number {
-    if (instruction.kind === "if") return BRANCH;
+    if (instruction.kind === "if") return instruction.expected === undefined ? BRANCH : SCALAR_STEP;
     if (instruction.kind === "store") return instruction.access.spread === undefined ? 1 : 2;
     if (!("result" in instruction) || instruction.kind === "move" || instruction.kind === "lanes") return 0;
     const { result } = instruction;
     const isSlow = instruction.kind === "atomic" || (instruction.kind === "compute" && SLOW.has(instruction.operation));
-    // Scalars beside vectors run on other ports, and are mostly hoisted.
-    if (!result.vector) return isSlow ? SLOW_STEP : layout.width === 1 ? SCALAR_STEP : 0;
+    // Scalars beside vectors run on other ports. Addresses and conditions mostly fold into their access or branch.
+    const folds =
+      instruction.kind === "compute" &&
+      (result.type === "bool" || result.type === "i64" || instruction.operation === "convert");
+    if (!result.vector) return isSlow ? SLOW_STEP : layout.width > 1 || folds ? 0 : SCALAR_STEP;
     return registersOf(result) * (isSlow ? 2 * SLOW_STEP : VECTOR_STEP);
   }
 

@@ -1,13 +1,7 @@
 import type { Program } from "../../ir/nodes.ts";
-import { optimise } from "../../ir/passes/optimise.ts";
-import { simplify } from "../../ir/passes/simplify.ts";
 import { constant } from "../../ir/types.ts";
 import { countUses } from "../../ir/walk.ts";
-import { lowerClears } from "../lower/clear.ts";
-import { inlinePrelude, lowerNumbers } from "../lower/numbers.ts";
 import { BlockWriter, threadsOfWarp } from "./barriers.ts";
-import { keepChannelsInLanes, withChannelCounts } from "./channels.ts";
-import { confineDivergentExits } from "./confine-exits.ts";
 import type { Context } from "./context.ts";
 import { WarpWriter } from "./control.ts";
 import { estimate } from "./cost.ts";
@@ -17,46 +11,14 @@ import { Frame } from "./frame.ts";
 import type { Input, Instruction, Register, Target, VectorProgram } from "./instructions.ts";
 import type { LaunchFacts } from "./launch-facts.ts";
 import { possibleLayouts, type SimdTarget, type WarpLayout } from "./layout.ts";
-import { lowerThreads } from "./lower-threads.ts";
+import { type Inspector, Lowering } from "./lowering.ts";
 import { keepAcrossBarriers, removeUnused } from "./tidy.ts";
 import { Values } from "./values.ts";
 
-/** Called with the program after each pass, so that tests can validate every step. */
-export type Inspector = (program: Program) => void;
+export type { Inspector };
 
 /** Below this share of irregular work, vectors always win, and the scalar version is not even tried. */
 const LITTLE_IRREGULAR = 0.4;
-
-const optionsFor = ({ math }: Program, { aliased }: LaunchFacts, { hasFma }: SimdTarget) => ({
-  aliased,
-  hasFma,
-  fast: math === "fast",
-});
-
-function lower(
-  optimised: Program,
-  facts: LaunchFacts,
-  layout: WarpLayout,
-  target: SimdTarget,
-  inspect?: Inspector,
-): Program {
-  const options = optionsFor(optimised, facts, target);
-  let program = optimised;
-  const passes: ((current: Program) => Program["body"])[] = [
-    ({ body }) => inlinePrelude(body, options),
-    ({ body }) => simplify(body, options),
-    ({ body }) => lowerNumbers(body),
-    (current) => lowerThreads(current, layout, facts.sweep),
-    ({ body }) => simplify(body, options),
-    ({ body }) => (layout.warps > 1 ? confineDivergentExits(body) : body),
-  ];
-  for (const pass of passes) {
-    inspect?.(program);
-    program = { ...program, body: pass(program) };
-  }
-  inspect?.(program);
-  return program;
-}
 
 /** Writes the loop over this call's blocks. `body` may jump to its target to end the call. */
 function forEachBlock({ out, frame, blockIdx }: Context, body: (abandon: Target) => void): void {
@@ -114,14 +76,10 @@ function translate(program: Program, facts: LaunchFacts, layout: WarpLayout, tar
  * that would do little but gather and scatter, and cannot tell, gets warps of one thread if those look faster.
  */
 export function vectorise(source: Program, facts: LaunchFacts, target: SimdTarget, inspect?: Inspector): VectorProgram {
-  const body = lowerClears(withChannelCounts(source, facts));
-  const program = optimise(
-    { ...source, body: facts.sweep ? keepChannelsInLanes(body) : body },
-    optionsFor(source, facts, target),
-  );
-  const [vectorLayout, scalarLayout] = possibleLayouts(program, facts.sweep, target);
-  const inLayout = (layout: WarpLayout): VectorProgram =>
-    translate(lower(program, facts, layout, target, inspect), facts, layout, target);
+  const lowering = new Lowering(source, facts, target, inspect);
+  const [vectorLayout, scalarLayout] = possibleLayouts(lowering.optimised, facts.sweep, target, lowering.size);
+  const inLayout = (layout: WarpLayout): VectorProgram => translate(lowering.for(layout), facts, layout, target);
+  if (lowering.isHuge) return inLayout(scalarLayout ?? vectorLayout);
   const vector = inLayout(vectorLayout);
   const { cyclesPerThread, irregularShare } = estimate(vector, target);
   if (!scalarLayout || irregularShare < LITTLE_IRREGULAR) return vector;

@@ -1,6 +1,6 @@
 import type { Program, Statement } from "../../ir/nodes.ts";
 import { bitsOf } from "../../ir/types.ts";
-import { bodiesOf, countStatements, resultsOf, someStatement } from "../../ir/walk.ts";
+import { bodiesOf, resultsOf, someStatement } from "../../ir/walk.ts";
 
 /** What the vectoriser must know of the processor. */
 export interface SimdTarget {
@@ -26,7 +26,7 @@ const FEWEST_LANES = 4;
 /** Independent registers hide the latency of a chain of operations. */
 const REGISTERS_IN_FLIGHT = 2;
 /** Past this size a kernel has independent work of its own, and a second copy only slows the C compiler. */
-const LARGE_KERNEL = 2000;
+const LARGE_KERNEL = 3000;
 
 const seesWarps = (statement: Statement): boolean =>
   ["warpVote", "shuffle", "warpCombine"].includes(statement.kind) ||
@@ -56,7 +56,12 @@ function freeWidth(preferred: number, [x, y, z]: Program["blockDim"]): number {
 }
 
 /** The layout that fills the vectors and, if the kernel cannot tell them apart, the one with a thread at a time. */
-export function possibleLayouts(program: Program, sweep: boolean, target: SimdTarget): [WarpLayout, WarpLayout?] {
+export function possibleLayouts(
+  program: Program,
+  sweep: boolean,
+  target: SimdTarget,
+  size: number,
+): [WarpLayout, WarpLayout?] {
   const { body, blockDim, warpSize } = program;
   const mainBits = mainBitsOf(body);
   function withWidth(width: number): WarpLayout {
@@ -65,7 +70,7 @@ export function possibleLayouts(program: Program, sweep: boolean, target: SimdTa
     return { threads, width, lanes, warps: Math.ceil(threads / width), mainBits };
   }
   if (!sweep && someStatement(body, seesWarps)) return [withWidth(warpSize)];
-  const registers = countStatements(body) > LARGE_KERNEL ? 1 : REGISTERS_IN_FLIGHT;
+  const registers = size > LARGE_KERNEL ? 1 : REGISTERS_IN_FLIGHT;
   const preferred = Math.max(FEWEST_LANES, (registers * target.registerBytes * 8) / mainBits);
   return [withWidth(sweep ? preferred : freeWidth(preferred, blockDim)), withWidth(1)];
 }

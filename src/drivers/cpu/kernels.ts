@@ -58,9 +58,9 @@ export class Kernels {
 
   #build(program: Program, facts: LaunchFacts): Promise<CpuCode> {
     const { instructions, targetFlags } = this.#builder.toolchain;
-    const { source, scratchBytes, reports } = generateC(program, facts, instructions);
+    const { source, flags, scratchBytes, reports } = generateC(program, facts, instructions);
     const reporter: Reporter = { name: program.name, reports };
-    return this.#builder.build(source, [...REQUIRED_FLAGS, ...targetFlags], async (path) => {
+    return this.#builder.build(source, [...REQUIRED_FLAGS, ...flags, ...targetFlags], async (path) => {
       const pool = await this.#pool();
       const library = pool.load(path);
       const entry = library && pool.symbol(library, ENTRY_POINT);

@@ -1,0 +1,64 @@
+import { DeviceError } from "../../core/errors.ts";
+import type { Program, Statement } from "../../ir/nodes.ts";
+import { type OptimiseOptions, optimise } from "../../ir/passes/optimise.ts";
+import { simplify } from "../../ir/passes/simplify.ts";
+import { lowerClears } from "../lower/clear.ts";
+import { inlinePrelude, lowerNumbers, type NumberOptions, sizeWithPrelude } from "../lower/numbers.ts";
+import { keepChannelsInLanes, withChannelCounts } from "./channels.ts";
+import { confineDivergentExits } from "./confine-exits.ts";
+import type { LaunchFacts } from "./launch-facts.ts";
+import type { SimdTarget, WarpLayout } from "./layout.ts";
+import { lowerThreads } from "./lower-threads.ts";
+
+/** Called with the program after each pass, so that tests can validate every step. */
+export type Inspector = (program: Program) => void;
+
+/** Past this many statements, optimising and vectorising would take minutes to compile. */
+const HUGE = 25_000;
+const MOST_STATEMENTS = 1_000_000;
+
+/** The passes over the IR that come before the vectoriser. */
+export class Lowering {
+  /** In statements, with the math functions written out. */
+  readonly size: number;
+  readonly isHuge: boolean;
+  /** The program after the passes that do not depend on the layout, but before the prelude's rare paths blur it. */
+  readonly optimised: Program;
+  readonly #options: OptimiseOptions & NumberOptions;
+  readonly #sweep: boolean;
+  readonly #inspect: Inspector | undefined;
+
+  constructor(source: Program, facts: LaunchFacts, { hasFma }: SimdTarget, inspect?: Inspector) {
+    this.#options = { aliased: facts.aliased, hasFma, fast: source.math === "fast" };
+    this.#sweep = facts.sweep;
+    this.#inspect = inspect;
+    this.size = sizeWithPrelude(source.body, this.#options);
+    this.isHuge = this.size > HUGE;
+    if (this.size > MOST_STATEMENTS) {
+      throw new DeviceError(
+        "too-large",
+        `Kernel ${source.name} has ${this.size} operations once its math functions are written out, and this device ` +
+          `compiles at most ${MOST_STATEMENTS}. Call them in a loop, or split the kernel.`,
+      );
+    }
+    const program = { ...source, body: lowerClears(withChannelCounts(source, facts)) };
+    const body = facts.sweep && !this.isHuge ? keepChannelsInLanes(program.body) : program.body;
+    this.optimised = this.isHuge ? program : optimise({ ...program, body }, this.#options);
+  }
+
+  for(layout: WarpLayout): Program {
+    let program = this.optimised;
+    const apply = (pass: (body: readonly Statement[]) => readonly Statement[]): void => {
+      this.#inspect?.(program);
+      program = { ...program, body: pass(program.body) };
+    };
+    apply((body) => inlinePrelude(body, this.#options));
+    if (!this.isHuge) apply((body) => simplify(body, this.#options));
+    apply(lowerNumbers);
+    apply(() => lowerThreads(program, layout, this.#sweep));
+    if (!this.isHuge || layout.width > 1) apply((body) => simplify(body, this.#options));
+    if (layout.warps > 1) apply(confineDivergentExits);
+    this.#inspect?.(program);
+    return program;
+  }
+}

@@ -1,0 +1,101 @@
+// What the vectoriser makes of typical kernels: the shape of the code, which speed depends on.
+
+import { expect, test } from "vitest";
+import { emit, kernel, readonlyView, view } from "warpweft";
+import { TARGETS } from "../../src/codegen/c/unit.ts";
+import { vectorise } from "../../src/codegen/simd/index.ts";
+import { listsOf } from "../../src/codegen/simd/instructions.ts";
+import { typicalFacts } from "../../src/codegen/simd/launch-facts.ts";
+import { ignoresGridShape } from "../../src/ir/grid-use.ts";
+import { compileKernel } from "../../src/language/compile.ts";
+
+const MATRICES = [view("f32", 2), readonlyView("f32", 2)];
+const VECTORS = [view("f32"), readonlyView("f32")];
+
+function describeCode(signature, body, blockDim = [256, 1, 1]) {
+  const program = compileKernel(kernel(signature, body), { blockDim, warpSize: 16, constants: [] });
+  const code = vectorise(program, typicalFacts(program.views, ignoresGridShape(program)), TARGETS.avx2);
+  const usual = (list) =>
+    list.flatMap((one) => {
+      const lists = one.expected === undefined ? listsOf(one) : [one.expected ? one.whenTrue : one.whenFalse];
+      return [one, ...lists.flatMap(usual)];
+    });
+  const instructions = usual(code.body);
+  const accesses = instructions.filter((one) => one.access).map(({ access }) => access);
+  return {
+    width: code.layout.width,
+    checks: code.reports.length,
+    spreads: new Set(accesses.map(({ spread }) => (typeof spread === "object" ? "gather" : (spread ?? "scalar")))),
+    unmasked: accesses.filter(({ mask }) => mask.kind === "constant").length,
+    warpLoops: instructions.filter(({ kind }) => kind === "eachWarp").length,
+  };
+}
+
+test("consecutive elements are whole vectors, with masks only in the tail and no check on the range's own view", () => {
+  const code = describeCode(VECTORS, (acc, y, x) => {
+    for (const i of acc.elements(y.length)) y[i] += x[i];
+  });
+  expect(code).toMatchObject({ width: 16, spreads: new Set([1]), unmasked: 3, checks: 2 });
+});
+
+test("a loop that all lanes run alike keeps its counter and its loads scalar", () => {
+  const code = describeCode(VECTORS, (acc, y, x) => {
+    for (const i of acc.elements(y.length)) {
+      let sum = 0;
+      for (let j = 0; j < x.length; j++) sum += x[j] * i;
+      y[i] = sum;
+    }
+  });
+  expect(code).toMatchObject({ width: 16, spreads: new Set(["scalar", 1]), checks: 0 });
+});
+
+test("clamped and wrapped neighbours are gathered only at the edges", () => {
+  const code = describeCode(MATRICES, (acc, out, u) => {
+    const [h, w] = u.shape;
+    for (const [y, x] of acc.elements(out.shape)) {
+      out[y][x] = u[(y + 1) % h][(x + 1) % w] + u[y][Math.max(x - 1, 0)] + u[y][x + 2 < w ? x + 2 : (x + 2) % w];
+    }
+  });
+  expect(code).toMatchObject({ width: 16, spreads: new Set([1]) });
+});
+
+test("a kernel that only gathers runs a thread at a time", () => {
+  const code = describeCode([view("i32"), readonlyView("i32")], (acc, ends, next) => {
+    for (const i of acc.elements(ends.length)) ends[next[i]] = next[next[next[i]]];
+  });
+  expect(code.width).toBe(1);
+});
+
+test("a barrier cuts the kernel into two loops over the warps, and shared indices need no checks", () => {
+  const code = describeCode([view("f32")], (acc, x) => {
+    const t = acc.threadIdx.x;
+    const cells = acc.shared("f32", 256);
+    cells[t] = t;
+    acc.syncBlock();
+    x[t] = cells[255 - t];
+  });
+  expect(code).toMatchObject({ warpLoops: 2, checks: 1 });
+  expect(code.spreads).not.toContain("gather");
+});
+
+test("the C for saxpy", async () => {
+  const saxpy = kernel(
+    ["f32", readonlyView("f32"), view("f32")],
+    (acc, a, x, y) => {
+      for (const i of acc.elements(y.length)) y[i] = a * x[i] + y[i];
+    },
+    { name: "saxpy" },
+  );
+  await expect(await emit(saxpy, "c")).toMatchFileSnapshot("saxpy.c.snap");
+});
+
+test("a huge kernel is compiled plainly, and one whose math functions would not fit is refused", () => {
+  const repeated = (statement: string, times: number) =>
+    new Function(
+      "acc",
+      "x",
+      `for (const i of acc.elements(x.length)) { let v = x[i]; ${statement.repeat(times)} x[i] = v; }`,
+    );
+  expect(describeCode([view("f32")], repeated("v = v * 0.5 + 1;", 13_000)).width).toBe(1);
+  expect(() => describeCode([view("f32")], repeated("v = Math.tan(v);", 30_000))).toThrow(/math functions/);
+});
