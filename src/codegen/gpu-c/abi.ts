@@ -10,6 +10,8 @@ export interface GpuTarget {
   readonly lanes: number;
   /** Whether the device has `f64`, which some `f32` functions are faster with. */
   readonly hasF64: boolean;
+  /** The device's own `f32` quotients and roots are not correctly rounded, but those that it works out in `f64` are. */
+  readonly dividesInF64?: boolean;
 }
 
 export interface GpuViewFacts {

@@ -97,6 +97,16 @@ function floatOperation(unit: Unit, operation: Operation, type: FloatType, value
   const [a, b] = values;
   const unfused = operation === "mul" && unit.program.math === "exact" && unit.dialect.unfused[`mul ${type}`];
   if (unfused) return spell(unfused, a, b);
+  if (
+    (operation === "div" || operation === "sqrt") &&
+    type === "f32" &&
+    unit.target.dividesInF64 &&
+    unit.program.math !== "fast"
+  ) {
+    // An `f64` has enough digits that rounding twice gives the same as rounding once.
+    const widened = values.map((value) => cast(unit.type("f64"), value));
+    return cast("float", floatOperation(unit, operation, "f64", widened));
+  }
   if (operation === "neg") return unary("-", a);
   if (operation === "min" || operation === "max") return floatExtremum(unit, operation, type, values);
   const sign = operation !== "rem" && SIGNS[operation];

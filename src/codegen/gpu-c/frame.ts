@@ -178,6 +178,7 @@ export class Frame {
     const terms = indices.flatMap((index, axis) => {
       const step = steps[axis];
       if (step === 0 || index.text === "0") return [];
+      if (typeof step === "number" && /^\d+$/.test(index.text) && !wide) return [atom(`${Number(index.text) * step}`)];
       const scaled = typeof step === "number" ? atom(`${step}`) : step;
       return [step === 1 ? index : binary(wide ? cast("i64", index) : index, "*", scaled)];
     });

@@ -113,7 +113,10 @@ export function cover(build: Builder, loop: Distribute, packing: Packing | undef
       const position = build.position("blockIdx", axis as Axis);
       return axis === 0 && count > 1 ? build.compute("mul", position, count) : position;
     });
-    const ends = groups.map((group) => build.cast("convert", "i32", product(build, "u32", group)));
+    const ends = groups.map((group, axis) => {
+      const isPlain = group.length === 1 && isZero(loop.begin.at(-1 - axis)!);
+      return isPlain ? loop.end.at(-1 - axis)! : build.cast("convert", "i32", product(build, "u32", group));
+    });
     const isOutside = positions.map((position, axis) => build.compute("le", ends[axis], position));
     build.if(
       isOutside.reduce((a, b) => build.compute("or", a, b)),
@@ -131,7 +134,8 @@ export function cover(build: Builder, loop: Distribute, packing: Packing | undef
       return;
     }
     writePacked(build, loop, packing, indices, packs, exit);
-    const end = build.compute("min", build.compute("add", indices.at(-1)!, count), loop.end.at(-1)!);
-    stride(build, loop, [indices.at(-1)!, end, constant("i32", 1)], (column) => [...indices.slice(0, -1), column]);
+    const left = build.compute("min", build.compute("sub", ends[0], positions[0]), count);
+    const at = (step: Operand): Operand[] => [...indices.slice(0, -1), build.compute("add", indices.at(-1)!, step)];
+    stride(build, loop, [constant("i32", 0), left, constant("i32", 1)], at);
   });
 }

@@ -4,12 +4,13 @@ import type { ArgumentMemory, Memory, Operand, Program, Shuffle, Statement } fro
 import { optimise } from "../../ir/passes/optimise.ts";
 import { removeProvenChecks } from "../../ir/passes/prove-checks.ts";
 import { simplify } from "../../ir/passes/simplify.ts";
-import { mapBodies, rewrite } from "../../ir/rewrite.ts";
+import { rewrite } from "../../ir/rewrite.ts";
 import { constant } from "../../ir/types.ts";
-import { forEachStatement, operandsOf } from "../../ir/walk.ts";
+import { forEachStatement } from "../../ir/walk.ts";
 import { lowerClears } from "../lower/clear.ts";
 import { lowerThreads } from "../simd/lower-threads.ts";
 import type { GpuFacts } from "./abi.ts";
+import { gatherChecks } from "./gather-checks.ts";
 import { cover, shareOut } from "./lower-distribute.ts";
 import { type Pack, planPacking } from "./packs.ts";
 
@@ -50,36 +51,6 @@ function lowerPlace(statement: Statement, build: Builder, program: Program): Ope
   return statement.kind === "fence" && statement.scope === "warp" ? [] : undefined;
 }
 
-/** Moves checks ahead of the loads that they do not need. No load may pass a check, so these can then all overlap. */
-function checkFirst(body: readonly Statement[]): Statement[] {
-  const ordered: Statement[] = [];
-  let delayed: (Statement & { result: Operand })[] = [];
-  function flush(): void {
-    for (const statement of delayed) ordered.push(statement);
-    delayed = [];
-  }
-  for (const statement of body) {
-    if (statement.kind === "compute" || statement.kind === "load" || statement.kind === "position") {
-      // A long delay would keep many values in registers, and this search slow.
-      if (delayed.push(statement) > 256) flush();
-      continue;
-    }
-    if (statement.kind === "checkIndex") {
-      const needed = new Set(operandsOf(statement));
-      for (const earlier of delayed.toReversed()) {
-        if (needed.has(earlier.result)) for (const operand of operandsOf(earlier)) needed.add(operand);
-      }
-      ordered.push(...delayed.filter(({ result }) => needed.has(result)));
-      delayed = delayed.filter(({ result }) => !needed.has(result));
-    } else {
-      flush();
-    }
-    ordered.push(mapBodies(statement, checkFirst));
-  }
-  flush();
-  return ordered;
-}
-
 /** Asks the prover of bounds checks which results are valid indices of the longest array there could be. */
 function findFitting(program: Program): Set<Operand> {
   const fitting = new Set<Operand>();
@@ -115,7 +86,7 @@ export function lower(source: Program, facts: GpuFacts): Lowered {
     return [];
   });
   body = rewrite(body, (statement, build) => lowerPlace(statement, build, program));
-  body = checkFirst(simplify(body, options));
+  body = gatherChecks(simplify(body, options));
   const fitting = findFitting({ ...program, blockDim: facts.covers ? [1, 1, 1] : program.blockDim, body });
   return { body, packs, elementsPerThread, fitting };
 }

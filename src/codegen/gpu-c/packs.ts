@@ -1,7 +1,17 @@
 // Lets each thread of a sweep take several adjacent elements, and move them with one load or store.
 import { sizeOf } from "../../core/element-types.ts";
 import type { Builder } from "../../ir/builder.ts";
-import type { ArgumentMemory, Distribute, Load, Memory, Operand, Place, Statement, Store } from "../../ir/nodes.ts";
+import type {
+  ArgumentMemory,
+  Constant,
+  Distribute,
+  Load,
+  Memory,
+  Operand,
+  Place,
+  Statement,
+  Store,
+} from "../../ir/nodes.ts";
 import { inline } from "../../ir/rewrite.ts";
 import { variable } from "../../ir/types.ts";
 import { countStatements, forEachStatement, resultsOf, someStatement } from "../../ir/walk.ts";
@@ -90,8 +100,11 @@ export function writePacked(
   const conditions = [hasRoom(end)];
   // Without checks, the turns would make the same accesses one by one.
   if (someStatement(loop.body, ({ kind }) => kind === "checkIndex" || kind === "require")) {
-    for (const { index, extent } of bounds) {
-      if (index === loop.indices.at(-1) && extent !== end) conditions.push(hasRoom(extent));
+    for (const [n, { index, extent }] of bounds.entries()) {
+      if (bounds.findIndex((other) => other.index === index && other.extent === extent) < n) continue;
+      const isColumn = index === loop.indices.at(-1);
+      if (isColumn && extent === end && Number((loop.begin.at(-1) as Constant).value) >= 0) continue;
+      if (isColumn) conditions.push(hasRoom(extent));
       conditions.push(build.compute("lt", unsigned(here(index)), unsigned(extent)));
     }
   }

@@ -14,7 +14,7 @@ interface Position {
 /** The first and the last statement that mention a variable, in the innermost list that holds all which do. */
 interface Life {
   first: Position;
-  last: number;
+  last: Node;
   writes: number;
 }
 
@@ -30,11 +30,11 @@ function findLives(body: readonly Node[]): Map<Slot, Life> {
     for (const [index, node] of list.entries()) {
       open[depth] = { list, index, depth, outer: open[depth - 1] };
       for (const slot of mentionsOf(node)) {
-        const life = lives.get(slot) ?? { first: open[depth], last: index, writes: 0 };
+        const life = lives.get(slot) ?? { first: open[depth], last: node, writes: 0 };
         while (life.first.depth > depth || open[life.first.depth].list !== life.first.list) {
           life.first = life.first.outer as Position;
         }
-        life.last = open[life.first.depth].index;
+        life.last = life.first.list[open[life.first.depth].index];
         lives.set(slot, life);
       }
       if (node.kind === "assign") lives.get(node.slot)!.writes++;
@@ -74,7 +74,7 @@ class Printer {
 
   list(nodes: readonly Node[], indent: string): void {
     for (let n = 0; n < nodes.length; n++) {
-      if (this.#countedLoop(nodes[n], nodes[n + 1], n, indent)) n++;
+      if (this.#countedLoop(nodes[n], nodes[n + 1], indent)) n++;
       else this.#statement(nodes[n], indent);
     }
   }
@@ -90,12 +90,12 @@ class Printer {
   }
 
   /** Prints a `for`, if `start` sets up a counter that only `loop` uses. */
-  #countedLoop(start: Node, loop: Node | undefined, index: number, indent: string): boolean {
+  #countedLoop(start: Node, loop: Node | undefined, indent: string): boolean {
     const condition = conditionOf(loop);
     if (!condition || loop?.kind !== "loop" || !this.#declares(start)) return false;
     const { slot, value } = start;
     const step = loop.body.at(-1);
-    if (step?.kind !== "assign" || step.slot !== slot || this.#lives.get(slot)!.last !== index + 1) return false;
+    if (step?.kind !== "assign" || step.slot !== slot || this.#lives.get(slot)!.last !== loop) return false;
     const isLocal = (read: Slot): boolean => this.#lives.get(read)!.first.list === loop.body;
     if (step.value.reads.some(isLocal) || someNode(loop.body, ({ kind }) => kind === "continue")) return false;
     this.#declareFor(loop, indent);

@@ -31,7 +31,7 @@ function tidyOne(node: Node, ways: Ways): Node[] {
       return [{ kind: "return" }];
     case "jump": {
       if (ways.end.includes(node.target)) return [];
-      const kind = (["return", "break", "continue"] as const).find((way) => ways[way].includes(node.target));
+      const kind = (["break", "return", "continue"] as const).find((way) => ways[way].includes(node.target));
       return [kind ? { kind } : node];
     }
     case "if": {

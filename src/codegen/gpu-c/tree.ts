@@ -1,7 +1,7 @@
 // The C that is about to be printed: expressions as text, in statements that still have their structure.
 
 /** How loosely an expression binds. An operand that is looser than its place allows gets parentheses. */
-export const Level = { primary: 0, unary: 1, product: 2, sum: 3, comparison: 4, logical: 5, loose: 6 } as const;
+export const Level = { primary: 0, unary: 1, product: 2, sum: 3, comparison: 4, and: 5, or: 6, loose: 7 } as const;
 
 export interface Expression {
   readonly text: string;
@@ -75,8 +75,8 @@ const OPERATORS: readonly (readonly [operators: readonly string[], level: number
   [["*", "/", "%"], Level.product, Level.product, Level.unary],
   [["+", "-"], Level.sum, Level.sum, Level.product],
   [["==", "!=", "<", "<=", ">", ">="], Level.comparison, Level.sum, Level.sum],
-  [["&&"], Level.logical, Level.logical, Level.comparison],
-  [["||"], Level.loose, Level.comparison, Level.comparison],
+  [["&&"], Level.and, Level.and, Level.comparison],
+  [["||"], Level.or, Level.or, Level.comparison],
   [["&", "|", "^", "<<", ">>"], Level.loose, Level.unary, Level.unary],
   [["="], Level.loose, Level.unary, Level.loose],
 ];
@@ -88,7 +88,7 @@ export function binary(a: Expression, operator: string, b: Expression): Expressi
 
 export function choose(condition: Expression, a: Expression, b: Expression): Expression {
   const parts = [condition, a, b];
-  const [test, yes, no] = parts.map((part) => within(part, Level.logical));
+  const [test, yes, no] = parts.map((part) => within(part, Level.or));
   return compose(`${test} ? ${yes} : ${no}`, Level.loose, parts);
 }
 

@@ -1,5 +1,17 @@
 // From the IR's statements to C's, with the masks of warp operations tracked through branches, loops and exits.
-import type { Barrier, Block, Carried, If, Label, Loop, Memory, Operand, Statement } from "../../ir/nodes.ts";
+import type {
+  Barrier,
+  Block,
+  Carried,
+  CheckIndex,
+  If,
+  Label,
+  Loop,
+  Memory,
+  Operand,
+  Require,
+  Statement,
+} from "../../ir/nodes.ts";
 import type { Report } from "../../ir/reports.ts";
 import { analyseUniformity, type Uniformity } from "../../ir/uniformity.ts";
 import { bodiesOf, escapesOf, forEachStatement, someStatement, valuesIn } from "../../ir/walk.ts";
@@ -88,7 +100,13 @@ export class Writer {
   #list(body: readonly Statement[], mask: Expression, first: readonly Node[] = []): Route {
     const route = new Route(this.collectives, this.#setting.names, mask);
     route.nodes.push(...first);
-    for (const statement of body) {
+    const checks: CheckIndex[] = [];
+    for (const [n, statement] of body.entries()) {
+      if (statement.kind === "checkIndex") {
+        checks.push(statement);
+        if (body[n + 1]?.kind !== "checkIndex") this.#check(checks.splice(0), route.nodes);
+        continue;
+      }
       const scope = this.#gatherings.get(statement);
       if (scope === "block") this.values.settle("loads", route.nodes);
       const hasVoted = scope !== undefined && route.meet(scope);
@@ -112,7 +130,7 @@ export class Writer {
         break;
       case "position": {
         const { result, of } = statement;
-        if (result.name && result.name !== of) values.define(result, frame.position(statement), nodes);
+        if (result.name && !result.name.startsWith(of)) values.define(result, frame.position(statement), nodes);
         else values.alias(result, frame.position(statement));
         break;
       }
@@ -125,10 +143,11 @@ export class Writer {
       case "atomic":
         this.#accesses.atomic(statement, nodes);
         break;
-      case "checkIndex":
       case "require":
+        this.#check([statement], nodes);
+        break;
       case "print":
-        this.#report(statement, nodes);
+        nodes.push(this.#tell(statement, nodes)[0]);
         break;
       case "if":
         this.#if(statement, route);
@@ -181,29 +200,35 @@ export class Writer {
     return this.#setting.frame.parameter({ of, type: "pointer" }, `${of}_buffer`);
   }
 
-  #report(report: Report, nodes: Node[]): void {
+  /** The call that makes a report, and its values, which may be read again. */
+  #tell(report: Report, nodes: Node[]): [tell: Node, values: Expression[]] {
     const { unit, frame } = this.#setting;
     const buffer = report.kind === "print" ? "log" : "fault";
     const all = report.kind === "checkIndex" ? [report.index, report.extent] : valuesIn(report.message);
     const held = all.map((operand) => this.values.hold(operand, nodes));
-    const operands = buffer === "fault" ? all.slice(0, MOST_FAULT_VALUES) : all;
-    const name = reportFunction(
-      unit,
-      buffer,
-      operands.map(({ type }) => type),
-    );
+    const types = all.slice(0, buffer === "fault" ? MOST_FAULT_VALUES : undefined).map(({ type }) => type);
     const id = frame.parameter({ of: "kernelId", type: "u32" }, "kernel_id");
     const index = atom(`${this.reports.push(report) - 1}u`);
-    const tell = perform(call(name, this.#buffer(buffer), id, index, ...held.slice(0, operands.length)));
-    if (report.kind === "print") {
-      nodes.push(tell);
-      return;
-    }
-    const fails =
-      report.kind === "require"
-        ? not(this.values.take(report.condition))
-        : binary(toBits(unit, report.index.type, held[0]), ">=", toBits(unit, "i32", held[1]));
-    nodes.push(when(call("__builtin_expect", fails, atom("0")), tell, { kind: "fail" }));
+    const name = reportFunction(unit, buffer, types);
+    return [perform(call(name, this.#buffer(buffer), id, index, ...held.slice(0, types.length))), held];
+  }
+
+  /** Checks that follow each other, with one branch for all. */
+  #check(checks: readonly (CheckIndex | Require)[], nodes: Node[]): void {
+    const { unit } = this.#setting;
+    const cases = checks.map((check) => {
+      const [tell, [index, extent]] = this.#tell(check, nodes);
+      if (check.kind === "require") return { tell, condition: not(this.values.take(check.condition)) };
+      return { tell, condition: binary(toBits(unit, check.index.type, index), ">=", toBits(unit, "i32", extent)) };
+    });
+    const anyFails = cases.map(({ condition }) => condition).reduce((a, b) => binary(a, "||", b));
+    const tellFirst = cases
+      .slice(0, -1)
+      .reduceRight<Node>(
+        (otherwise, { condition, tell }) => ({ kind: "if", condition, whenTrue: [tell], whenFalse: [otherwise] }),
+        cases.at(-1)!.tell,
+      );
+    nodes.push(when(call("__builtin_expect", anyFails, atom("0")), tellFirst, { kind: "fail" }));
   }
 
   #barrier({ vote }: Barrier, nodes: Node[]): void {

@@ -2,7 +2,7 @@
 import { execFile } from "node:child_process";
 import { createRequire } from "node:module";
 import { runInThisContext } from "node:vm";
-import { RESERVED_SHARED_BYTES } from "../../codegen/gpu-c/abi.ts";
+import { type GpuTarget, RESERVED_SHARED_BYTES } from "../../codegen/gpu-c/abi.ts";
 import { DeviceError } from "../../core/errors.ts";
 import type { Feature } from "../../runtime/api.ts";
 import type { DeviceInfo } from "../../runtime/driver.ts";
@@ -12,6 +12,7 @@ import { CL, type Handle, INSTALL_ADVICE, type OpenCl } from "./bindings.ts";
 export interface OpenClDevice {
   readonly handle: Handle;
   readonly info: DeviceInfo;
+  readonly target: GpuTarget;
   readonly largestBufferBytes: number;
   readonly mostArgumentBytes: number;
   /** It and the host can work on the same memory without being told to hand it over. */
@@ -76,11 +77,13 @@ export function describe({ handle, properties }: Answers): OpenClDevice | string
 
   const language = version >= 3 ? "3.0" : versionIn(CL.DEVICE_OPENCL_C_VERSION) >= 2 ? "2.0" : "1.2";
   const roundsWell = has(CL.DEVICE_SINGLE_FP_CONFIG, CL.FP_CORRECTLY_ROUNDED_DIVIDE_SQRT);
+  const hasF64 = extensions.includes("cl_khr_fp64");
   const fences = CL.DEVICE_ATOMIC_ORDER_ACQ_REL | CL.DEVICE_ATOMIC_SCOPE_DEVICE;
   const offers: Partial<Record<Feature, boolean>> = {
-    f64: extensions.includes("cl_khr_fp64"),
+    f64: hasF64,
     atomic64: extensions.includes("cl_khr_int64_base_atomics"),
-    ieee: roundsWell && has(CL.DEVICE_SINGLE_FP_CONFIG, CL.FP_DENORM | CL.FP_INF_NAN | CL.FP_ROUND_TO_NEAREST),
+    ieee:
+      (roundsWell || hasF64) && has(CL.DEVICE_SINGLE_FP_CONFIG, CL.FP_DENORM | CL.FP_INF_NAN | CL.FP_ROUND_TO_NEAREST),
     deviceSync: language === "2.0" || has(CL.DEVICE_ATOMIC_FENCE_CAPABILITIES, fences),
   };
 
@@ -105,6 +108,7 @@ export function describe({ handle, properties }: Answers): OpenClDevice | string
   return {
     handle,
     info,
+    target: { dialect: "opencl", lanes: warpSize, hasF64, dividesInF64: hasF64 && !roundsWell },
     largestBufferBytes: number(CL.DEVICE_MAX_MEM_ALLOC_SIZE),
     mostArgumentBytes: number(CL.DEVICE_MAX_PARAMETER_SIZE),
     sharesMemory: has(CL.DEVICE_SVM_CAPABILITIES, CL.DEVICE_SVM_FINE_GRAIN_BUFFER),

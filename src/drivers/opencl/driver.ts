@@ -22,7 +22,7 @@ export async function openClDriver(library: OpenCl, device: OpenClDevice): Promi
   const allocator = new Allocator(session);
   const parts = { session, allocator, mover, poller: new Poller() };
   const variants = new Variants<OpenClMemory, Handle>({
-    target: { dialect: "opencl", lanes: info.warpSize, hasF64: info.features.includes("f64") },
+    target: device.target,
     addressOf: ({ memory, byteOffset }) => memory.start + byteOffset,
     async load(kernel, { name }) {
       const { bytes } = layOutArguments(kernel);
