@@ -3,8 +3,10 @@ import { defineConfig } from "vitest/config";
 
 const BACK_ENDS = ["debug", "cpu", "wasm"];
 
-/** These need a GPU, or for cuda its test double, so they are there only when they are asked for. */
-const GPU_BACK_ENDS = ["cuda", "hip"].filter((name) => process.env.WARPWEFT_REQUIRE?.split(",").includes(name));
+/** These need a GPU, or a test double or OpenCL runtime in its place, so they are there only when they are asked for. */
+const GPU_BACK_ENDS = ["cuda", "hip", "opencl"].filter((name) =>
+  process.env.WARPWEFT_REQUIRE?.split(",").includes(name),
+);
 
 export default defineConfig({
   resolve: { alias: { warpweft: fileURLToPath(new URL("src/index.ts", import.meta.url)) } },
@@ -19,14 +21,19 @@ export default defineConfig({
       },
       ...BACK_ENDS.map((name) => ({
         extends: true as const,
-        test: { name, include: ["test/conformance/**/*.test.ts"], env: { WARPWEFT_DEVICE: name } },
+        test: {
+          name,
+          include: ["test/conformance/**/*.test.ts"],
+          setupFiles: name === "debug" && process.env.WARPWEFT_TEST_KERNELS ? ["test/gpu/collect.ts"] : [],
+          env: { WARPWEFT_DEVICE: name },
+        },
       })),
       ...GPU_BACK_ENDS.map((name) => ({
         extends: true as const,
         test: {
           name,
           include: ["test/conformance/**/*.test.ts"],
-          setupFiles: ["test/cuda-double/no-refusals.ts"],
+          setupFiles: name === "opencl" ? [] : ["test/cuda-double/no-refusals.ts"],
           env: { WARPWEFT_DEVICE: name },
         },
       })),

@@ -13,6 +13,7 @@ export interface OpenClDevice {
   readonly handle: Handle;
   readonly info: DeviceInfo;
   readonly target: GpuTarget;
+  readonly isProcessor: boolean;
   readonly largestBufferBytes: number;
   readonly mostArgumentBytes: number;
   /** It and the host can work on the same memory without being told to hand it over. */
@@ -109,6 +110,7 @@ export function describe({ handle, properties }: Answers): OpenClDevice | string
     handle,
     info,
     target: { dialect: "opencl", lanes: warpSize, hasF64, dividesInF64: hasF64 && !roundsWell },
+    isProcessor: number(CL.DEVICE_TYPE) === CL.DEVICE_TYPE_CPU,
     largestBufferBytes: number(CL.DEVICE_MAX_MEM_ALLOC_SIZE),
     mostArgumentBytes: number(CL.DEVICE_MAX_PARAMETER_SIZE),
     sharesMemory: has(CL.DEVICE_SVM_CAPABILITIES, CL.DEVICE_SVM_FINE_GRAIN_BUFFER),

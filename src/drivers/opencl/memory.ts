@@ -17,10 +17,14 @@ export interface OpenClMemory extends Memory {
   readonly address?: bigint;
   /** The event of its first filling with zeros, until that is known to have ended. */
   zeroing?: Handle;
+  /** The host memory that holds a buffer of a device which is the processor. */
+  readonly pages?: ArrayBuffer;
 }
 
 /** Up to this size, a buffer starts as a copy of these, which spares its first task a wait for another queue. */
 const ZEROS = new ArrayBuffer(2 ** 16);
+
+const PAGE_BYTES = 4096;
 
 type NativeCall = (...values: (number | bigint)[]) => number | bigint;
 
@@ -142,6 +146,13 @@ export class Allocator {
       const { buffer, byteOffset } = contents && bytes > 0 ? contents : { buffer: ZEROS, byteOffset: 0 };
       const address = addressOf(session.library.koffi, buffer) + BigInt(byteOffset);
       return { buffer: session.createBuffer(bytes, CL.MEM_COPY_HOST_PTR, address), start: 0, bytes };
+    }
+    if (session.device.isProcessor) {
+      // The system hands out zeros only as they are touched.
+      const pages = reserve(bytes + PAGE_BYTES);
+      const origin = addressOf(session.library.koffi, pages);
+      const address = origin + (-origin & BigInt(PAGE_BYTES - 1));
+      return { buffer: session.createBuffer(bytes, CL.MEM_USE_HOST_PTR, address), start: 0, bytes, pages };
     }
     this.#zeroingQueue ??= session.createQueue();
     const buffer = session.createBuffer(bytes);

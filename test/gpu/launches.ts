@@ -1,0 +1,24 @@
+// Turns what a device is asked to run into the source that each GPU would get for it.
+import type { GpuKernel, GpuTarget } from "../../src/codegen/gpu-c/abi.ts";
+import { generateGpuC } from "../../src/codegen/gpu-c/index.ts";
+import { debugBackEnd } from "../../src/drivers/debug/index.ts";
+import { factsOf } from "../../src/drivers/gpu/variants.ts";
+import type { Launch } from "../../src/runtime/driver.ts";
+
+/** Has `see` called with each launch on the `debug` devices that are opened from now on. */
+export function watchLaunches(see: (launch: Launch) => void) {
+  const { open } = debugBackEnd;
+  debugBackEnd.open = async (...values) => {
+    const driver = await open(...values);
+    const compile = (launch: Launch) => {
+      see(launch);
+      return driver.compile(launch);
+    };
+    return { ...driver, compile };
+  };
+}
+
+export const gpuFactsOf = (launch: Launch) => factsOf(launch, ({ byteOffset }) => byteOffset);
+
+export const kernelFor = (launch: Launch, dialect: GpuTarget["dialect"], lanes: number): GpuKernel =>
+  generateGpuC(launch.program, gpuFactsOf(launch), { dialect, lanes, hasF64: true });
