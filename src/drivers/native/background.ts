@@ -25,7 +25,7 @@ parentPort.on("message", ({ path, prototype, values }) => {
   parentPort.postMessage(functions.get(key)(...values));
 });`;
 
-function koffiPath(): string {
+export function koffiPath(): string {
   try {
     return createRequire(import.meta.url).resolve("koffi");
   } catch {
