@@ -8,8 +8,7 @@ import type { Value } from "./lower/values.ts";
 
 /** A scalar, an object or an array. The keys of an array are its indices. */
 export type ValueType =
-  | ScalarType
-  | { readonly isArray: boolean; readonly parts: readonly (readonly [key: string, type: ValueType])[] };
+  ScalarType | { readonly isArray: boolean; readonly parts: readonly (readonly [key: string, type: ValueType])[] };
 
 function typeOfValue(cx: Context, value: Value): ValueType {
   if (value.kind !== "aggregate") return operandOf(cx, value).type;

@@ -41,7 +41,9 @@ function withLiteral(cx: Context, relation: Relation, x: Operand, exact: number 
   }
   if (!(nearest < exact || nearest > exact)) return emit(relation, nearest);
   // No value of the type lies between the two, so only whether `nearest` itself passes is in question.
-  return relation === "eq" ? FALSE : emit(nearest < exact === flipped ? "lt" : "le", nearest);
+  if (relation !== "eq") return emit(nearest < exact === flipped ? "lt" : "le", nearest);
+  // This is false too, but lets the sanitizer see an integer that would have been equal had it not wrapped.
+  return isFloat(type) ? FALSE : cx.compute("lt", [x, constant(type, INTEGER_RANGES[type as IntegerType][0])]);
 }
 
 export function compareIntegers(cx: Context, relation: Relation, a: Operand, b: Operand): Operand {

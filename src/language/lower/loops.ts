@@ -48,6 +48,14 @@ function leaveUnless(cx: Context, condition: Operand, end: Join): void {
   }
 }
 
+/** The parts of `a && b && c`. Each can leave the loop by itself, which spares a merge. */
+function conjuncts(condition: Expression): Expression[] {
+  const parts: Expression[] = [];
+  let first = condition;
+  for (; first.type === "LogicalExpression" && first.operator === "&&"; first = first.left) parts.push(first.right);
+  return [first, ...parts.reverse()];
+}
+
 /** Emits a loop, which control leaves only by a jump. */
 function repeat(cx: Context, node: Loop, turn: () => void): false {
   cx.node = node;
@@ -64,7 +72,9 @@ export function plainLoop(cx: Context, node: Exclude<Loop, ForOfStatement>, labe
     if (init?.type === "VariableDeclaration" && init.kind === "let") detachFromClosures(cx);
     withTarget(cx, "break", labels, true, (end) =>
       repeat(cx, node, () => {
-        const check = (): void => leaveUnless(cx, test(cx, node.test as Expression), end);
+        const check = (): void => {
+          for (const part of conjuncts(node.test as Expression)) leaveUnless(cx, test(cx, part), end);
+        };
         if (node.test && node.type !== "DoWhileStatement") check();
         withTarget(cx, "continue", labels, true, () => cx.execute(node.body));
         if (update) discard(cx, update);

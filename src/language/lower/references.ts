@@ -32,10 +32,21 @@ function withKey(cx: Context, from: Reference, node: MemberExpression, whole: An
   return member(cx, held && from.kind === "value" ? { ...from, value: held.release()[0] } : from, key);
 }
 
+/** The variable that holds the expression's value afterwards. A minifier writes `p = q; p.x = 1` as `(p = q).x = 1`. */
+function holderOf(node: AnyNode): Identifier | undefined {
+  if (node.type === "SequenceExpression") return holderOf(node.expressions[node.expressions.length - 1]);
+  if (node.type === "AssignmentExpression") return holderOf(node.left);
+  return node.type === "Identifier" ? node : undefined;
+}
+
 /** A fault at any step of a chain shows the `whole` of it. */
 export function referenceOf(cx: Context, node: Expression, whole: AnyNode = node, parent: AnyNode = node): Reference {
   if (node.type === "Identifier") return referenceToName(cx, node, parent);
-  if (node.type !== "MemberExpression") return referTo(cx.evaluate(node));
+  if (node.type !== "MemberExpression") {
+    const value = cx.evaluate(node);
+    const holder = holderOf(node);
+    return referTo(value, holder && lookUp(cx.scope, holder.name));
+  }
   const listed = listedValue(cx, node);
   return listed ? referTo(listed) : withKey(cx, referenceOf(cx, node.object as Expression, whole, node), node, whole);
 }
