@@ -5,7 +5,7 @@ import type { Distribute, Program, Statement, Variable } from "../../ir/nodes.ts
 import { turnOf } from "../../ir/passes/unroll.ts";
 import { inline, instantiate, rewrite } from "../../ir/rewrite.ts";
 import { constant } from "../../ir/types.ts";
-import { fallsThrough } from "../../ir/walk.ts";
+import { fallsThrough, someStatement } from "../../ir/walk.ts";
 import { type LaunchFacts, MOST_CHANNELS } from "./launch-facts.ts";
 
 /** Where the two last pitches are known, so is the last extent. */
@@ -31,7 +31,9 @@ function channelsOf({ begin, end, body }: Distribute): number[] | undefined {
 }
 
 /** In a sweep, lets each lane take all the channels of one pixel. */
-export function keepChannelsInLanes(body: readonly Statement[]): Statement[] {
+export function keepChannelsInLanes(body: readonly Statement[]): readonly Statement[] {
+  // Boxes that turn out equal must be shared out equally, so it is all the loops or none.
+  if (someStatement(body, (loop) => loop.kind === "distribute" && !channelsOf(loop))) return body;
   return rewrite(body, (loop, build) => {
     const channels = loop.kind === "distribute" ? channelsOf(loop) : undefined;
     if (loop.kind !== "distribute" || !channels) return undefined;
