@@ -152,7 +152,7 @@ const HIP: Dialect = {
   ...CUDA,
   header: ["#pragma clang fp contract(off)"],
   options: (math) => [
-    ...["-std=c++17", "-O3", "-ffp-contract=off", "-fno-strict-aliasing"],
+    ...["-std=c++17", "-O3", "-ffp-contract=off", "-fno-strict-aliasing", "-fbracket-depth=1024"],
     ...(math === "fast" ? ["-fno-hip-fp32-correctly-rounded-divide-sqrt"] : []),
   ],
   // A real call would give the kernel a stack in memory.

@@ -16,13 +16,16 @@ export interface Slice extends Grid {
 
 /** A block, each of whose threads takes 16 elements, may reach past the box by this much. Its indices must fit. */
 const LARGEST_COVERED_EXTENT = 2 ** 31 - 16 * 1024;
+/** Beyond this a box would take too many slices. */
+const MOST_COVERED_ELEMENTS = 2 ** 40;
 
 /** The box that the grid can be laid over, with the dimensions beyond the third folded into `z`. */
 export function coveredBox(launch: Launch): Dim3 | undefined {
   const box = launch.sweep === undefined ? undefined : sweepBoxOf(launch.program)?.(launch);
   if (!box) return undefined;
   const folded: Dim3 = [box.at(-1) ?? 1, box.at(-2) ?? 1, box.length > 2 ? elementCount(box.slice(0, -2)) : 1];
-  return folded.every((extent) => extent <= LARGEST_COVERED_EXTENT) ? folded : undefined;
+  const fits = folded.every((extent) => extent <= LARGEST_COVERED_EXTENT);
+  return fits && elementCount(folded) <= MOST_COVERED_ELEMENTS ? folded : undefined;
 }
 
 const powerOfTwoFor = (count: number): number => (count <= 1 ? 1 : 2 ** (32 - Math.clz32(count - 1)));
