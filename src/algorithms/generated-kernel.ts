@@ -2,6 +2,7 @@
 import { type ElementType, typeName } from "../core/element-types.ts";
 import { kernelFromText } from "../language/compile.ts";
 import { type Kernel, type KernelOptions, type Parameter, readonlyView, view } from "../language/index.ts";
+import { returnedType, type ValueType } from "../language/returned-type.ts";
 import type { Grid, Queue } from "../runtime/api.ts";
 import type { StridedView } from "../runtime/view.ts";
 import type { AnyFunction, Callee } from "./functions.ts";
@@ -9,6 +10,7 @@ import { Memo } from "./memo.ts";
 import type { Argument, Uniform } from "./uniforms.ts";
 
 const kernels = new Memo<Kernel>(512);
+const returnedTypes = new WeakMap<Kernel, ValueType>();
 
 interface Declared {
   readonly name: string;
@@ -25,7 +27,7 @@ const parameterOf = ({ type, rank, writable }: Declared): Parameter =>
 export class GeneratedKernel {
   readonly #parameters: Declared[] = [];
   readonly #arguments: (StridedView | Uniform)[] = [];
-  readonly #uses: [name: string, fn: AnyFunction][] = [];
+  readonly #uses: [name: string, value: AnyFunction | ElementType][] = [];
   /** With the body and the options, this tells one kernel from another. */
   #key = "";
 
@@ -34,11 +36,25 @@ export class GeneratedKernel {
     return this.#declare({ name: `value${this.#parameters.length}`, type }, value);
   }
 
+  /** A statement that gives these names to `i32` arguments. */
+  integers(values: Readonly<Record<string, number>>): string {
+    const names = Object.entries(values).map(([name, value]) => `${name} = ${this.scalar({ type: "i32", value })}`);
+    return `  const ${names.join(", ")};`;
+  }
+
   view(argument: StridedView, writable: boolean): string {
     const { type, rank } = argument;
     const name = `${writable ? "out" : "input"}${this.#parameters.length}`;
     this.#key += `${name}${rank}${typeName(type)},`;
     return this.#declare({ name, type, rank, writable }, argument);
+  }
+
+  type(type: ElementType): string {
+    if (typeof type === "string") return `"${type}"`;
+    const name = `Type${this.#uses.length}`;
+    this.#key += `${name}${typeName(type)},`;
+    this.#uses.push([name, type]);
+    return name;
   }
 
   /** A user's function. */
@@ -55,13 +71,24 @@ export class GeneratedKernel {
 
   /** Indices in `body` itself are not checked: the caller has seen to them. Those in the functions it calls are. */
   launch(queue: Queue, grid: Grid, body: string, options: KernelOptions): void {
+    queue.launch(this.#kernel(body, options), grid, ...(this.#arguments as never[]));
+  }
+
+  /** The type of what `body` returns. Nothing is run. */
+  typeReturnedBy(body: string, options: KernelOptions): ValueType {
+    const kernel = this.#kernel(body, options);
+    const type = returnedTypes.get(kernel) ?? returnedType(kernel);
+    returnedTypes.set(kernel, type);
+    return type;
+  }
+
+  #kernel(body: string, options: KernelOptions): Kernel {
     const { name, float, math, warpSize } = options;
-    const kernel = kernels.get(`${this.#key}${body}${float}${math}${warpSize} ${name}`, () => {
+    return kernels.get(`${this.#key}${body}${float}${math}${warpSize} ${name}`, () => {
       const text = `(acc, ${this.#parameters.map((parameter) => parameter.name).join(", ")}) => {\n${body}\n}`;
       const uses = Object.fromEntries(this.#uses);
       return kernelFromText(this.#parameters.map(parameterOf), text, uses, { ...options, trusted: true });
     });
-    queue.launch(kernel, grid, ...(this.#arguments as never[]));
   }
 
   #declare(parameter: Declared, argument: StridedView | Uniform): string {

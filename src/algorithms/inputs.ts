@@ -45,11 +45,14 @@ export function floatOfViews(outputs: readonly StridedView[], { views, neighbour
 }
 
 /** The options that hold for a whole kernel. Its `math` is the strictest that any of its functions asks for. */
-export function sharedOptions(call: string, { callees }: Survey): Pick<KernelOptions, "name" | "math" | "warpSize"> {
+export function sharedOptions(
+  call: string,
+  callees: Iterable<Callee>,
+): Pick<KernelOptions, "name" | "math" | "warpSize"> {
   let name: string | undefined;
   let math: KernelOptions["math"];
   let warpSize: number | undefined;
-  for (const { options } of callees.values()) {
+  for (const { options } of callees) {
     name ??= options.name;
     if (math === undefined || math === "fast" || options.math === "exact") math = options.math ?? "default";
     warpSize ??= options.warpSize;
@@ -67,6 +70,11 @@ export function sharedOptions(call: string, { callees }: Survey): Pick<KernelOpt
 export function checkQueue(queue: unknown, call: string): asserts queue is Queue {
   if (isQueue(queue)) return;
   throw new UsageError("not-a-queue", `${call} takes a queue first, and got ${show(queue)}. Use device.createQueue().`);
+}
+
+export function checkFlag(value: unknown, option: string, call: string): boolean {
+  if (value === undefined || typeof value === "boolean") return value === true;
+  throw new UsageError("bad-option", `The option ${option} of ${call} is ${show(value)}. Pass true or false.`);
 }
 
 export const isSameView = (a: StridedView, b: StridedView): boolean =>
@@ -94,6 +102,15 @@ export function checkOutput(out: unknown, what: string): StridedView {
   throw new UsageError(
     "overlap",
     `${what} has pitches ${show(view.pitches)}, by which its elements overlap each other. Write to another view.`,
+  );
+}
+
+/** For an output whose elements do not line up with those of the input. */
+export function checkApart(out: StridedView, what: string, { views, neighbourhoods }: Survey): void {
+  if (![...views, ...neighbourhoods].some((input) => overlaps(out, input))) return;
+  throw new UsageError(
+    "overlap",
+    `${what} overlaps the input, which would change while it is being read. Write to another buffer.`,
   );
 }
 

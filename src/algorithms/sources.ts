@@ -35,7 +35,7 @@ export class Mapped {
     for (let n = 0; n < inputs.length; n++) {
       const input = inputs[n];
       if (input instanceof Mapped) this.depth = Math.max(this.depth, input.depth + 1);
-      const shape = typeof input === "object" && "shape" in input ? input.shape : undefined;
+      const shape = shapeOf(input);
       this.shape ??= shape;
       if (!shape || !this.shape || sameShape(shape, this.shape)) continue;
       throw new UsageError(
@@ -47,18 +47,22 @@ export class Mapped {
   }
 }
 
-function checkInput(input: unknown, n: number, call: string): Operand {
+export const shapeOf = (input: Operand): readonly number[] | undefined =>
+  typeof input === "object" && "shape" in input ? input.shape : undefined;
+
+/** `what` names it in errors, as in "The input of scan". */
+export function checkInput(input: unknown, what: string): Operand {
   if (isUniform(input) || isView(input) || input instanceof Mapped || input instanceof Counter) return input;
   const advice = ArrayBuffer.isView(input)
     ? "Pass device.from(array) or createView(array)."
     : "Pass a view, a number, a bigint, a boolean, map(...) or indices(...).";
-  throw new UsageError("bad-input", `Input ${n + 1} of ${call} is ${show(input)}. ${advice}`);
+  throw new UsageError("bad-input", `${what} is ${show(input)}. ${advice}`);
 }
 
 /** Checks what a user passed as a function and its inputs. */
 export function applied(call: string, fn: unknown, inputs: readonly unknown[], shape?: readonly number[]): Mapped {
   checkFunction(fn, call);
-  const operands = inputs.map((input, n) => checkInput(input, n, call));
+  const operands = inputs.map((input, n) => checkInput(input, `Input ${n + 1} of ${call}`));
   return new Mapped(call, fn, operands, shape);
 }
 

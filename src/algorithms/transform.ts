@@ -74,6 +74,6 @@ export function store(queue: Queue, call: string, out: StridedView | StridedView
   } else {
     body += `    ${fusion.elementOf(names[0])} = ${result}; // stores what your function returns\n  }`;
   }
-  const { name, math, warpSize } = sharedOptions(call, found);
+  const { name, math, warpSize } = sharedOptions(call, found.callees.values());
   kernel.launch(queue, { elements: gridFor(loops) }, body, { name, float, math, warpSize });
 }

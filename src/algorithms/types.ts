@@ -1,5 +1,5 @@
 // The public types of the algorithms.
-import type { Value } from "../core/element-types.ts";
+import type { ElementType, Value } from "../core/element-types.ts";
 import type { KernelOptions } from "../language/index.ts";
 import type { ReadonlyView, View } from "../runtime/api.ts";
 
@@ -36,7 +36,7 @@ export interface StencilOptions extends KernelOptions {
 
 type Widened<I> = I extends number ? number : I extends bigint ? bigint : I extends boolean ? boolean : never;
 type Yielded<I> = I extends Source<infer V> ? V : Widened<I>;
-type ValueOf<I> = I extends ReadonlyView<infer T> ? Value<T> : Yielded<I>;
+export type ValueOf<I> = I extends ReadonlyView<infer T> ? Value<T> : Yielded<I>;
 // The inputs of a stencil that is kept in a variable are unknown, and are taken to be views of numbers.
 type CursorOf<I> = unknown extends I ? Cursor : I extends ReadonlyView<infer T> ? Cursor<Value<T>> : Yielded<I>;
 
@@ -52,4 +52,48 @@ export interface ElementFunction<I extends unknown[], R> {
   (...values: Values<I>): R;
   /** Lets the compiler infer a stencil's parameters from the inputs that follow it. */
   readonly [INPUTS]?: I;
+}
+
+/** An input that has a shape of its own: a view or a source. */
+export type Elements = ReadonlyView | Source;
+
+/** An associative function: `op(op(a, b), c)` equals `op(a, op(b, c))`. `a` stands for the earlier elements. */
+export type Operator<V> = (a: V, b: V) => V;
+
+/** The type without its literals: a source of `0 | 1` adds up to any number. */
+export type Widest<V> = V extends object ? { -readonly [Key in keyof V]: Widest<V[Key]> } : Widened<V>;
+
+/** What `reduce` gives for this input and option. */
+export type Reduced<I, T> = T extends ElementType ? Value<T> : Widest<ValueOf<I>>;
+
+/** Options of `reduce`. */
+export interface ReduceOptions<T extends ElementType | undefined = ElementType> {
+  /** The type to accumulate in. By default it is the input's, but `f64` for integers of up to 32 bits. */
+  readonly type?: T;
+}
+
+/** Options of `reduceInto`. */
+export interface ReduceIntoOptions {
+  /** The dimension to combine along, counted from the slowest. Without one, all elements are combined. */
+  readonly axis?: number;
+}
+
+/** Options of `scan`. */
+export interface ScanOptions {
+  /** Leaves each element out of its own result, so that the first result is `neutral`. */
+  readonly exclusive?: boolean;
+}
+
+/** Options of `sort`. */
+export interface SortOptions {
+  /** A view of any type and of the keys' shape, whose elements move with their keys. */
+  readonly values?: View;
+  /** Puts the largest key first. Equal keys still keep their order. */
+  readonly descending?: boolean;
+}
+
+/** The values that a histogram covers, both ends included. Only 64-bit integers take bigints. */
+export interface HistogramRange<V extends number | bigint = number> {
+  readonly min: V;
+  readonly max: V;
 }

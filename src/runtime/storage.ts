@@ -59,6 +59,11 @@ export class Storage {
     return this.#tasks === 1;
   }
 
+  /** No task that names it is waiting or running. */
+  get isIdle(): boolean {
+    return this.#tasks === 0;
+  }
+
   checkUsable(): void {
     if (this.#disposed) {
       throw new UsageError("disposed", "The view's buffer has been disposed. Dispose of a buffer after its last use.");

@@ -5,7 +5,17 @@ import { coerce, constant, isFloat, isInteger } from "../types.ts";
 /** What a computation comes down to: a value that exists already, or a simpler computation. */
 export type Reduction = Operand | Pick<Compute, "operation" | "operands">;
 
-const COMMUTATIVE: ReadonlySet<Operation> = new Set(["add", "mul", "and", "or", "xor", "eq", "ne", "min", "max"]);
+export const COMMUTATIVE: ReadonlySet<Operation> = new Set([
+  "add",
+  "mul",
+  "and",
+  "or",
+  "xor",
+  "eq",
+  "ne",
+  "min",
+  "max",
+]);
 const OPPOSITES: Partial<Record<Operation, Operation>> = { eq: "ne", ne: "eq", lt: "le", le: "lt" };
 
 const isConstant = (operand: Operand): operand is Constant => operand.kind === "constant";
