@@ -15,6 +15,12 @@ const MOST_THREADS = 1024;
 async function load(backEnds: BackEnds, name: BackEndName): Promise<BackEnd> {
   const loader = backEnds[name];
   if (loader) return loader();
+  if (!globalThis.process?.versions?.node && name !== "webgpu") {
+    throw new DeviceError(
+      "no-such-device",
+      `The ${name} device calls native code, which a browser cannot. Use "wasm".`,
+    );
+  }
   throw new DeviceError(
     "no-such-device",
     `This version of warpweft has no ${name} back end. Install a version that has one, or use ` +
@@ -83,7 +89,7 @@ async function openBest(backEnds: BackEnds, options: DeviceOptions): Promise<Dev
 
 export async function openFrom(backEnds: BackEnds, name: unknown, options: DeviceOptions | undefined): Promise<Device> {
   const checked = checkDeviceOptions(options);
-  const wanted = name === undefined ? globalThis.process?.env.WARPWEFT_DEVICE || undefined : name;
+  const wanted = name === undefined ? globalThis.process?.env?.WARPWEFT_DEVICE || undefined : name;
   if (wanted === undefined) return openBest(backEnds, checked);
   const [, backEndName, index = "0"] = (typeof wanted === "string" && /^([a-z]+)(?::(\d+))?$/.exec(wanted)) || [];
   const known = ALL_BACK_ENDS.find((one) => one === backEndName);

@@ -7,7 +7,7 @@ import { factsOf } from "../../src/drivers/processor/facts.ts";
 import { interpret } from "../../src/interpreter/index.ts";
 import { PROGRAMS } from "./instruction-programs.ts";
 
-const [SLOTS, FAULTED, DATA, SCRATCH] = [2 ** 10, 512, 2 ** 18, 2 ** 19];
+const [SLOTS, FAULTED, DATA, SCRATCH] = [2 ** 14, 512, 2 ** 18, 2 ** 19];
 /** The views straddle 2 GiB, where an address turns negative as an `i32`. */
 const FIRST_VIEW = 2 ** 31 - 4096;
 const memory = new WebAssembly.Memory({ initial: 2 ** 15 + 256, maximum: MOST_PAGES });

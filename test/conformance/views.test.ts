@@ -58,6 +58,10 @@ conformance("from copies every kind of array as it is now", async ({ device, que
     expect(buffer.type).toBe(type);
     expect(await queue.read(buffer)).toEqual(before);
   }
+});
+
+conformance("a Buffer is u8", async ({ device, queue, needs }) => {
+  needs("Buffer" in globalThis, "Node's Buffer");
   expect(await queue.read(device.from(Buffer.from("hi")))).toEqual(Uint8Array.of(104, 105));
 });
 

@@ -1,5 +1,4 @@
 // Runs generated programs on `debug` and compares: with other devices, and with JavaScript where it must agree.
-import { inspect, isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import * as ww from "warpweft";
 import { indented, textOf } from "./code.ts";
@@ -26,6 +25,8 @@ async function outcomeOn({ ww, queue }, { code, results }: Generated): Promise<O
   }
 }
 
+const isSame = (a: unknown, b: unknown): boolean => Object.is(a, b) || fc.stringify(a) === fc.stringify(b);
+
 function difference(expected: Outcome, actual: Outcome, results: readonly string[]): string | undefined {
   if ("error" in expected || "error" in actual) {
     const [wanted, got] = [expected.error, actual.error];
@@ -34,9 +35,9 @@ function difference(expected: Outcome, actual: Outcome, results: readonly string
       : `${got ?? "no fault"}\nwhere debug has ${wanted ?? "no fault"}`;
   }
   for (const [n, values] of expected.buffers.entries()) {
-    const at = values.findIndex((value, i) => !isDeepStrictEqual(value, actual.buffers[n][i]));
+    const at = values.findIndex((value, i) => !isSame(value, actual.buffers[n][i]));
     if (at >= 0)
-      return `${results[n]}[${at}] = ${inspect(actual.buffers[n][at])} where debug has ${inspect(values[at])}`;
+      return `${results[n]}[${at}] = ${fc.stringify(actual.buffers[n][at])} where debug has ${fc.stringify(values[at])}`;
   }
   return undefined;
 }

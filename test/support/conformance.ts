@@ -1,8 +1,9 @@
 import { afterAll, test } from "vitest";
 import { type Device, DeviceError, openDevice, type Queue } from "warpweft";
 
-const backEnd = process.env.WARPWEFT_DEVICE ?? "debug";
-const required = (process.env.WARPWEFT_REQUIRE ?? "").split(",").includes(backEnd);
+// Vitest has the variables here in a browser too.
+const backEnd = import.meta.env.WARPWEFT_DEVICE ?? "debug";
+const required = (import.meta.env.WARPWEFT_REQUIRE ?? "").split(",").includes(backEnd);
 
 const opened = await openDevice(backEnd).catch((error) => {
   if (required || !(error instanceof DeviceError)) throw error;

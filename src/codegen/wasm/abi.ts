@@ -12,6 +12,10 @@ export const PAGE_BYTES = 2 ** 16;
 /** One short of 4 GiB, so that every size and the end of every buffer fit 32 bits. */
 export const MOST_PAGES = 2 ** 16 - 1;
 
+/** An access may add so much to an address, which must not then wrap. So all that a kernel names lies well above. */
+export const MOST_OFFSET = 2 ** 12 - 1;
+export const LOWEST_ADDRESS = 2 ** 13;
+
 export type Entry = (slots: number, data: number, scratch: number, faulted: number, first: number, end: number) => void;
 
 /** The parameters of `run`, as locals. The last two are `f64`, which JavaScript passes faster than `i64`. */

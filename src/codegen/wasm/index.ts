@@ -2,8 +2,12 @@ import type { Program } from "../../ir/nodes.ts";
 import { type Inspector, vectorise } from "../simd/index.ts";
 import { forEachInstruction } from "../simd/instructions.ts";
 import type { LaunchFacts } from "../simd/launch-facts.ts";
+import { removeUnused } from "../simd/tidy.ts";
 import type { WasmKernel, WasmTarget } from "./abi.ts";
 import { append, encodeModule } from "./module.ts";
+import { separateOffsets } from "./offsets.ts";
+import { applyPeepholes } from "./peepholes.ts";
+import { chooseAnchors, hoistInvariants } from "./placement.ts";
 import { writeList } from "./statements.ts";
 import { writeWarmUp } from "./support.ts";
 import { PARAMETER_TYPES, PART_BYTES, Unit } from "./unit.ts";
@@ -17,14 +21,20 @@ export function generateWasm(
 ): WasmKernel {
   const target = { registerBytes: PART_BYTES, hasFma: isRelaxed, addressType: "i32" } as const;
   const vectorised = vectorise(program, facts, target, inspect);
+  const body = [...vectorised.body];
+  applyPeepholes(body);
+  const offsets = separateOffsets(body);
+  removeUnused(body, []);
+  hoistInvariants(body);
+  const tuned = { ...vectorised, body };
   let mostReported = 0;
-  forEachInstruction(vectorised.body, (instruction) => {
+  forEachInstruction(body, (instruction) => {
     if (instruction.kind === "report") mostReported = Math.max(mostReported, instruction.values.length);
   });
 
-  const unit = new Unit(vectorised, mostReported, isRelaxed);
+  const unit = new Unit(tuned, { mostReported, isRelaxed, offsets, anchors: chooseAnchors(tuned) });
   writeWarmUp(unit);
-  writeList(unit, vectorised.body);
+  writeList(unit, body);
 
   const prologue = append([], unit.prologue);
   const run = {

@@ -50,7 +50,7 @@ export class VectorMemory {
     const unit = this.#unit;
     this.#choose(
       place,
-      (address, spread) => unit.assign(result, this.#loadRegular(address, spread)),
+      () => unit.assign(result, this.#loadRegular(place)),
       () => unit.assign(result, this.gather(this.#locate(place, undefined))),
     );
   }
@@ -61,27 +61,28 @@ export class VectorMemory {
     const sink = (): Code => op("i32.add", get(PARAMETERS.scratch), i32(unit.work(PART_BYTES)));
     this.#choose(
       place,
-      (address, spread) => this.#storeRegular(address, spread, parts),
+      () => this.#storeRegular(place, parts),
       () => this.#scatter(this.#locate(place, sink), parts),
     );
   }
 
-  #choose({ address, spread, mask }: Access, regular: (at: Code, spread: number) => void, irregular: () => void): void {
+  #choose({ spread, mask }: Access, regular: () => void, irregular: () => void): void {
     const unit = this.#unit;
     if (typeof spread !== "number") irregular();
-    else if (isAllOn(mask)) regular(unit.scalar(address), spread);
-    else unit.if(allLanes(unit.parts(mask)), () => regular(unit.scalar(address), spread), irregular, true);
+    else if (isAllOn(mask)) regular();
+    else unit.if(allLanes(unit.parts(mask)), regular, irregular, true);
   }
 
   /** Lanes that are off go to `sink`, or else to address 0. */
-  #locate({ address, spread, mask }: Access, sink: (() => Code) | undefined): Locator {
+  #locate(place: Access, sink: (() => Code) | undefined): Locator {
+    const { address, spread, mask } = place;
     const unit = this.#unit;
     const stepped = (step: number, part: number): number[] => count(4).map((n) => (4 * part + n) * step * this.#size);
     const offsets =
       typeof spread === "number"
         ? count(unit.partsOf("i32")).map((part) => unit.constant("i32", stepped(spread, part)))
         : unit.parts(spread as Register);
-    const base = unit.hold(splat("i32", unit.scalar(address)));
+    const base = unit.hold(splat("i32", op("i32.add", unit.scalar(address), i32(unit.offsetOf(place)))));
     let addresses = offsets.map((part) => op("i32x4.add", base, part));
     if (!isAllOn(mask)) {
       const masks = fitMask(unit.parts(mask), unit.layout.mainBits, 32);
@@ -94,10 +95,11 @@ export class VectorMemory {
     return (lane) => [laneOf("i32", held[lane >> 2], lane & 3), 0];
   }
 
-  #strided(address: Code, spread: number): Locator {
+  #strided(place: Access): Locator {
+    const [address, spread] = [this.#unit.scalar(place.address), place.spread as number];
     const lowest = Math.min(0, spread * this.#size * (this.#unit.layout.lanes - 1));
     const start = lowest === 0 ? address : this.#unit.hold(op("i32.add", address, i32(lowest)), "i32");
-    return (lane) => [start, lane * spread * this.#size - lowest];
+    return (lane) => [start, this.#unit.offsetOf(place) + lane * spread * this.#size - lowest];
   }
 
   /** Narrow elements are first put in the highest bytes of their lanes. */
@@ -127,9 +129,9 @@ export class VectorMemory {
     }
   }
 
-  #loadRegular(address: Code, spread: number): Code[] {
-    if (spread === 1) return this.#parts.map((part) => this.#loadPacked(address, part * this.#lanes * this.#size));
-    const locate = this.#strided(address, spread);
+  #loadRegular(place: Access): Code[] {
+    const [locate, spread] = [this.#strided(place), place.spread as number];
+    if (spread === 1) return this.#parts.map((part) => this.#loadPacked(...locate(part * this.#lanes)));
     const span = (Math.abs(spread) * (this.#lanes - 1) + 1) * this.#size;
     if (span > 2 * PART_BYTES || this.#lanes === 2) return this.gather(locate);
     // Two loads that may overlap cover the span.
@@ -156,17 +158,18 @@ export class VectorMemory {
     return op(`i32x4.extend_low_i16x8_${sign}`, op(`i16x8.extend_low_i8x16_${sign}`, loadBytes(4, address, offset)));
   }
 
-  #storeRegular(address: Code, spread: number, parts: readonly Code[]): void {
-    if (spread !== 1) {
-      this.#scatter(this.#strided(address, spread), parts);
+  #storeRegular(place: Access, parts: readonly Code[]): void {
+    const locate = this.#strided(place);
+    if (place.spread !== 1) {
+      this.#scatter(locate, parts);
       return;
     }
     const bytes = this.#lanes * this.#size;
     const lowBytes = count(PART_BYTES).map((n) => (4 * Math.floor(n / this.#size) + (n % this.#size)) % PART_BYTES);
     for (const [n, part] of parts.entries()) {
-      if (bytes === PART_BYTES) this.#unit.write(access("v128.store", n * bytes, address, part));
-      else
-        this.#unit.write(access(`v128.store${8 * bytes}_lane`, n * bytes, address, shuffle(part, part, lowBytes)), 0);
+      const [address, offset] = locate(n * this.#lanes);
+      if (bytes === PART_BYTES) this.#unit.write(access("v128.store", offset, address, part));
+      else this.#unit.write(access(`v128.store${8 * bytes}_lane`, offset, address, shuffle(part, part, lowBytes)), 0);
     }
   }
 }

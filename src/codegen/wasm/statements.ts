@@ -106,7 +106,9 @@ function valuesOf(unit: Unit, instruction: Assignment): readonly Code[] {
     case "permute":
       return permute(unit, instruction);
     case "load":
-      return [loadScalar(instruction.access.type, unit.scalar(instruction.access.address))];
+      return [
+        loadScalar(instruction.access.type, unit.scalar(instruction.access.address), unit.offsetOf(instruction.access)),
+      ];
     case "atomic": {
       const { operation, address, operands } = instruction;
       const scalars = [address, ...operands].map((operand) => unit.scalar(operand));
@@ -173,7 +175,7 @@ function writeInstruction(unit: Unit, instruction: Instruction): void {
     case "store": {
       const { value, access: place } = instruction;
       if (place.spread !== undefined) new VectorMemory(unit, place.type).store(value, place);
-      else unit.write(storeScalar(place.type, unit.scalar(place.address), unit.scalar(value)));
+      else unit.write(storeScalar(place.type, unit.scalar(place.address), unit.scalar(value), unit.offsetOf(place)));
       break;
     }
     case "fence":

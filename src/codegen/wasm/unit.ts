@@ -1,7 +1,14 @@
 import { roundUp } from "../../core/element-types.ts";
 import type { Scalar, TableMemory, Type } from "../../ir/nodes.ts";
 import { bitsOf } from "../../ir/types.ts";
-import { type Input, isVector, type Register, type Target, type VectorProgram } from "../simd/instructions.ts";
+import {
+  type Access,
+  type Input,
+  isVector,
+  type Register,
+  type Target,
+  type VectorProgram,
+} from "../simd/instructions.ts";
 import type { WarpLayout } from "../simd/layout.ts";
 import { PARAMETERS } from "./abi.ts";
 import { assignLocals, Locals } from "./locals.ts";
@@ -16,6 +23,14 @@ const CACHE_LINE = 64;
 const MOST_HELD_CONSTANTS = 32;
 
 export const count = (length: number): number[] => Array.from({ length }, (_, n) => n);
+
+export interface Settings {
+  /** The most values that one report has. */
+  readonly mostReported: number;
+  readonly isRelaxed: boolean;
+  readonly offsets: ReadonlyMap<Access, number>;
+  readonly anchors: ReadonlySet<Register>;
+}
 
 /**
  * One kernel's function as it is being written. A vector of the IR is held in *parts* of 128 bits. A mask has a lane
@@ -32,6 +47,7 @@ export class Unit {
   readonly data: number[] = [];
   /** Where the program's own scratch memory starts, after the values of a report. */
   readonly scratchStart: number;
+  readonly #settings: Settings;
   #workTop: number;
   #scratchEnd: number;
   readonly #assigned: Map<Register, number[]>;
@@ -40,7 +56,9 @@ export class Unit {
   readonly #constants = new Map<string, Code>();
   readonly #tables = new Map<TableMemory, number>();
 
-  constructor({ layout, body, scratchBytes }: VectorProgram, mostReported: number, isRelaxed: boolean) {
+  constructor({ layout, body, scratchBytes }: VectorProgram, settings: Settings) {
+    const { mostReported, isRelaxed } = settings;
+    this.#settings = settings;
     this.layout = layout;
     this.isRelaxed = isRelaxed;
     this.scratchStart = roundUp(8 * mostReported, CACHE_LINE);
@@ -94,6 +112,16 @@ export class Unit {
         .toReversed()
         .map((local) => set(local)),
     );
+    if (!this.#settings.anchors.has(register)) return;
+    const store = `${register.vector ? "v128" : valueTypeOf(register.type)}.store`;
+    const offset = this.work(PART_BYTES);
+    for (const local of this.#localsOf(register))
+      this.write(access(store, offset, get(PARAMETERS.scratch), get(local)));
+  }
+
+  /** What the access adds to its address. */
+  offsetOf(place: Access): number {
+    return this.#settings.offsets.get(place) ?? 0;
   }
 
   #localsOf(register: Register): number[] {

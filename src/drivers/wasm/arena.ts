@@ -1,10 +1,9 @@
 // The device's one linear memory, cut into blocks. It grows on demand, and addresses never change.
-import { MOST_PAGES, PAGE_BYTES } from "../../codegen/wasm/abi.ts";
+import { LOWEST_ADDRESS, MOST_PAGES, PAGE_BYTES } from "../../codegen/wasm/abi.ts";
 import { roundUp } from "../../core/element-types.ts";
 import { DeviceError } from "../../core/errors.ts";
 import { BUFFER_ALIGNMENT } from "../../runtime/driver.ts";
 import { Heap } from "./heap.ts";
-import { TEAM_BYTES } from "./protocol.ts";
 
 /** The driver's own blocks start out below this, where they cannot split the room for large buffers. */
 const FIRST_BUFFER = 2 ** 24;
@@ -20,7 +19,7 @@ export interface Block {
 }
 
 export class Arena {
-  readonly #own = new Heap(TEAM_BYTES, FIRST_BUFFER);
+  readonly #own = new Heap(LOWEST_ADDRESS, FIRST_BUFFER);
   readonly #buffers = new Heap(FIRST_BUFFER, END);
   readonly #growTo: (pages: number) => void;
   #pages = 1;

@@ -19,7 +19,6 @@ export const TEAM = {
   pages: 48,
   firstStream: 49,
 } as const;
-export const TEAM_BYTES = 1024;
 
 export const STREAM = {
   next: 0,

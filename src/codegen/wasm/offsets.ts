@@ -1,0 +1,60 @@
+// An access adds a constant to its address for free. Engines cannot move one there, since that sum does not wrap.
+import { constant } from "../../ir/types.ts";
+import { Emitter } from "../simd/emitter.ts";
+import { type Access, type Input, type Instruction, listsOf } from "../simd/instructions.ts";
+import { MOST_OFFSET } from "./abi.ts";
+import { definitionsIn } from "./definitions.ts";
+import type { Compute } from "./vector-math.ts";
+
+/** A value as `base + offset`, wrapped to 32 bits. */
+interface Sum {
+  readonly base: Input;
+  readonly offset: number;
+}
+
+/** Takes the constant terms out of addresses, and gives the offset that each access must then add. */
+export function separateOffsets(body: Instruction[]): Map<Access, number> {
+  const definitions = definitionsIn(body);
+  const sums = new Map<Input, Sum>();
+  const offsets = new Map<Access, number>();
+  const out = new Emitter(1);
+
+  const sumOf = (input: Input): Sum =>
+    input.kind === "constant"
+      ? { base: constant("i32", 0), offset: Number(input.value) }
+      : (sums.get(input) ?? { base: input, offset: 0 });
+
+  function noteSum({ operation, operands, result }: Compute): void {
+    const isScaling = operation === "mul" && operands[1].kind === "constant";
+    if (result.vector || result.type !== "i32" || !definitions.has(result) || !(isScaling || operation === "add"))
+      return;
+    const [a, b] = operands.map(sumOf);
+    const offset = isScaling ? Math.imul(a.offset, b.offset) : (a.offset + b.offset) | 0;
+    if (offset === 0) return;
+    // A copy, as the operands may change before the access.
+    const base = out.mutable(out.compute(operation, a.base, isScaling ? b.offset : b.base), false);
+    sums.set(result, { base, offset });
+  }
+
+  function separate(access: Access): Access {
+    const sum = typeof access.spread === "object" ? undefined : sums.get(access.address);
+    if (!sum) return access;
+    const offset = sum.offset & MOST_OFFSET;
+    const separated = { ...access, address: out.compute("add", sum.base, sum.offset - offset) };
+    offsets.set(separated, offset);
+    return separated;
+  }
+
+  function visit(list: Instruction[]): void {
+    const instructions = list.splice(0);
+    out.into(list, () => {
+      for (const instruction of instructions) {
+        for (const inner of listsOf(instruction)) visit(inner);
+        if (instruction.kind === "compute") noteSum(instruction);
+        out.add("access" in instruction ? { ...instruction, access: separate(instruction.access) } : instruction);
+      }
+    });
+  }
+  visit(body);
+  return offsets;
+}

@@ -1,0 +1,88 @@
+// What a C compiler would tidy up, and V8 does not on vectors.
+import { constant, isFloat } from "../../ir/types.ts";
+import { FALSE, register } from "../simd/emitter.ts";
+import {
+  forEachInstruction,
+  type Input,
+  type Instruction,
+  isVector,
+  listsOf,
+  type Target,
+  writesOf,
+} from "../simd/instructions.ts";
+import { type Definitions, definitionsIn, replaceEach } from "./definitions.ts";
+import { type Compute, constantOf } from "./vector-math.ts";
+
+/** Dissolves each block that is left only at its end. */
+function dissolveBlocks(body: Instruction[]): void {
+  const jumps = new Map<Target, number>();
+  forEachInstruction(body, (instruction) => {
+    if (instruction.kind === "jump") jumps.set(instruction.target, (jumps.get(instruction.target) ?? 0) + 1);
+  });
+  const visit = (list: Instruction[]): void =>
+    replaceEach(list, (instruction) => {
+      for (const inner of listsOf(instruction)) visit(inner);
+      if (instruction.kind !== "block") return [instruction];
+      const last = instruction.body.at(-1);
+      const endsInJump = last?.kind === "jump" && last.target === instruction.target;
+      if ((jumps.get(instruction.target) ?? 0) > Number(endsInJump)) return [instruction];
+      return endsInJump ? instruction.body.slice(0, -1) : instruction.body;
+    });
+  visit(body);
+}
+
+/** A power of two whose reciprocal is as exact in every float type. */
+const hasExactReciprocal = (value: number): boolean => {
+  const exponent = Math.round(Math.log2(Math.abs(value)));
+  return Math.abs(exponent) < 100 && Math.abs(value) === 2 ** exponent;
+};
+
+/** `cleared` are the masks that are known to have no lane on. */
+function improve(compute: Compute, definitions: Definitions, cleared: ReadonlySet<Input>): Instruction[] | undefined {
+  const { operation, operands, result } = compute;
+  const [a, b] = operands;
+  const madeBy = (input: Input, wanted: Compute["operation"]): readonly Input[] | undefined => {
+    const definition = definitions.get(input);
+    return definition?.kind === "compute" && definition.operation === wanted ? definition.operands : undefined;
+  };
+  if (operation === "or" && cleared.has(a)) return [{ kind: "move", result, value: b }];
+  if (operation === "and" && result.type === "bool") {
+    const [negated] = madeBy(b, "not") ?? [];
+    if (!negated || !definitions.has(negated) || !isVector(negated)) return undefined;
+    return [{ ...compute, operation: "select", operands: [negated, FALSE, a] }];
+  }
+  if (operation === "div" && isFloat(result.type) && hasExactReciprocal(Number(constantOf(b)))) {
+    return [{ ...compute, operation: "mul", operands: [a, constant(result.type, 1 / Number(constantOf(b)))] }];
+  }
+  if (operation === "convert" && a.type === "u32" && result.type === "f32") {
+    // Processors convert only signed lanes in one step.
+    const [, shift] = madeBy(a, "shr") ?? [];
+    if (!shift || !(Number(constantOf(shift)) & 31)) return undefined;
+    const signed = register("i32", true);
+    return [
+      { ...compute, result: signed },
+      { ...compute, operands: [signed] },
+    ];
+  }
+  return undefined;
+}
+
+export function applyPeepholes(body: Instruction[]): void {
+  dissolveBlocks(body);
+  const definitions = definitionsIn(body);
+  function visit(list: Instruction[]): void {
+    const cleared = new Set<Input>();
+    replaceEach(list, (instruction) => {
+      const isOnVectors = instruction.kind === "compute" && instruction.result.vector;
+      const improved = isOnVectors ? improve(instruction, definitions, cleared) : undefined;
+      for (const written of writesOf(instruction)) cleared.delete(written);
+      if (instruction.kind === "move" && constantOf(instruction.value) === false) cleared.add(instruction.result);
+      for (const inner of listsOf(instruction)) {
+        visit(inner);
+        cleared.clear();
+      }
+      return improved ?? [instruction];
+    });
+  }
+  visit(body);
+}

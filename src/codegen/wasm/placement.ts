@@ -1,0 +1,126 @@
+/**
+ * Where values are computed. Newer versions of V8 move nothing out of a loop. Older ones, as in Node 20, put off each
+ * computation until its first use, even into a loop, or until after so many loads that those fill all registers. A
+ * store of the value, which nothing reads, *anchors* it where it stands.
+ */
+import { bitsOf } from "../../ir/types.ts";
+import { register } from "../simd/emitter.ts";
+import {
+  forEachInstruction,
+  type Input,
+  type Instruction,
+  listsOf,
+  type Register,
+  readsOf,
+  type VectorProgram,
+  writesOf,
+} from "../simd/instructions.ts";
+import { definitionsIn, replaceEach, usualListsOf } from "./definitions.ts";
+import type { Compute } from "./vector-math.ts";
+
+const PURE: ReadonlySet<Instruction["kind"]> = new Set(["compute", "move", "summarise", "extract", "permute", "lanes"]);
+/** The machine registers that loads may fill before their values are used. */
+const MOST_WAITING = 9;
+/** Fewer integer operations than this take less time than fetching their result from the stack. */
+const LEAST_ANCHORED_STEPS = 2;
+
+const isLoop = ({ kind }: Instruction): boolean => kind === "loop" || kind === "eachWarp";
+
+/** Whether the operand is spread over the lanes, if it is a scalar. */
+const isSplat = ({ operation }: Compute, position: number): boolean =>
+  operation === "select" ? position > 0 : position === 0 || (operation !== "shl" && operation !== "shr");
+
+/** Moves what does not change in a loop, the spreading of scalars included, to before it. Nothing of that can trap. */
+export function hoistInvariants(body: Instruction[]): void {
+  const movable = new Set(definitionsIn(body).keys());
+
+  function takeInvariants(loop: Instruction): Instruction[] {
+    const changing = new Set<Input>();
+    forEachInstruction([loop], (inner) => {
+      for (const written of writesOf(inner)) changing.add(written);
+    });
+    const hoisted: Instruction[] = [];
+    const splats = new Map<Input, Register>();
+    function asVector(value: Input): Input {
+      if (value.kind === "constant" || value.vector || changing.has(value)) return value;
+      if (!splats.has(value)) {
+        const result = register(value.type, true);
+        splats.set(value, result);
+        movable.add(result);
+        hoisted.push({ kind: "move", result, value });
+      }
+      return splats.get(value) as Register;
+    }
+    const visit = (list: Instruction[]): void =>
+      replaceEach(list, (inner) => {
+        // An inner loop has been through this already.
+        if (!isLoop(inner)) usualListsOf(inner).forEach(visit);
+        if (!("result" in inner) || !PURE.has(inner.kind)) return [inner];
+        if (movable.has(inner.result) && !readsOf(inner).some((read) => changing.has(read))) {
+          changing.delete(inner.result);
+          hoisted.push(inner);
+          return [];
+        }
+        if (inner.kind !== "compute" || !inner.result.vector) return [inner];
+        return [{ ...inner, operands: inner.operands.map((one, n) => (isSplat(inner, n) ? asVector(one) : one)) }];
+      });
+    listsOf(loop).forEach(visit);
+    return hoisted;
+  }
+
+  const hoistIn = (list: Instruction[]): void =>
+    replaceEach(list, (instruction) => {
+      usualListsOf(instruction).forEach(hoistIn);
+      return isLoop(instruction) ? [...takeInvariants(instruction), instruction] : [instruction];
+    });
+  hoistIn(body);
+}
+
+/** How a value came about since the last anchors. */
+interface Lineage {
+  readonly depth: number;
+  readonly steps: number;
+  readonly loads: ReadonlySet<Register>;
+}
+
+function stepsOf(instruction: Instruction & { result: Register }): number {
+  const { type, vector } = instruction.result;
+  if (instruction.kind === "lanes") return 0;
+  if (instruction.kind === "move") return readsOf(instruction).some((read) => read.vector !== vector) ? 2 : 0;
+  if (instruction.kind !== "compute") return 2;
+  if (vector || type === "f32" || type === "f64" || ["div", "rem"].includes(instruction.operation)) return 2;
+  return instruction.operation === "convert" || type === "bool" ? 0 : 1;
+}
+
+export function chooseAnchors({ body, layout }: VectorProgram): Set<Register> {
+  const definitions = definitionsIn(body);
+  const anchors = new Set<Register>();
+  const lineages = new Map<Register, Lineage>();
+  const sizeOf = ({ vector, type }: Register): number => (vector ? (layout.lanes * bitsOf(type)) / 128 : 1);
+  function anchor(value: Register): void {
+    anchors.add(value);
+    lineages.delete(value);
+  }
+
+  function visit(list: readonly Instruction[], depth: number): void {
+    for (const instruction of list) {
+      let steps = 0;
+      const loads = new Set<Register>();
+      for (const read of readsOf(instruction)) {
+        const lineage = lineages.get(read);
+        if (lineage && lineage.depth < depth && lineage.steps >= LEAST_ANCHORED_STEPS) anchor(read);
+        else if (lineage) steps += lineage.steps;
+        if (lineage?.depth === depth) for (const load of lineage.loads) loads.add(load);
+      }
+      for (const inner of usualListsOf(instruction)) visit(inner, depth + Number(isLoop(instruction)));
+      if (!("result" in instruction) || !definitions.has(instruction.result)) continue;
+      const { result } = instruction;
+      if (instruction.kind === "load") lineages.set(result, { depth, steps: 0, loads: new Set([result]) });
+      if (!PURE.has(instruction.kind)) continue;
+      lineages.set(result, { depth, steps: steps + stepsOf(instruction), loads });
+      if (loads.size > 2 && [...loads].reduce((sum, load) => sum + sizeOf(load), 0) >= MOST_WAITING) anchor(result);
+    }
+  }
+  visit(body, 0);
+  return anchors;
+}
