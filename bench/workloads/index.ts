@@ -1,11 +1,15 @@
 import type { Workload } from "../workload.ts";
 import { blackScholes } from "./black-scholes.ts";
+import { dot } from "./dot.ts";
 import { edges } from "./edges.ts";
 import { heat } from "./heat.ts";
+import { byteHistogram } from "./histogram.ts";
 import { launches } from "./launch.ts";
 import { mandelbrot } from "./mandelbrot.ts";
 import { matmul } from "./matmul.ts";
 import { nbody } from "./nbody.ts";
+import { prefixSum } from "./scan.ts";
+import { floatSort } from "./sort.ts";
 import { sparse } from "./sparse.ts";
 import { stream } from "./stream.ts";
 import { warpSum } from "./warp-sum.ts";
@@ -27,6 +31,10 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
   matmul,
   "warp-sum": warpSum,
   sparse,
+  dot,
+  scan: prefixSum,
+  histogram: byteHistogram,
+  sort: floatSort,
   edges,
   "launch-queued": launches("queued"),
   "launch-waited": launches("waited"),
