@@ -33,6 +33,19 @@ inline int __any_sync(unsigned mask, int p) { return double_machine->meet(Collec
 inline unsigned __shfl_sync(unsigned mask, unsigned value, int lane) {
   return double_machine->meet(Collective::Shuffle, mask, value, lane & 31);
 }
+inline int lane_in_warp() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32; }
+inline unsigned __shfl_up_sync(unsigned mask, unsigned value, unsigned delta, int width) {
+  int lane = lane_in_warp(), source = lane - (delta & 31);
+  return __shfl_sync(mask, value, source >= (lane & -width) ? source : lane);
+}
+inline unsigned __shfl_down_sync(unsigned mask, unsigned value, unsigned delta, int width) {
+  int lane = lane_in_warp(), source = lane + (delta & 31);
+  return __shfl_sync(mask, value, source <= (lane | (width - 1)) ? source : lane);
+}
+inline unsigned __shfl_xor_sync(unsigned mask, unsigned value, int bits, int width) {
+  int lane = lane_in_warp(), source = lane ^ (bits & 31);
+  return __shfl_sync(mask, value, source <= (lane | (width - 1)) ? source : lane);
+}
 
 // One thread runs at a time, so these need no locks and fences need do nothing.
 inline void __threadfence() {}

@@ -99,7 +99,7 @@ CUresult check_context(const char *function);
 void enqueue(Lock &lock, CUstream stream, std::function<CUresult()> command);
 void finish(Lock &lock, CUstream stream);
 void finish_all(Lock &lock, CUcontext context);
-CUresult run_grid(const KernelDescription &kernel, Triple blocks, Triple threads, unsigned shared, void **parameters);
+extern "C" CUresult run_grid(const KernelDescription &kernel, Triple blocks, Triple threads, unsigned shared, void **parameters);
 
 #define REQUIRE(holds, status) \
   if (!(holds)) return refuse(status, __func__, #holds)

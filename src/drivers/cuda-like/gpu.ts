@@ -5,6 +5,12 @@ import { type Calls, type Card, type Connection, SHARED_CONSTANTS, type Vendor }
 /** The driver gives times as `f32` milliseconds, which blur as they grow. */
 const REBASE_MILLISECONDS = 1000;
 
+/** A stream that has work. */
+export interface Busy {
+  /** Resolves once all that it has given to the driver so far has ended. */
+  settled(): Promise<void> | undefined;
+}
+
 /** An open GPU: calls to it, their failures, its events and its clock. */
 export class Gpu {
   readonly vendor: Vendor;
@@ -18,7 +24,7 @@ export class Gpu {
   readonly #events = new Set<number>();
   readonly #spareEvents: number[] = [];
   #clock: { readonly event: number; readonly time: number } | undefined;
-  #busyLanes = 0;
+  readonly #busyLanes = new Set<Busy>();
   readonly #chores = new Set<() => void>();
   #holds = 1;
 
@@ -113,10 +119,14 @@ export class Gpu {
     if (event !== this.#clock?.event) this.#spareEvents.push(event);
   }
 
-  /** Calls that may wait for running kernels, on another thread. */
+  /**
+   * Calls that may wait for running kernels, on another thread. They start only after those kernels, since
+   * `process.exit` waits for a thread that is inside a call.
+   */
   async inBackground<T>(work: (call: Call) => Promise<T>): Promise<T> {
     this.hold();
     try {
+      await Promise.all([...this.#busyLanes].map((lane) => lane.settled()));
       return await inBackground(async (call) => {
         this.check(await this.#connection.enterInBackground(call), "be reached from a worker thread");
         return work(call);
@@ -128,16 +138,17 @@ export class Gpu {
 
   /** Freeing memory or code makes the caller wait for every running kernel, so it is put off until there is none. */
   whenIdle(chore: () => void): void {
-    if (this.#busyLanes === 0) chore();
+    if (this.#busyLanes.size === 0) chore();
     else this.#chores.add(chore);
   }
 
-  noteBusy(): void {
-    this.#busyLanes++;
+  noteBusy(lane: Busy): void {
+    this.#busyLanes.add(lane);
   }
 
-  noteIdle(): void {
-    if (--this.#busyLanes > 0 || this.#chores.size === 0) return;
+  noteIdle(lane: Busy): void {
+    this.#busyLanes.delete(lane);
+    if (this.#busyLanes.size > 0 || this.#chores.size === 0) return;
     const chores = [...this.#chores];
     this.#chores.clear();
     for (const chore of chores) chore();

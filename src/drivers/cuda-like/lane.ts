@@ -6,7 +6,7 @@
 import type { MemoryKind } from "../../runtime/api.ts";
 import type { Polled, Poller } from "../native/poller.ts";
 import type { Block } from "./block-pool.ts";
-import type { Gpu } from "./gpu.ts";
+import type { Busy, Gpu } from "./gpu.ts";
 import type { Allocator } from "./memory.ts";
 
 export type Work<Result = void> = Generator<undefined, Result, undefined>;
@@ -20,9 +20,10 @@ interface Checkpoint {
   readonly commands: number;
   readonly scratch: readonly Block[];
   reached?(event: number | undefined): void;
+  waiters?: (() => void)[];
 }
 
-export class Lane implements Polled {
+export class Lane implements Polled, Busy {
   readonly gpu: Gpu;
   readonly handle: number;
   readonly #allocator: Allocator;
@@ -52,7 +53,7 @@ export class Lane implements Polled {
   push(work: Work): void {
     if (!this.#isBusy) {
       this.#isBusy = true;
-      this.gpu.noteBusy();
+      this.gpu.noteBusy(this);
       this.#poller.watch(this);
     }
     if (this.#backlog.push(work) - this.#backlogHead === 1) this.#pump();
@@ -131,6 +132,12 @@ export class Lane implements Polled {
     this.#checkpoints.push({ event: this.gpu.recordOrLose(this.handle), commands: commands + 1, scratch, reached });
   }
 
+  settled(): Promise<void> | undefined {
+    this.#sealOpenWork();
+    const last = this.#checkpoints.at(-1);
+    return last && new Promise((resolve) => (last.waiters = [...(last.waiters ?? []), resolve]));
+  }
+
   advance(): boolean {
     let hasProgressed = false;
     for (let next = this.#checkpoints[0]; next; next = this.#checkpoints[0]) {
@@ -154,7 +161,7 @@ export class Lane implements Polled {
   #rest(): void {
     this.#isBusy = false;
     this.#poller.forget(this);
-    this.gpu.noteIdle();
+    this.gpu.noteIdle(this);
   }
 
   #tellNews(): void {
@@ -167,7 +174,8 @@ export class Lane implements Polled {
     }
   }
 
-  #pass({ event, commands, scratch, reached }: Checkpoint): void {
+  #pass({ event, commands, scratch, reached, waiters = [] }: Checkpoint): void {
+    for (const waiter of waiters) waiter();
     try {
       reached?.(event);
     } catch (error) {
