@@ -23,6 +23,7 @@ use() {
   cp "$root/test/package/consumer.ts" .
   "$root/node_modules/.bin/tsc" --strict --noUncheckedIndexedAccess --module nodenext --target es2022 consumer.ts
   for device in cpu debug; do WARPWEFT_DEVICE=$device node consumer.js; done
+  node_modules/.bin/warpweft devices
 }
 
 cd "$scratch/source"

@@ -1,30 +1,9 @@
 // A loop that neighbouring threads leave at different times.
-import { kernel, view } from "warpweft";
 import { cFunction, openMpPeer } from "../openmp.ts";
 import { javaScriptPeer, type Workload, warpweftPeer } from "../workload.ts";
+import { draw, escapeTime } from "./mandelbrot-kernel.ts";
 
 const LIMIT = 256;
-
-function escapeTime(cr: number, ci: number, limit: number): number {
-  let re = 0;
-  let im = 0;
-  let count = 0;
-  while (count < limit && re * re + im * im <= 4) {
-    const next = re * re - im * im + cr;
-    im = 2 * re * im + ci;
-    re = next;
-    count++;
-  }
-  return count;
-}
-
-const draw = kernel(
-  [view("i32", 2), "i32", "f32", "f32", "f32"],
-  (acc, counts, limit, left, top, step) => {
-    for (const [y, x] of acc.elements(counts.shape)) counts[y][x] = escapeTime(left + x * step, top + y * step, limit);
-  },
-  { name: "mandelbrot", uses: () => ({ escapeTime }) },
-);
 
 function plainDraw(counts: Int32Array, size: number, limit: number, left: number, top: number, step: number): void {
   for (let y = 0; y < size; y++) {
