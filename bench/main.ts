@@ -1,4 +1,4 @@
-// npm run bench -- [--quick] [--threads N] [--rounds N] [name...]
+// npm run bench -- [--quick] [--device cpu,wasm] [--threads N] [--rounds N] [name...]
 import { execFileSync, spawnSync } from "node:child_process";
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { fileURLToPath } from "node:url";
@@ -11,7 +11,12 @@ import { WARPWEFT } from "./workload.ts";
 import { WORKLOADS } from "./workloads/index.ts";
 
 const { values: options, positionals } = parseArgs({
-  options: { quick: { type: "boolean" }, threads: { type: "string" }, rounds: { type: "string" } },
+  options: {
+    quick: { type: "boolean" },
+    device: { type: "string" },
+    threads: { type: "string" },
+    rounds: { type: "string" },
+  },
   allowPositionals: true,
 });
 
@@ -44,7 +49,9 @@ function measureInOwnProcess(request: Request): Measurement | undefined {
     },
   );
   if (signal) console.error(`${request.name} was ended by ${signal}.`);
-  return status === 0 ? JSON.parse(stdout) : undefined;
+  if (status === 0) return JSON.parse(stdout);
+  process.exitCode = 1;
+  return undefined;
 }
 
 function duration(milliseconds: number): string {
@@ -60,18 +67,44 @@ function row({ size, milliseconds }: Measurement): string {
   return [`${size.padEnd(20)} ${WARPWEFT} ${duration(own)}`, ...peers].join(" | ");
 }
 
+const SCALING_WORKLOAD = "mandelbrot";
 const names = chosenWorkloads();
-const device = await openDevice(process.env.WARPWEFT_DEVICE ?? "cpu", { threads });
+
+/** Prints a row for each workload, and gives warpweft's own times. */
+async function measureOn(deviceName: string): Promise<Map<string, number>> {
+  const device = await openDevice(deviceName, { threads });
+  console.log(`\nwarpweft: ${device.backend}, ${device.name}, on Node ${process.version}, with bounds checks`);
+  await device.close();
+
+  const request = { device: deviceName, quick, rounds, threads };
+  const times = new Map<string, number>();
+  for (const name of names) {
+    const measurement = measureInOwnProcess({ ...request, name });
+    if (measurement) times.set(name, measurement.milliseconds[WARPWEFT]);
+    console.log(`${name.padEnd(18)} ${measurement ? row(measurement) : "FAILED"}`);
+  }
+  const together = times.get(SCALING_WORKLOAD);
+  if (together && threads > 1) {
+    const alone = measureInOwnProcess({ ...request, name: SCALING_WORKLOAD, threads: 1 })?.milliseconds[WARPWEFT];
+    console.log(
+      `${threads} threads against 1, on ${SCALING_WORKLOAD}: ${alone ? `${(alone / together).toFixed(2)}x` : "FAILED"}`,
+    );
+  }
+  return times;
+}
+
 const [compiler] = execFileSync(COMPILER, ["--version"], { encoding: "utf8" }).split("\n");
 console.log(`Hardware: ${cpus()[0]?.model}, ${threads} threads, ${(totalmem() / 2 ** 30).toFixed(0)} GiB`);
-console.log(`warpweft: ${device.backend}, ${device.name}, on Node ${process.version}, with bounds checks`);
 console.log(`C peers:  ${compiler}, ${FLAGS.join(" ")}`);
 console.log(`Times are medians of ${rounds}. A ratio above 1 means that warpweft is faster than that peer.`);
-console.log(quick ? "These are tiny sizes, to see that everything runs: the times mean nothing.\n" : "");
-await device.close();
+if (quick) console.log("These are tiny sizes, to see that everything runs: the times mean nothing.");
 
-for (const name of names) {
-  const measurement = measureInOwnProcess({ name, quick, rounds, threads });
-  if (!measurement) process.exitCode = 1;
-  console.log(`${name.padEnd(18)} ${measurement ? row(measurement) : "FAILED"}`);
+const [firstDevice, ...otherDevices] = (options.device ?? (process.env.WARPWEFT_DEVICE || "cpu,wasm")).split(",");
+const firstTimes = await measureOn(firstDevice);
+for (const other of otherDevices) {
+  const times = [...(await measureOn(other))].filter(([name]) => firstTimes.has(name) && !name.startsWith("launch"));
+  const logs = times.map(([name, time]) => Math.log((firstTimes.get(name) as number) / time));
+  if (logs.length === 0) continue;
+  const mean = Math.exp(logs.reduce((sum, log) => sum + log) / logs.length);
+  console.log(`${other} against ${firstDevice}, geometric mean without the launch costs: ${mean.toFixed(2)}x`);
 }

@@ -7,6 +7,7 @@ import { WORKLOADS } from "./workloads/index.ts";
 
 export interface Request {
   readonly name: string;
+  readonly device: string;
   readonly quick: boolean;
   readonly rounds: number;
   readonly threads: number;
@@ -31,8 +32,8 @@ async function untilIdle(): Promise<void> {
   throw new Error("Some threads never stop spinning. Unset OMP_WAIT_POLICY and GOMP_SPINCOUNT.");
 }
 
-async function measure({ name, quick, rounds, threads }: Request): Promise<Measurement> {
-  const device = await openDevice(process.env.WARPWEFT_DEVICE ?? "cpu", { threads });
+async function measure({ name, device: deviceName, quick, rounds, threads }: Request): Promise<Measurement> {
+  const device = await openDevice(deviceName, { threads });
   const contest = WORKLOADS[name]({ device, queue: device.createQueue(), quick });
   const { peers, size, operations = 1 } = contest;
 

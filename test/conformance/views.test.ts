@@ -116,7 +116,9 @@ conformance("format nests by rank, and writes every kind of value", async ({ dev
   expect(await queue.format(device.alloc("f32", [3, 0]))).toBe("[]");
   expect(await queue.format(device.from(Float64Array.of(2.5), []))).toBe("2.5");
   expect(await queue.format(device.alloc(body, 1))).toBe("[{ tag: 0, at: { x: 0, y: 0 }, id: 0, alive: false }]");
-  expect(await rejection(queue.format(device.alloc("u8", 1), { prefix: 1 }))).toMatchObject({ code: "bad-option" });
+  expect(() => queue.format(device.alloc("u8", 1), { prefix: 1 })).toThrow(
+    expect.objectContaining({ code: "bad-option" }),
+  );
 });
 
 conformance("a host view is the array's own memory", async ({ queue, read }) => {
@@ -128,6 +130,11 @@ conformance("a host view is the array's own memory", async ({ queue, read }) => 
   await queue.wait();
   expect([...array]).toEqual([0, 100, 2, -1, 4, 5, 6, 7, -1, 9, 10, 11]);
   expect(await read(createView(count(2), [3, 2], { pitches: [0, 4] }))).toEqual([0, 1, 0, 1, 0, 1]);
+});
+
+conformance("a host view may lie in a SharedArrayBuffer that cannot grow", async ({ read, needs }) => {
+  needs("SharedArrayBuffer" in globalThis, "SharedArrayBuffer");
+  refused("resizable-array", () => createView(new Uint8Array(new SharedArrayBuffer(4, { maxByteLength: 8 }))));
   expect(await read(createView(new Int32Array(new SharedArrayBuffer(8)).fill(3)))).toEqual([3, 3]);
 });
 
@@ -171,7 +178,7 @@ conformance("disposal waits for the work of every queue", async ({ device, queue
   source[Symbol.dispose]();
   source.dispose();
   refused("disposed", () => queue.fill(source.subView(0, 0), 1));
-  expect(await rejection(queue.read(source))).toMatchObject({ code: "disposed" });
+  expect(() => queue.read(source)).toThrow(expect.objectContaining({ code: "disposed" }));
   first.open();
   expect((await reads[0]).every((byte) => byte === 3)).toBe(true);
   second.open();
@@ -183,7 +190,6 @@ conformance("a detached or resizable array is refused", async ({ device, queue }
   const resizable = new Uint8Array(new ArrayBuffer(4, { maxByteLength: 8 }));
   refused("resizable-array", () => createView(resizable));
   refused("resizable-array", () => queue.copy(resizable, buffer));
-  refused("resizable-array", () => createView(new Uint8Array(new SharedArrayBuffer(4, { maxByteLength: 8 }))));
 
   const [array, held] = [new Uint8Array(4), gate()];
   const host = createView(array);

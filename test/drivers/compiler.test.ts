@@ -1,8 +1,10 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect } from "vitest";
+import { testWith } from "../support/back-ends.ts";
 import { programs } from "../support/programs.ts";
 
+const test = await testWith("cpu");
 const { folder, run } = programs();
 const REAL = process.env.CC || "cc";
 

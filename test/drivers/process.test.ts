@@ -1,9 +1,11 @@
 import { once } from "node:events";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { testWith } from "../support/back-ends.ts";
 import { programs } from "../support/programs.ts";
 
 const { run, start, write } = programs();
-const onLinux = test.skipIf(process.platform !== "linux");
+const TESTS = { cpu: await testWith("cpu"), wasm: await testWith("wasm"), debug: test };
+const onLinux = process.platform === "linux" ? TESTS.cpu : test.skip;
 
 const PRELUDE = `
   import * as fs from "node:fs";
@@ -18,31 +20,35 @@ const PRELUDE = `
     while (acc.atomicLoad(flags, 0) === 0) acc.atomicAdd(flags, 2, 1);
   });
   const startSpinning = async (on, blocks) => {
-    const flags = new Int32Array(2 ** 24);
-    on.launch(spin, { blocks, threads: 1 }, ww.createView(flags));
-    while (Atomics.load(flags, 1) < blocks) await pause(1);
-    return flags;
+    const view = device.features.has("hostMemory")
+      ? ww.createView(new Int32Array(2 ** 24))
+      : device.alloc("i32", 3, { memory: "unified" });
+    on.launch(spin, { blocks, threads: 1 }, view);
+    while (Atomics.load(view.hostArray(), 1) < blocks) await pause(1);
+    return view;
   };
 `;
 const ok = (stdout) => ({ status: 0, stdout, stderr: "" });
 
-test.each(["cpu", "debug"])("%s: a process ends by itself, once its queued work has", async (BACK_END) => {
-  const text = `${PRELUDE}
-    const x = device.alloc("i32", 1);
-    queue.enqueue(() => pause(20));
-    queue.launch(poke, ONE, 0, x);
-    queue.enqueue(() => console.log(x.hostArray()[0]));`;
-  expect(await run(text, { BACK_END })).toEqual(ok("1"));
-});
+describe.each(["cpu", "wasm", "debug"])("%s", (BACK_END) => {
+  TESTS[BACK_END]("a process ends by itself, once its queued work has", async () => {
+    const text = `${PRELUDE}
+      const x = device.alloc("i32", 1, { memory: "unified" });
+      queue.enqueue(() => pause(20));
+      queue.launch(poke, ONE, 0, x);
+      queue.enqueue(() => console.log(x.hostArray()[0]));`;
+    expect(await run(text, { BACK_END })).toEqual(ok("1"));
+  });
 
-test.each(["cpu", "debug"])("%s: a failure that nobody awaits is an unhandled rejection", async (BACK_END) => {
-  const failing = `${PRELUDE} queue.launch(poke, ONE, 7, device.alloc("i32", 1));`;
-  const handled = `${failing}
-    console.log((await new Promise((resolve) => process.on("unhandledRejection", resolve))).code);
-    await queue.wait();`;
-  const [crash, calm] = await Promise.all([run(failing, { BACK_END }), run(handled, { BACK_END })]);
-  expect([crash.status, crash.stderr]).toEqual([1, expect.stringMatching(/KernelError: .*index 7/)]);
-  expect(calm).toEqual(ok("index-out-of-bounds"));
+  TESTS[BACK_END]("a failure that nobody awaits is an unhandled rejection", async () => {
+    const failing = `${PRELUDE} queue.launch(poke, ONE, 7, device.alloc("i32", 1));`;
+    const handled = `${failing}
+      console.log((await new Promise((resolve) => process.on("unhandledRejection", resolve))).code);
+      await queue.wait();`;
+    const [crash, calm] = await Promise.all([run(failing, { BACK_END }), run(handled, { BACK_END })]);
+    expect([crash.status, crash.stderr]).toEqual([1, expect.stringMatching(/KernelError: .*index 7/)]);
+    expect(calm).toEqual(ok("index-out-of-bounds"));
+  });
 });
 
 test("a failure is not unhandled while a wait is on its way to it", async () => {
@@ -52,71 +58,74 @@ test("a failure is not unhandled while a wait is on its way to it", async () => 
     follower.enqueue(() => pause(1000));
     follower.waitFor(queue.record());
     await follower.wait().catch((error) => console.log(error.message));`;
-  expect(await run(text)).toEqual(ok("late"));
+  expect(await run(text, { BACK_END: "debug" })).toEqual(ok("late"));
 });
 
-test("endless kernels hold up neither other queues, file I/O nor process.exit", async () => {
-  const text = `${PRELUDE}
-    await startSpinning(queue, 3);
-    for (let n = 0; n < 4; n++) await startSpinning(device.createQueue(), 1);
-    await fs.promises.readFile(process.argv[1]);
-    const [other, x] = [device.createQueue(), device.alloc("i32", 2 ** 20)];
-    other.fill(x, 4);
-    other.launch(poke, ONE, 0, x);
-    console.log((await other.read(x))[0]);
-    process.exit(0);`;
-  expect(await run(text)).toEqual(ok("5"));
-});
+describe.each(["cpu", "wasm"])("%s", (BACK_END) => {
+  TESTS[BACK_END]("endless kernels hold up neither other queues, file I/O nor process.exit", async () => {
+    const text = `${PRELUDE}
+      await startSpinning(queue, 3);
+      for (let n = 0; n < 4; n++) await startSpinning(device.createQueue(), 1);
+      await fs.promises.readFile(process.argv[1]);
+      const [other, x] = [device.createQueue(), device.alloc("i32", 2 ** 20)];
+      other.fill(x, 4);
+      other.launch(poke, ONE, 0, x);
+      console.log((await other.read(x))[0]);
+      process.exit(0);`;
+    expect(await run(text, { BACK_END })).toEqual(ok("5"));
+  });
 
-test("work runs, on any number of queues, while JavaScript stays busy", async () => {
-  const text = `${PRELUDE}
-    const flags = await startSpinning(queue, 1);
-    const ended = queue.record();
-    device.createQueue().fill(ww.createView(flags), 1, 1);
-    while (!ended.done);
-    console.log(flags[0]);`;
-  expect(await run(text)).toEqual(ok("1"));
-});
+  TESTS[BACK_END]("work runs, on any number of queues, while JavaScript stays busy", async () => {
+    const text = `${PRELUDE}
+      const flags = await startSpinning(queue, 1);
+      const ended = queue.record();
+      device.createQueue().fill(flags, 1, 1);
+      while (!ended.done);
+      console.log(flags.hostArray()[0]);`;
+    expect(await run(text, { BACK_END })).toEqual(ok("1"));
+  });
 
-test("Ctrl-C ends a process that waits for an endless kernel", async () => {
-  const { child, ended } = start(
-    `${PRELUDE} await startSpinning(queue, 2); console.log("running"); await queue.wait();`,
-  );
-  await once(child.stdout, "data");
-  child.kill("SIGINT");
-  expect((await ended).status).toBe("SIGINT");
-});
+  TESTS[BACK_END]("Ctrl-C ends a process that waits for an endless kernel", async () => {
+    const { child, ended } = start(
+      `${PRELUDE} await startSpinning(queue, 2); console.log("running"); await queue.wait();`,
+      { BACK_END },
+    );
+    await once(child.stdout, "data");
+    child.kill("SIGINT");
+    expect((await ended).status).toBe("SIGINT");
+  });
 
-test("a loop of short launches lets timers run", async () => {
-  const text = `${PRELUDE}
-    const x = device.alloc("i32", 1);
-    for (let n = 0; n < 3000; n++) { queue.launch(poke, ONE, 0, x); await queue.wait(); }
-    let fired = false;
-    setTimeout(() => (fired = true), 5);
-    while (!fired) { queue.launch(poke, ONE, 0, x); await queue.wait(); }
-    console.log("fired");`;
-  expect(await run(text)).toEqual(ok("fired"));
-});
+  TESTS[BACK_END]("a loop of short launches lets timers run", async () => {
+    const text = `${PRELUDE}
+      const x = device.alloc("i32", 1);
+      for (let n = 0; n < 3000; n++) { queue.launch(poke, ONE, 0, x); await queue.wait(); }
+      let fired = false;
+      setTimeout(() => (fired = true), 5);
+      while (!fired) { queue.launch(poke, ONE, 0, x); await queue.wait(); }
+      console.log("fired");`;
+    expect(await run(text, { BACK_END })).toEqual(ok("fired"));
+  });
 
-test("worker threads compute side by side, and may be ended in the middle of a kernel", async () => {
-  const worker = write(`${PRELUDE}
-    import { parentPort, workerData } from "node:worker_threads";
-    const x = device.alloc("i32", 1);
-    for (let n = 0; n < workerData; n++) queue.launch(poke, ONE, 0, x);
-    const [count] = await queue.read(x);
-    if (workerData > 1000) await startSpinning(queue, 2);
-    parentPort.postMessage(count);`);
-  const text = `${PRELUDE}
-    import { once } from "node:events";
-    import { Worker } from "node:worker_threads";
-    const workers = [1000, 1001, 1002].map((workerData) => new Worker(${JSON.stringify(worker)}, { workerData }));
-    const ended = once(workers[0], "exit");
-    const counts = await Promise.all(workers.map((one) => once(one, "message")));
-    await Promise.all([ended, workers[1].terminate()]);
-    await pause(50);
-    console.log(counts.join(), (await queue.read(device.from(Int32Array.of(7))))[0]);
-    process.exit(0);`;
-  expect(await run(text)).toEqual(ok("1000,1001,1002 7"));
+  TESTS[BACK_END]("worker threads compute side by side, and may be ended in the middle of a kernel", async () => {
+    const worker = write(`${PRELUDE}
+      import { parentPort, workerData } from "node:worker_threads";
+      const x = device.alloc("i32", 1);
+      for (let n = 0; n < workerData; n++) queue.launch(poke, ONE, 0, x);
+      const [count] = await queue.read(x);
+      if (workerData > 1000) await startSpinning(queue, 2);
+      parentPort.postMessage(count);`);
+    const text = `${PRELUDE}
+      import { once } from "node:events";
+      import { Worker } from "node:worker_threads";
+      const workers = [1000, 1001, 1002].map((workerData) => new Worker(${JSON.stringify(worker)}, { workerData }));
+      const ended = once(workers[0], "exit");
+      const counts = await Promise.all(workers.map((one) => once(one, "message")));
+      await Promise.all([ended, workers[1].terminate()]);
+      await pause(50);
+      console.log(counts.join(), (await queue.read(device.from(Int32Array.of(7))))[0]);
+      process.exit(0);`;
+    expect(await run(text, { BACK_END })).toEqual(ok("1000,1001,1002 7"));
+  });
 });
 
 onLinux("the pool has the threads asked for, which sleep when idle and end with the device", async () => {
@@ -148,7 +157,7 @@ onLinux("the default pool follows the affinity mask", async () => {
   expect(stdout).toMatch(/ 1 thread\)$/);
 });
 
-test("memory stays flat, with dispose or without, and hostArray keeps its own", async () => {
+TESTS.cpu("memory stays flat, with dispose or without, and hostArray keeps its own", async () => {
   const text = `${PRELUDE}
     const kept = device.from(new Int32Array(2 ** 20).fill(7)).hostArray();
     const source = new Uint8Array(2 ** 20).fill(1);

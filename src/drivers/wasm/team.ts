@@ -6,7 +6,7 @@ import { copyBytes } from "../../runtime/host-transfers.ts";
 import { Arena } from "./arena.ts";
 import { type Bulk, engine, instantiate, type LinearMemory } from "./engine.ts";
 import { type Channel, deviceLost, type Machine, spinMilliseconds, startRequest } from "./machine.ts";
-import { READY, type Reply, STREAM, STREAM_BYTES, TEAM } from "./protocol.ts";
+import { IDLE, READY, type Reply, STREAM, STREAM_BYTES, TEAM } from "./protocol.ts";
 import { type ChannelOwner, SharedChannel } from "./shared-channel.ts";
 import type { Thread, Threads } from "./threads.ts";
 
@@ -14,6 +14,8 @@ import type { Thread, Threads } from "./threads.ts";
 const FAIRNESS_MILLISECONDS = 1;
 /** A stream that no worker has taken up between two such checks gets another worker. */
 const STALL_MILLISECONDS = 10;
+/** Beyond the threads of one kernel: the workers that other streams get at once, and those that stalls may add. */
+const EAGER_EXTRA_WORKERS = 2;
 const MOST_EXTRA_WORKERS = 16;
 
 function sharedMemory(): LinearMemory {
@@ -98,7 +100,11 @@ export class Team implements Machine, ChannelOwner {
   wake(): void {
     const { words } = this;
     Atomics.add(words, TEAM.epoch, 1);
-    if (Atomics.exchange(words, TEAM.spinner, 0) === 0) Atomics.notify(words, TEAM.epoch, 1);
+    if (Atomics.exchange(words, TEAM.spinner, 0) === 1 || Atomics.notify(words, TEAM.epoch, 1) === 1) return;
+    const most = this.threads + EAGER_EXTRA_WORKERS;
+    if (this.#workers.length >= most) return;
+    const busy = this.#recordsWhere((state) => state !== IDLE).length;
+    if (busy > 1) this.hire(Math.min(most, this.#starting > 0 ? busy : this.#workers.length + 1));
   }
 
   /** A loop of short launches and waits would otherwise never let timers and I/O run. */
@@ -144,6 +150,10 @@ export class Team implements Machine, ChannelOwner {
     return record;
   }
 
+  #recordsWhere(holds: (state: number) => boolean): number[] {
+    return [...this.#channels.keys()].filter((record) => holds(Atomics.load(this.words, record + STREAM.state)));
+  }
+
   #check(): void {
     if (this.#pending.size === 0) return;
     // Before looking, or a mark that is reached in between would ring no bell.
@@ -156,9 +166,7 @@ export class Team implements Machine, ChannelOwner {
 
   /** Long kernels may hold every worker, and must not hold up other queues. */
   #relieve(): void {
-    const waiting = [...this.#channels.keys()].filter(
-      (record) => Atomics.load(this.words, record + STREAM.state) === READY,
-    );
+    const waiting = this.#recordsWhere((state) => state === READY);
     const isStalled = waiting.some((record) => this.#waiting.includes(record));
     // A worker that sleeps is one that a stream could have had, and is woken instead.
     if (isStalled && this.#starting === 0 && Atomics.notify(this.words, TEAM.epoch, 1) === 0) {
