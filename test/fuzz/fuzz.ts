@@ -85,7 +85,7 @@ export async function fuzz(
   count: number,
   subjects,
   onVerdict = (_: Verdict, _report: string) => {},
-  programs = new Programs(),
+  programs = new Programs(undefined, subjects),
 ): Promise<Summary> {
   const debug = await ww.openDevice("debug");
   const summary: Summary = { counts: { agreed: 0, faulted: 0, discarded: 0, differed: 0 }, failures: [], discards: [] };

@@ -156,10 +156,10 @@ const TABLES = {
 
 export const USUAL_STATEMENTS = 18;
 
-export function generate(dice: Dice, mostStatements = USUAL_STATEMENTS): Generated {
+export function generate(dice: Dice, mostStatements = USUAL_STATEMENTS, largestWarp = 64): Generated {
   const plain = dice.chance(35);
   const grid = oddGrid(dice);
-  const warpSize = dice.pick([1, 2, 4, 8, 16, 16, 16, 32, 64]);
+  const warpSize = Math.min(largestWarp, dice.pick([1, 2, 4, 8, 16, 16, 16, 32, 64]));
   const float = plain ? "f64" : dice.pick(["f32", "f64"] as const);
   const budget = {
     statements: dice.between(Math.floor(mostStatements * 0.45), mostStatements),
@@ -203,14 +203,19 @@ export function generate(dice: Dice, mostStatements = USUAL_STATEMENTS): Generat
 
 export class Programs extends fc.Arbitrary<Generated> {
   readonly #mostStatements: number;
+  readonly #largestWarp: number;
 
-  constructor(mostStatements = USUAL_STATEMENTS) {
+  /** Every one of the `subjects` offers the programs' warp sizes: a GPU has none above its own. */
+  constructor(mostStatements = USUAL_STATEMENTS, subjects = []) {
     super();
+    const gpus = subjects.filter(({ backend }) => ["cuda", "hip", "opencl", "webgpu"].includes(backend));
+    this.#largestWarp = Math.min(64, ...gpus.map(({ warpSize }) => warpSize));
     this.#mostStatements = mostStatements;
   }
 
   generate(random: fc.Random) {
-    return new fc.Value(generate(new Dice((limit) => random.nextInt(0, limit - 1)), this.#mostStatements), 0);
+    const dice = new Dice((limit) => random.nextInt(0, limit - 1));
+    return new fc.Value(generate(dice, this.#mostStatements, this.#largestWarp), 0);
   }
 
   canShrinkWithoutContext(_: unknown): _ is Generated {

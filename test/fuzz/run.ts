@@ -30,7 +30,7 @@ function onVerdict({ kind }, report: string) {
   if (report) console.log(`${kind.toUpperCase()} ${report}`);
   if (++done % 500 === 0) console.error(`${done} of ${count} kernels in ${seconds()} s`);
 }
-const { counts } = await fuzz(seed, count, ["javascript", ...devices], onVerdict, new Programs(statements));
+const { counts } = await fuzz(seed, count, ["javascript", ...devices], onVerdict, new Programs(statements, devices));
 for (const device of devices) await device.close();
 const totals = Object.entries(counts).map(([kind, total]) => `${total} ${kind}`);
 console.log(`Seeds ${seed} to ${seed + count - 1} on ${values.device}, in ${seconds()} s: ${totals.join(", ")}.`);
