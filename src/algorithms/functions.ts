@@ -1,7 +1,7 @@
 // The functions that algorithms apply to elements, and the wrappers that change how they are called.
 import { UsageError } from "../core/errors.ts";
 import { show } from "../core/shapes.ts";
-import { describeFunction } from "../language/compile.ts";
+import { describeFunction, wrappedBy } from "../language/compile.ts";
 import { type Acc, helper, type KernelOptions } from "../language/index.ts";
 import { Memo } from "./memo.ts";
 import type { Border, Cursors, ElementFunction, StencilOptions, WithoutCursors } from "./types.ts";
@@ -25,7 +25,7 @@ export interface Callee extends Convention {
 
 const NAMED_BORDERS: readonly unknown[] = ["clamp", "wrap", "mirror"];
 
-const conventions = new WeakMap<AnyFunction, Convention>();
+const conventions = new WeakMap<object, Convention>();
 const ids = new Memo<number>(1024);
 let lastId = 0;
 
@@ -34,16 +34,20 @@ export function checkFunction(fn: unknown, call: string): asserts fn is AnyFunct
   throw new UsageError("bad-function", `${call} needs a function such as (x) => 2 * x, and got ${show(fn)}.`);
 }
 
+/** A helper is called as the function inside it is. */
+const conventionOf = (fn: object | undefined): Convention =>
+  fn ? (conventions.get(fn) ?? conventionOf(wrappedBy(fn))) : {};
+
 /** This is the function's first use, which reads its `uses`. */
 export function calleeOf(fn: AnyFunction): Callee {
   const { identity, options } = describeFunction(fn);
-  const { takesAcc, isStencil, border } = conventions.get(fn) ?? {};
+  const { takesAcc, isStencil, border } = conventionOf(fn);
   return { fn, id: ids.get(identity, () => ++lastId), options, takesAcc, isStencil, border };
 }
 
 function wrap(fn: AnyFunction, options: KernelOptions | undefined, convention: Convention): AnyFunction {
   const wrapper = helper(fn, options);
-  conventions.set(wrapper, { ...conventions.get(fn), ...convention });
+  conventions.set(wrapper, { ...conventionOf(fn), ...convention });
   return wrapper;
 }
 

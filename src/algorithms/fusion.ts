@@ -8,7 +8,7 @@ import type { GeneratedKernel } from "./generated-kernel.ts";
 import { isSameView, type Survey } from "./inputs.ts";
 import { joinedLoops, type Loops, loopPerAxis, stepsIn } from "./loops.ts";
 import { Counter, Mapped, type Operand } from "./sources.ts";
-import { type Argument, borderText, type Float, isUniform, literalType } from "./uniforms.ts";
+import { type Argument, borderText, type Float, isUniform, literalType, rangeOf } from "./uniforms.ts";
 
 /** The loops over `shape` that suit these operands. With `anyOrder`, they follow the first output through memory. */
 export function loopsFor(
@@ -69,7 +69,8 @@ export class Fusion {
   expressionFor(operand: Operand, float: Float): string {
     if (isUniform(operand)) {
       const type = typeof operand === "number" && this.#hasFloatView ? float : literalType(operand, float);
-      return this.#kernel.scalar({ type, value: operand });
+      const name = this.#kernel.scalar({ type, value: operand });
+      return type === "i32" || type === "u32" ? `acc.asLiteral(${name}, ${rangeOf(Number(operand)).join(", ")})` : name;
     }
     if (isView(operand)) return this.elementOf(this.nameOf(operand));
     if (operand instanceof Counter) return this.#count(operand.shape);

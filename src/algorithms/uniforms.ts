@@ -34,6 +34,15 @@ export function literalType(value: Uniform, float: Float): ScalarType {
   throw new UsageError("bad-value", `${value}n does not fit in 64 bits. Wrap it with BigInt.asUintN(64, value).`);
 }
 
+// Two numbers below 2^15 can be multiplied in an i32, and two below 2^30 added.
+const RANGE_STARTS = [-(2 ** 31), -(2 ** 30), -(2 ** 15), 0, 2 ** 15, 2 ** 30, 2 ** 31, 2 ** 32];
+
+/** The least and the greatest of the integers that share their kernels with this one. */
+export function rangeOf(value: number): [low: number, high: number] {
+  const next = RANGE_STARTS.findIndex((start) => start > value);
+  return [RANGE_STARTS[next - 1], RANGE_STARTS[next] - 1];
+}
+
 function misfit(border: BorderValue | undefined, type: ElementType): never {
   throw new UsageError(
     "bad-border",

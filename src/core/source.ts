@@ -1,9 +1,16 @@
+export interface Position {
+  readonly file: string;
+  readonly line: number;
+}
+
 /** The text of one function, and where the program defined it, as far as that is known. */
 export interface Source {
   readonly text: string;
   readonly name: string;
-  /** The file, and the line in it on which `text` begins. A getter may find them only when an error asks. */
-  readonly origin?: { readonly file: string; readonly line: number };
+  /** The call that defined it. A getter may find that only when an error asks. */
+  readonly origin?: Position;
+  /** Where a span of `text` is in the program's own files, if it can be found there. */
+  find?(start: number, end: number): Position | undefined;
 }
 
 /** A span of a function's text. */
@@ -30,6 +37,7 @@ export function excerpt({ source, start, end }: Site): string {
   const shown = rest.length > EXCERPT_WIDTH ? `${rest.slice(0, EXCERPT_WIDTH)}...` : rest;
   const carets = "^".repeat(Math.max(1, Math.min(end - start, rest.length, EXCERPT_WIDTH)));
   const { origin } = source;
-  const place = origin ? `${origin.file}:${origin.line + before.length - 1}` : `line ${before.length} of its text`;
+  const at = source.find?.(start, end) ?? (origin && { ...origin, line: origin.line + before.length - 1 });
+  const place = at ? `${at.file}:${at.line}` : `line ${before.length} of its text`;
   return `  in ${source.name} (${place})\n    ${lead}${shown}\n    ${" ".repeat(lead.length)}${carets}`;
 }

@@ -6,7 +6,7 @@ import { lowerKernel, lowerRoutine } from "./lower/entry.ts";
 import type { KernelOptions } from "./options.ts";
 import { parameterName } from "./parameters.ts";
 
-export { helperFromText, isKernel, kernelFromText } from "./kernel.ts";
+export { helperFromText, isKernel, kernelFromText, wrappedBy } from "./kernel.ts";
 
 export interface Specialisation {
   readonly blockDim: Dim3;

@@ -3,7 +3,7 @@ import { isStructType, type StructType, typeName } from "../core/element-types.t
 import { CompileError } from "../core/errors.ts";
 import { excerpt, type Source } from "../core/source.ts";
 import { type KernelOptions, NO_OPTIONS } from "./options.ts";
-import type { Origin } from "./origin.ts";
+import { findSite, type Origin } from "./origin.ts";
 
 export type Primitive = number | bigint | boolean | string | undefined | null;
 
@@ -48,6 +48,8 @@ export class Definition {
   readonly usesText: string | undefined;
   #uses: ReadonlyMap<string, Captured> | CompileError | undefined;
   #identity: string | undefined;
+  /** The call that defined it or, for a plain function, that defined the first one to use it. */
+  #near: (() => Origin) | undefined;
 
   constructor(text: string, name: string, options: KernelOptions, { locate, internal, trusted }: Provenance = {}) {
     this.source = {
@@ -56,7 +58,10 @@ export class Definition {
       get origin() {
         return locate?.();
       },
+      find: (start, end) =>
+        internal ? locate?.() : findSite({ source: this.source, start, end }, this.#near?.(), locate !== undefined),
     };
+    this.#near = locate;
     this.options = options;
     this.internal = internal === true;
     this.trusted = trusted === true;
@@ -93,7 +98,11 @@ export class Definition {
         );
       }
       const seen = new Map<unknown, Captured>();
-      return new Map(entries.map(([name, value]) => [name, capture(value, seen, 0)]));
+      const uses = new Map(entries.map(([name, value]) => [name, capture(value, seen, 0)]));
+      for (const used of seen.values()) {
+        if (typeof used === "object" && used?.kind === "function") used.definition.#near ??= this.#near;
+      }
+      return uses;
     } catch (error) {
       return refuse(`failed: ${error instanceof Error ? error.message : String(error)}`, error);
     }

@@ -11,6 +11,7 @@ import {
   type Signature,
   type ViewParameter,
 } from "./parameters.ts";
+import type { KernelValue } from "./value-types.ts";
 import type { KernelView, ReadonlyKernelView } from "./view-types.ts";
 
 /** A function that every thread of a grid runs. Make one with {@link kernel}, and run it with `queue.launch`. */
@@ -30,7 +31,7 @@ type Inside<P> =
       ? ReadonlyKernelView<T, R>
       : P extends ConstantParameter<infer T>
         ? Value<T>
-        : Value<P>;
+        : KernelValue<P>;
 
 /** The function that a kernel of this signature runs. */
 export type KernelBody<S extends Signature> = (
@@ -42,6 +43,11 @@ export type KernelBody<S extends Signature> = (
 const OWN_FRAMES = 3;
 
 const bodies = new WeakMap<object, Definition>();
+
+const wrapped = new WeakMap<object, object>();
+
+/** The function that `helper` made this one from. */
+export const wrappedBy = (fn: object): object | undefined => wrapped.get(fn);
 
 export const isKernel = (value: unknown): value is Kernel => bodies.has(value as object);
 
@@ -99,6 +105,7 @@ export function helper<A extends unknown[], R>(fn: (...args: A) => R, options?: 
   };
   Object.defineProperty(wrapper, "name", { value: definition.source.name });
   register(wrapper, definition);
+  wrapped.set(wrapper, fn);
   return wrapper;
 }
 

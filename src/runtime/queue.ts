@@ -41,7 +41,7 @@ class RecordedEvent implements QueueEvent {
     return this.#point.wait();
   }
 
-  async millisecondsSince(start: QueueEvent): Promise<number> {
+  millisecondsSince(start: QueueEvent): Promise<number> {
     const [from, to] = [RecordedEvent.pointOf(start, "millisecondsSince"), this.#point];
     if (from.timeline.context !== to.timeline.context) {
       throw new UsageError(
@@ -49,8 +49,7 @@ class RecordedEvent implements QueueEvent {
         "millisecondsSince got events of two devices, and each has its own clock. Record both on one device.",
       );
     }
-    await Promise.all([from.wait(), to.wait()]);
-    return to.time - from.time;
+    return Promise.all([from.wait(), to.wait()]).then(() => to.time - from.time);
   }
 }
 
@@ -101,18 +100,18 @@ export class TaskQueue {
     }
   }
 
-  async read(value: unknown): Promise<unknown> {
+  read(value: unknown): Promise<unknown> {
     const view = checkView(value, "the argument of read");
     if (typeof view.type === "string") checkReadable(view, MOST_ELEMENTS, "read", "Read it in sub-views.");
     else checkReadable(view, MOST_OBJECTS, "read", "Read it in sub-views, or one field at a time.");
-    return decodeElements(view.type, await this.#snapshot(view));
+    return this.#snapshot(view).then((bytes) => decodeElements(view.type, bytes));
   }
 
-  async format(value: unknown, options?: FormatOptions): Promise<string> {
+  format(value: unknown, options?: FormatOptions): Promise<string> {
     const view = checkView(value, "the argument of format");
     const style = checkStyle(options);
     checkReadable(view, MOST_OBJECTS, "format", "Format a sub-view.");
-    return formatElements(view.shape, elementReader(view.type, await this.#snapshot(view)), style);
+    return this.#snapshot(view).then((bytes) => formatElements(view.shape, elementReader(view.type, bytes), style));
   }
 
   record(): QueueEvent {
@@ -132,13 +131,19 @@ export class TaskQueue {
     return this.#timeline;
   }
 
-  async #snapshot(view: StridedView): Promise<ArrayBuffer> {
-    const timeline = this.#open();
-    view.storage.checkUsable();
-    const twin = hostTwinOf(view);
-    new CopyTask(twin, view).enqueueOn(timeline);
-    await timeline.point(false).wait();
-    return twin.storage.host!.buffer as ArrayBuffer;
+  /** Misuse is thrown at the call. What goes wrong with the device rejects, as it would have a moment later. */
+  #snapshot(view: StridedView): Promise<ArrayBuffer> {
+    try {
+      const timeline = this.#open();
+      view.storage.checkUsable();
+      const twin = hostTwinOf(view);
+      new CopyTask(twin, view).enqueueOn(timeline);
+      const copied = timeline.point(false).wait();
+      return copied.then(() => twin.storage.host!.buffer as ArrayBuffer);
+    } catch (error) {
+      if (error instanceof UsageError) throw error;
+      return Promise.reject(error);
+    }
   }
 }
 

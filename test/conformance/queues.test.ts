@@ -69,9 +69,9 @@ conformance("events chain many queues, across devices too", async ({ device, rea
   held.open();
   await event.wait();
   expect(await read(buffer)).toEqual(range(31, () => 4));
-  expect(await rejection(event.millisecondsSince(other.createQueue().record()))).toMatchObject({
-    code: "wrong-device",
-  });
+  expect(() => event.millisecondsSince(other.createQueue().record())).toThrow(
+    expect.objectContaining({ code: "wrong-device" }),
+  );
   await other.close();
 });
 

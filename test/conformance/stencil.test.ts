@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { CompileError, indices, KernelError, map, stencil, struct, transform, withAcc } from "warpweft";
+import { CompileError, helper, indices, KernelError, map, stencil, struct, transform, withAcc } from "warpweft";
 import { conformance, range } from "../support/conformance.ts";
 
 /** Walks one element at a time, so that it shares no formula with the library. */
@@ -202,4 +202,15 @@ conformance("a wrong number of offsets does not compile, and an output may not b
   const here = stencil((u) => u.at(0, 0));
   expect(() => transform(queue, out, here, out)).toThrow(expect.objectContaining({ code: "overlap" }));
   expect(() => transform(queue, out, (a) => a, map(here, out))).toThrow(expect.objectContaining({ code: "overlap" }));
+});
+
+conformance("a helper keeps the way in which its function is called", async ({ device, queue, read }) => {
+  const SCALE = 10;
+  const bitsOfNext = stencil(
+    withAcc((acc, u) => SCALE * acc.popcount(u.at(1))),
+    { border: "wrap" },
+  );
+  const out = device.alloc("i32", 2);
+  transform(queue, out, helper(bitsOfNext, { uses: () => ({ SCALE }) }), device.from(Int32Array.of(1, 7)));
+  expect(await read(out)).toEqual([30, 10]);
 });

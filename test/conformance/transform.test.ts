@@ -257,3 +257,19 @@ conformance("iota gives what a typed array would hold", async ({ device, queue, 
   iota(queue, turned.transposed());
   expect(await read(turned)).toEqual([0, 2, 4, 1, 3, 5]);
 });
+
+conformance("whole numbers behave as literals", async ({ device, queue, read, needs }) => {
+  needs(device.features.has("f64"), "f64");
+  const words = Uint32Array.of(3, 4_000_000_000);
+  const outs = [device.alloc("i32", 2), device.alloc("u32", 2)];
+  const fn = (word, a, b) => [(-a * b + 1) / 1000, (word > a ? word : a) / 2];
+  for (const [a, b] of [
+    [7, -300],
+    [100_000, 2 ** 21],
+  ]) {
+    transform(queue, outs, fn, device.from(words), a, b);
+    for (const [n, out] of outs.entries()) {
+      expect(await read(out)).toEqual(Array.from(words, (word) => Math.trunc(fn(word, a, b)[n])));
+    }
+  }
+});

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { CompileError, constant, helper, kernel, struct, UsageError, view } from "warpweft";
 import { compile, compileText, fromText, thrownBy } from "./support.ts";
@@ -54,6 +55,19 @@ const REFUSED = [
   ["const a = { v: 1 }; x[0] = ((p) => p.v)(a, (a.v = 2));", "shared-object", /shared/],
   ["const a = { v: 1 }, b = { v: 1 }; (x[0] ? a : b).v = 2; x[0] = b.v;", "shared-object", /shared/],
   ["let a = [0], b = [0]; while (x[0]) { a[0]++; x[1] = b[0]; a = b = [1]; }", "shared-object", /shared/],
+  ["let a = [0], b = [0]; const c = a; if (x[0]) [a, b] = [b, a]; b[0] = 1; x[1] = c[0];", "shared-object", /shared/],
+  ["let a = [0], b = [0]; if (x[0]) [a, b] = [b, a]; else b = a; b[0] = 1; x[1] = a[0];", "shared-object", /shared/],
+  [
+    "let a = [0], b = [0]; const c = x[0] ? (([a, b] = [b, a]), a) : 0; a[0] = 1; x[1] = c[0];",
+    "shared-object",
+    /shared/,
+  ],
+  [
+    "let a = [0], b = [0], c = [0]; while (x[0]) { a[0]++; x[1] = c[0]; [a, b, c] = [b, a, b]; }",
+    "shared-object",
+    /shared/,
+  ],
+  ["x[0] = acc.asLiteral(x[1], 0, 1);", "unknown-member", /asLiteral/],
   ["const all = [{ v: 1 }]; for (const one of all) one.v++; x[0] = all[0].v;", "shared-object", /shared/],
   ["const p = ps[0]; p.x = 0;", "shared-object", /ps\[i\]\.x = 0[\s\S]*\{ \.\.\.ps\[i\] \}/],
   ["const p = ps[x[0]]; ps[x[1]].x = 0; m[0][0] = p.x;", "shared-object", /store/],
@@ -129,16 +143,39 @@ test("an error shows the kernel, its file and line, and the calls that led there
   const file = import.meta.filename;
   for (let attempt = 0; attempt < 2; attempt++) {
     expect(thrownBy(() => compile(made)).message.split("\n")).toEqual([
-      "Kernel outer: SCALE is not defined inside inner. A function never sees its caller's uses. Give it its own:",
+      `Kernel outer (${file}:${line + 1}): SCALE is not defined inside inner. A function never sees its caller's uses. Give it its own:`,
       "  helper(fn, { uses: () => ({ SCALE }) })",
-      `  in inner (${file}:${line})`,
+      `  in inner (${file}:${line - 1})`,
       "    return v * SCALE;",
       "               ^^^^^",
-      `  in outer (${file}:${line + 3})`,
+      `  in outer (${file}:${line + 1})`,
       "    x[0] = inner(1);",
       "           ^^^^^^^^",
     ]);
   }
+});
+
+test("an error finds its lines in the file, wherever the functions stand and however they were rewritten", () => {
+  const plain = (v) => {
+    return v * UNLISTED;
+  };
+  const made = kernel(
+    [view("f32")],
+    (_acc: unknown, x: number[]) => {
+      const first: number = 0;
+
+      // Neither this comment nor the empty line reaches the compiler.
+      x[first] = plain(first);
+    },
+    { name: "spread", uses: () => ({ plain }) },
+  );
+  const lines = readFileSync(import.meta.filename, "utf8").split("\n");
+  const places = [...thrownBy(() => compile(made)).message.matchAll(/errors\.test\.ts:(\d+)/g)];
+  expect(places.map(([, line]) => lines[line - 1].trim())).toEqual([
+    "const made = kernel(",
+    "return v * UNLISTED;",
+    "x[first] = plain(first);",
+  ]);
 });
 
 test.each([

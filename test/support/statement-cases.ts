@@ -230,6 +230,34 @@ export const STATEMENT_CASES: Record<string, Case> = {
     return [hit ? hit.n : -1, hit?.square ?? -2, hit === null, (hit || { n: 9 }).n, (hit && hit.n) || 0, best?.n];
   }),
 
+  "variables swap their arrays or hand them on, and results may be absent": on((a, b) => {
+    let [from, to] = [
+      [1, a],
+      [0, 0],
+    ];
+    let [older, newer] = [{ n: 0 }, { n: 1 }];
+    for (let step = 0; step < b; step++) {
+      to[step % 2] = (from[0] + from[1]) % 97;
+      if (step !== a) [from, to] = [to, from];
+      newer.n += older.n + step;
+      older = newer;
+      newer = { n: 0 };
+    }
+    const sector = (turn) => {
+      switch (turn % 2) {
+        case 0:
+          return [a, 0.5];
+        case 1:
+          return [2, b];
+      }
+    };
+    const [first, second] = sector(a);
+    let sum = 0;
+    for (const part of sector(b)) sum += part;
+    const hit = a > b && { distance: a - b };
+    return [...from, ...to, older.n, first, second, sum, hit ? hit.distance : -1];
+  }),
+
   "a local array is zeroed each time, and may leave its branch": on((a, b, acc) => {
     let sum = 0;
     for (let n = 0; n < a; n++) {

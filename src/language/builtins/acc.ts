@@ -1,7 +1,7 @@
 // The object that a kernel gets first.
 import type { Axis, Message, Operand } from "../../ir/nodes.ts";
 import type { Context } from "../lower/context.ts";
-import { exactOperand, knownWord, operandOf, truthy } from "../lower/conversions.ts";
+import { exactOperand, knownInteger, knownWord, operandOf, truthy } from "../lower/conversions.ts";
 import { dispatch } from "../lower/flow.ts";
 import { wholeNumber } from "../lower/indices.ts";
 import { newObject } from "../lower/objects.ts";
@@ -9,8 +9,10 @@ import { bounded, int, ZERO } from "../lower/operands.ts";
 import { describe, isArray, isUndefined, type Range, typed, UNDEFINED, type Value } from "../lower/values.ts";
 import { entriesOfShape } from "../lower/views.ts";
 import { CASTS } from "./casts.ts";
+import { COMPLEX } from "./complex.ts";
 import { ACC_MATH } from "./math.ts";
 import { MEMORY, SCOPES } from "./memory.ts";
+import { RANDOM } from "./random.ts";
 import { builtinObject, type FunctionRow, fn, nested, type Row, type Table } from "./tables.ts";
 import { position, WARP } from "./warp.ts";
 
@@ -133,8 +135,25 @@ const ACC: Table = {
   }),
   math: nested("acc.math", ACC_MATH),
   warp: nested("acc.warp", WARP),
+  complex: COMPLEX,
+  ...RANDOM,
   ...CASTS,
   ...MEMORY,
 };
 
-export const accelerator = (cx: Context): Value => builtinObject(cx, "acc", ACC);
+/** What only the library's own text sees. */
+const INTERNAL_ACC: Table = {
+  /** `asLiteral(argument, low, high)`, for an integer argument that lies within those bounds. */
+  asLiteral: fn(3, (cx, [argument, ...bounds]) => {
+    const [low, high] = bounds.map((bound) => knownInteger(cx, bound, "A bound"));
+    return { kind: "typed", operand: bounded(cx, operandOf(cx, argument), low, high), standsForLiteral: true };
+  }),
+};
+
+export function accelerator(cx: Context): Value {
+  const [open, internal] = [ACC, INTERNAL_ACC].map((table) => builtinObject(cx, "acc", table));
+  return {
+    ...open,
+    member: (key) => open.member?.(key) ?? (cx.frame.definition.internal ? internal.member?.(key) : undefined),
+  };
+}

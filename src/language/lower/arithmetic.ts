@@ -19,7 +19,7 @@ import { divide, remainder } from "./division.ts";
 import { noteLinear } from "./linear.ts";
 import { fits, ownType } from "./number-types.ts";
 import { bounded, boundsOf, convert, equals, isNegative, not, select, wrap } from "./operands.ts";
-import { knownValue, literal, type Typed, typed, type Value } from "./values.ts";
+import { knownValue, literal, standsForLiteral, type Typed, typed, type Value } from "./values.ts";
 
 /** JavaScript's own operators, which also take bigints and strings. */
 const ON_LITERALS = {
@@ -93,6 +93,16 @@ function addOrMultiply(cx: Context, operator: "+" | "-" | "*", a: Numeric, b: Nu
   if (type !== "u32") return typed(operand);
   const isUnknown = (value: Numeric): boolean => value.kind === "typed" && value.signUnknown === true;
   return { kind: "typed", operand, signUnknown: operator === "-" || isUnknown(a) || isUnknown(b) };
+}
+
+/** Literals never wrap. So what stands for them stays an `i32` only while its bounds show that it fits. */
+function amongLiterals(cx: Context, operator: "+" | "-" | "*", a: Numeric, b: Numeric, type: Type): Typed {
+  const [left, right] = [a, b].map((value) => boundsOf(cx, widen(cx, value, type)));
+  const corners = left.flatMap((one) => right.map((other) => ON_LITERALS[operator](one, other)));
+  if (type === "i32" && corners.every((corner) => fits(corner, type))) {
+    return { ...addOrMultiply(cx, operator, a, b, type), standsForLiteral: true };
+  }
+  return addOrMultiply(cx, operator, a, b, cx.float === "f64" ? "f64" : type);
 }
 
 function divideOrRemainder(cx: Context, operator: "/" | "%", a: Numeric, b: Numeric, type: Type): Value {
@@ -231,7 +241,9 @@ export function arithmetic(cx: Context, operator: Operator, left: Value, right: 
     case "+":
     case "-":
     case "*":
-      return addOrMultiply(cx, operator, a, b, type);
+      return [a, b].every((one) => one.kind === "literal" || standsForLiteral(one))
+        ? amongLiterals(cx, operator, a, b, type)
+        : addOrMultiply(cx, operator, a, b, type);
     case "/":
     case "%":
       return divideOrRemainder(cx, operator, a, b, type);
@@ -256,5 +268,6 @@ export function unary(cx: Context, operator: "+" | "-" | "~", argument: Value): 
   if (value.kind === "literal") return literal(operator === "-" ? -value.value : ~value.value);
   const type = typeOfNumeric(cx, value);
   if (operator === "~") return typed(cx.compute("not", [wrapTo(cx, value, isBigint(type) ? type : "i32")]));
+  if (standsForLiteral(value)) return amongLiterals(cx, "-", { kind: "literal", value: 0 }, value, type);
   return { kind: "typed", operand: cx.compute("neg", [widen(cx, value, type)]), signUnknown: type === "u32" };
 }

@@ -9,6 +9,7 @@ import { reachesEnd } from "./flow.ts";
 import { areAlike, type Form, fillSlots, formOf, instantiate, isNumeric, partsLike, sameForm } from "./forms.ts";
 import { mapObjects } from "./objects.ts";
 import { int } from "./operands.ts";
+import { restoreIdentities } from "./renaming.ts";
 import { type Cell, type Identity, literal, lookUp, typed, unusable, type Value } from "./values.ts";
 import type { Changes } from "./variables.ts";
 
@@ -184,6 +185,7 @@ export function compileTurn(cx: Context, turn: () => void): Turn {
       if (cell.birth >= since || !cell.value) changes.delete(cell);
       else changes.set(cell, surviving(cx, value, since));
     }
+    restoreIdentities(cx, changes);
     summarise(cx, changes, since, summaries);
 
     // A fraction becomes the default float only if nothing else turns out to give it a type.

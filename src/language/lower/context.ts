@@ -155,7 +155,7 @@ export class Context {
 
   error(code: string, message: string, sites: readonly Site[]): CompileError {
     const { name, origin } = this.kernel.source;
-    const place = origin && !sites.some((site) => site.source.origin) ? ` (${origin.file}:${origin.line})` : "";
+    const place = origin ? ` (${origin.file}:${origin.line})` : "";
     return new CompileError(code, `Kernel ${name}${place}: ${message}\n${sites.map(excerpt).join("\n")}`);
   }
 

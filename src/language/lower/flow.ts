@@ -3,6 +3,7 @@ import type { Operand, Statement, Variable } from "../../ir/nodes.ts";
 import { type Context, type Edge, type Join, UNREACHABLE } from "./context.ts";
 import { type Form, fillSlots, formOf, instantiate } from "./forms.ts";
 import { equals } from "./operands.ts";
+import { restoreIdentities } from "./renaming.ts";
 import { type Cell, type Scope, UNDEFINED, type Value } from "./values.ts";
 
 /** Well past what 200 levels of source need, and well within what the passes after this one can recurse through. */
@@ -74,6 +75,7 @@ export function withJoin(cx: Context, name: string, build: (join: Join) => Value
 }
 
 function merge(cx: Context, edges: readonly Edge[], since: number): { results: Variable[]; value: Value } {
+  const brought = edges.map(({ changes, value }) => restoreIdentities(cx, changes)(value));
   const cells = new Set<Cell>();
   for (const { changes } of edges) for (const cell of changes.keys()) if (!cell.ended) cells.add(cell);
 
@@ -92,7 +94,7 @@ function merge(cx: Context, edges: readonly Edge[], since: number): { results: V
     const values = edges.map(({ changes }) => changes.get(cell) ?? cell.value);
     if (values.some((value) => value !== cell.value)) cx.variables.set(cell, mergeColumn(values, cell.name));
   }
-  const value = mergeColumn(edges.map((edge) => edge.value));
+  const value = mergeColumn(brought);
 
   for (const [n, { exit }] of results.length > 0 ? edges.entries() : []) {
     const slots: Operand[] = [];

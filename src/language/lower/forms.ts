@@ -7,7 +7,7 @@ import type { FloatType, Operand, Scalar, Type } from "../../ir/nodes.ts";
 import { constant, isFloat } from "../../ir/types.ts";
 import { type Context, isYounger } from "./context.ts";
 import { fits, mix, mixWithLiteral, ownType, SIGN_UNKNOWN } from "./number-types.ts";
-import { convert, equals, int, sameOperand, select } from "./operands.ts";
+import { convert, equals, int, mayBeNegative, sameOperand, select } from "./operands.ts";
 import {
   type Aggregate,
   knownValue,
@@ -102,7 +102,11 @@ function slotFor(cx: Context, values: readonly Numeric[]): Form {
 
   const wasUnknown = values.some((value) => value.kind === "typed" && value.signUnknown);
   if (wasUnknown && isFloat(type)) return { kind: "fixed", value: unusable("sign-unknown", SIGN_UNKNOWN) };
-  const mayBeSigned = wasUnknown || types.has("i32") || literals.some((value) => !fits(value, "u32"));
+  const isSigned = (value: Numeric): boolean =>
+    value.kind === "typed" &&
+    value.operand.type === "i32" &&
+    (!value.standsForLiteral || mayBeNegative(cx, value.operand));
+  const mayBeSigned = wasUnknown || values.some(isSigned) || literals.some((value) => !fits(value, "u32"));
   return { kind: "slot", type, signUnknown: type === "u32" && mayBeSigned };
 }
 

@@ -5,6 +5,7 @@ import { type Context, type Join, UNREACHABLE } from "./context.ts";
 import { discard, test } from "./expressions.ts";
 import { arrive, dispatch, fork, withJoin } from "./flow.ts";
 import { formOf } from "./forms.ts";
+import { withoutNullish } from "./members.ts";
 import { Held, newArray, pick } from "./objects.ts";
 import { bounded, boundsOf, int, ZERO } from "./operands.ts";
 import { bind } from "./patterns.ts";
@@ -148,7 +149,9 @@ export function forOf(cx: Context, node: ForOfStatement, labels: readonly string
       bind(cx, declares ? left.declarations[0].id : (left as Pattern), cx.usable(item), declares);
       withTarget(cx, "continue", labels, true, () => cx.execute(node.body));
     });
-  const iterable = cx.evaluate(right);
+  const given = cx.evaluate(right);
+  cx.node = right;
+  const iterable = withoutNullish(cx, given);
   withTarget(cx, "break", labels, true, (end) => {
     dispatch(cx, iterable, (source) => {
       cx.node = right;

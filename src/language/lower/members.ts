@@ -4,7 +4,7 @@ import type { Operand } from "../../ir/nodes.ts";
 import { constantText } from "./arithmetic.ts";
 import type { Context } from "./context.ts";
 import { dispatch } from "./flow.ts";
-import { either } from "./forms.ts";
+import { either, isNumeric } from "./forms.ts";
 import { checkedIndex } from "./indices.ts";
 import { changeEverywhere, fieldOf, mapObjects, mayBeSame, pick, sharedWrite, spoiler, withField } from "./objects.ts";
 import { equals, int, not } from "./operands.ts";
@@ -50,7 +50,8 @@ const asIndex = (key: Value): Value =>
   key.kind === "literal" && typeof key.value === "string" ? literal(Number(key.value)) : key;
 
 /** JavaScript throws on a member of `null`, so a thread that gets there faults. What is left has none. */
-function withoutNullish(cx: Context, choice: Choice): Value {
+export function withoutNullish(cx: Context, choice: Value): Value {
+  if (choice.kind !== "choice") return choice;
   const { selector, options } = choice;
   const present = options.filter((option) => !isNullish(option));
   if (present.length === 0 || present.length === options.length) return choice;
@@ -113,7 +114,7 @@ export function member(cx: Context, from: Reference, key: Value): Reference {
     if (typeof from.view.element === "string") return member(cx, referTo(load(cx, from.view)), key);
     return { kind: "element", view: fieldView(cx, from.view, keyText(cx, key)) };
   }
-  const holder = from.value.kind === "choice" ? withoutNullish(cx, from.value) : cx.usable(from.value);
+  const holder = withoutNullish(cx, cx.usable(from.value));
   if (holder.kind === "choice") return { kind: "pending", choice: holder, keys: [key] };
   if (holder.kind === "view") return stepIntoView(cx, holder, key);
   if (holder.kind !== "aggregate") return referTo(plainMember(cx, holder, key));
@@ -130,7 +131,12 @@ const follow = (cx: Context, option: Value, keys: readonly Value[]): Reference =
 export function read(cx: Context, reference: Reference): Value {
   if (reference.kind === "value") return cx.usable(reference.value);
   if (reference.kind === "element") return load(cx, reference.view);
-  return dispatch(cx, reference.choice, (option) => read(cx, follow(cx, option, reference.keys)));
+  const { choice, keys } = reference;
+  // As in `hit = inside && { t }`: the path on which it is `false` has no fields, and is most likely never read.
+  const lacksFields = (option: Value): boolean => isNumeric(option) && !choice.options.every(isNumeric);
+  return dispatch(cx, choice, (option) =>
+    lacksFields(option) && keys.length === 1 ? UNDEFINED : read(cx, follow(cx, option, keys)),
+  );
 }
 
 export const getMember = (cx: Context, value: Value, key: Value): Value => read(cx, member(cx, referTo(value), key));

@@ -15,7 +15,7 @@ import { compare } from "./comparisons.ts";
 import type { Context } from "./context.ts";
 import { truthy } from "./conversions.ts";
 import { branch, dispatch } from "./flow.ts";
-import { assignVariable, getMember, write } from "./members.ts";
+import { assignVariable, getMember, withoutNullish, write } from "./members.ts";
 import { Held, newArray, newObject, pick } from "./objects.ts";
 import { int } from "./operands.ts";
 import { referenceOf } from "./references.ts";
@@ -38,7 +38,7 @@ const LENGTH_VARIES = "The length of this array depends on the path taken, but m
 export function itemsOf(cx: Context, value: Value): readonly Value[] {
   if (isArray(value)) return value.items;
   if (value.kind === "choice") {
-    const array = dispatch(cx, value, (option) => newArray(cx, itemsOf(cx, option)));
+    const array = dispatch(cx, withoutNullish(cx, value), (option) => newArray(cx, itemsOf(cx, option)));
     return isArray(array) ? array.items : cx.fail("changing-shape", LENGTH_VARIES);
   }
   const length = value.kind === "view" ? value.extents[0] : undefined;
@@ -145,7 +145,7 @@ export function bind(cx: Context, pattern: Pattern, value: Value, declares: bool
     return;
   }
   const source = new Held(cx);
-  source.add(value);
+  source.add(pattern.type === "MemberExpression" ? value : withoutNullish(cx, value));
   if (pattern.type === "ArrayPattern") bindArray(cx, pattern, source, declares);
   else if (pattern.type === "ObjectPattern") bindObject(cx, pattern, source, declares);
   else {

@@ -21,6 +21,8 @@ export interface Typed {
   readonly signUnknown?: boolean;
   /** For a `u32` that came from an `i32` and may be negative, that `i32`. */
   readonly signed?: Operand;
+  /** An integer that has the meaning of a literal, but is an argument so that a new value compiles nothing. */
+  readonly standsForLiteral?: boolean;
 }
 
 /** A quotient of 32-bit integers, which is not worked out until its use shows whether a float is needed. */
@@ -164,6 +166,8 @@ export const unusable = (code: string, message: string): Unusable => ({ kind: "u
 
 export const UNDEFINED = literal(undefined);
 
+export const standsForLiteral = (value: Value): value is Typed =>
+  value.kind === "typed" && value.standsForLiteral === true;
 export const isUndefined = (value: Value): boolean => value.kind === "literal" && value.value === undefined;
 export const isNullish = (value: Value): boolean => value.kind === "literal" && (value.value ?? null) === null;
 export const isArray = (value: Value): value is Aggregate & { keys: undefined } =>
