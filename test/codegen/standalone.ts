@@ -5,7 +5,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { type InstructionSet, REQUIRED_FLAGS } from "../../src/codegen/c/abi.ts";
+import { GCC_FLAGS, type InstructionSet, REQUIRED_FLAGS } from "../../src/codegen/c/abi.ts";
 import { generateC } from "../../src/codegen/c/index.ts";
 import { viewFacts } from "../../src/codegen/simd/launch-facts.ts";
 import { sizeOf } from "../../src/core/element-types.ts";
@@ -108,7 +108,21 @@ export function openRunner({ compiler: [compiler, ...flags], instructions, emula
     const known = views.map(({ shape, pitches }, n) => viewFacts(sizeOf(program.views[n].element), shape, pitches));
     const facts = { views: known, aliased, sweep: sweep !== undefined };
     const { source, scratchBytes, reports } = generateC(program, facts, instructions, validateProgram);
-    run(compiler, [...flags, ...REQUIRED_FLAGS, "-x", "c", "-", "-o", library, "-lm"], source);
+    run(
+      compiler,
+      [
+        ...flags,
+        ...REQUIRED_FLAGS,
+        ...(compiler.endsWith("gcc") ? GCC_FLAGS : []),
+        "-x",
+        "c",
+        "-",
+        "-o",
+        library,
+        "-lm",
+      ],
+      source,
+    );
 
     const grid = facts.sweep ? [SWEEP_SHARES, 1, 1] : request.gridDim;
     const { regions, offsets } = regionsOf(request);

@@ -93,6 +93,15 @@ test("a compiler that crashes, hangs, writes rubbish or vanishes fails one task,
   expect([status, ...stdout.split("\n")]).toEqual([0, ...codes.map((code) => `DeviceError ${code}`), "2,4,6"]);
 });
 
+test("a compiler whose optimiser crashes is run again without it", async () => {
+  const { path } = compiler(
+    "brittle cc",
+    'case "$*" in *-O0*|*-dM*) ;; *) echo "internal compiler error" >&2; exit 1;; esac',
+  );
+  const text = `${DOUBLE} console.log(await attempt((await ww.openDevice("cpu")).createQueue()));`;
+  expect(await run(text, { CC: path })).toEqual({ status: 0, stdout: "2,4,6", stderr: "" });
+});
+
 test("processes share a cold cache", async () => {
   const text = `${DOUBLE} console.log(await attempt((await ww.openDevice("cpu")).createQueue()));`;
   const env = { WARPWEFT_CACHE_DIR: join(folder, "shared cache") };

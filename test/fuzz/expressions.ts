@@ -53,7 +53,7 @@ export function index(scope: Scope, extent: number, extentText: string, depth: n
 export function element(around: Scope, array: Indexed, depth: number): Code {
   const { name, shape, field = "", isView } = array;
   // An array literal that is indexed out of bounds gives JavaScript no fault.
-  const scope = array.private === "literal" ? { ...around, budget: { ...around.budget, risks: 0 } } : around;
+  const scope = array.isLiteral ? { ...around, budget: { ...around.budget, risks: 0 } } : around;
   const indices = shape.map((extent, d) => {
     const extentText = isView && scope.dice.chance(70) ? `${name}.shape[${d}]` : `${extent}`;
     return code`[${index(scope, extent, extentText, depth)}]`;

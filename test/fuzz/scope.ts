@@ -64,6 +64,7 @@ export interface Indexed {
   readonly isView?: boolean;
   /** An array literal converts nothing that is stored in it. */
   readonly private?: "local" | "literal";
+  readonly isLiteral?: boolean;
 }
 
 /** An element of a view that is this thread's alone. */

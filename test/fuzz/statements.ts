@@ -114,7 +114,7 @@ function aggregate(scope: Scope): Written {
   };
   const list = (): Written => {
     const type = kind === "small" ? "i32" : kind;
-    const array = { name, type, shape: [3], private: "literal" } as const;
+    const array = { name, type, shape: [3], private: "literal", isLiteral: true } as const;
     return [code`const ${name} = [${of(type)}, ${of(type)}, ${of(type)}];`, extended(scope, { arrays: [array] })];
   };
   const local = (): Written => {

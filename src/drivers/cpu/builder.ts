@@ -9,6 +9,8 @@ import type { Toolchain } from "./toolchain.ts";
 const LIBRARIES = process.platform === "linux" ? ["-lm", "-ldl"] : ["-lm"];
 const LEAST_SECONDS = 45;
 const CHARACTERS_PER_SECOND = 2000;
+/** What gcc and clang say when they fail by a fault of their own. Slow code is better than none. */
+const OPTIMISER_CRASH = /internal compiler error|PLEASE submit a bug report/;
 
 /** Turns C source into a loaded library, by way of the disk cache. */
 export class Builder {
@@ -39,7 +41,10 @@ export class Builder {
     return withFolder(folder, async () => {
       const built = join(folder, key);
       const all = [...flags, "-pipe", ...userFlags, "-x", "c", "-", "-o", built, ...LIBRARIES];
-      await runCompiler({ command, flags: all, source, seconds });
+      await runCompiler({ command, flags: all, source, seconds }).catch((error: DeviceError) => {
+        if (!OPTIMISER_CRASH.test(error.message)) throw error;
+        return runCompiler({ command, flags: [...all, "-O0"], source, seconds });
+      });
       let cached: string | undefined;
       try {
         cached = this.#cache.write(key, readFileSync(built));

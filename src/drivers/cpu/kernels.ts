@@ -1,5 +1,5 @@
 // From a launch to loaded machine code, and the release of code that is no longer used.
-import { ENTRY_POINT, REQUIRED_FLAGS } from "../../codegen/c/abi.ts";
+import { ENTRY_POINT, GCC_FLAGS, REQUIRED_FLAGS } from "../../codegen/c/abi.ts";
 import { generateC } from "../../codegen/c/index.ts";
 import type { LaunchFacts } from "../../codegen/simd/launch-facts.ts";
 import type { Program } from "../../ir/nodes.ts";
@@ -57,10 +57,11 @@ export class Kernels {
   }
 
   #build(program: Program, facts: LaunchFacts): Promise<CpuCode> {
-    const { instructions, targetFlags } = this.#builder.toolchain;
+    const { instructions, isClang, targetFlags } = this.#builder.toolchain;
     const { source, flags, scratchBytes, reports } = generateC(program, facts, instructions);
     const reporter: Reporter = { name: program.name, reports };
-    return this.#builder.build(source, [...REQUIRED_FLAGS, ...flags, ...targetFlags], async (path) => {
+    const all = [...REQUIRED_FLAGS, ...(isClang ? [] : GCC_FLAGS), ...flags, ...targetFlags];
+    return this.#builder.build(source, all, async (path) => {
       const pool = await this.#pool();
       const library = pool.load(path);
       const entry = library && pool.symbol(library, ENTRY_POINT);

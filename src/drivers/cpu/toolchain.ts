@@ -13,6 +13,7 @@ export interface Toolchain {
   readonly command: readonly string[];
   /** Changes with the compiler, the processor and the user's flags. */
   readonly identity: string;
+  readonly isClang: boolean;
   readonly instructions: InstructionSet;
   /** The flags that select those instructions. */
   readonly targetFlags: readonly string[];
@@ -33,7 +34,7 @@ const AVX2 = ["AVX2", "FMA"];
 const AVX512 = [...AVX2, "AVX512F", "AVX512DQ", "AVX512BW", "AVX512VL"];
 /** They come with AVX2 on every real processor, but a virtual one may hide them. */
 const COMPANIONS = ["F16C", "BMI", "BMI2", "LZCNT", "POPCNT"];
-const FEATURES = [...AVX512, ...COMPANIONS, "aarch64"];
+const FEATURES = [...AVX512, ...COMPANIONS, "aarch64", "clang"];
 /** The best comes first. */
 const NEEDS: Readonly<Record<InstructionSet, readonly string[]>> = {
   avx512: AVX512,
@@ -151,5 +152,6 @@ export async function findToolchain(processor: Processor, cache: DiskCache): Pro
     probes.delete(key);
     throw error;
   });
-  return { command, identity, userFlags, seconds, ...chooseInstructions(found, env.WARPWEFT_SIMD) };
+  const isClang = found.features.includes("clang");
+  return { command, identity, isClang, userFlags, seconds, ...chooseInstructions(found, env.WARPWEFT_SIMD) };
 }
