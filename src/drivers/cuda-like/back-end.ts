@@ -14,12 +14,12 @@ export const describeCard = (measures: Measures): DeviceInfo => ({
 });
 
 /** `start` loads the vendor's library and finds at least one GPU, or throws a `DeviceError`. */
-export function backEndOf(start: (koffi: Koffi) => Vendor): BackEnd {
+export function backEndOf(start: (koffi: Koffi) => Promise<Vendor>): BackEnd {
   let started: Vendor | undefined;
   const vendor = async (): Promise<Vendor> => {
     if (!process.arch.includes("64")) throw new DeviceError("no-such-device", "GPUs need a 64-bit build of Node.");
     const koffi = await loadKoffi();
-    started ??= start(koffi);
+    started ??= await start(koffi);
     return started;
   };
   return {

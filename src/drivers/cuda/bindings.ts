@@ -1,6 +1,8 @@
 // The part of CUDA's driver API that we use. A name with a suffix is the one that cuda.h maps the plain name to.
 import { sharedPrototypes } from "../cuda-like/vendor.ts";
 
+export const INSTALL = "Install NVIDIA's driver, version 525 or later; in a container, pass the GPU in (`--gpus all`).";
+
 export const CUDA_PROTOTYPES = {
   ...sharedPrototypes({
     allocate: "cuMemAlloc_v2",
