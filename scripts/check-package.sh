@@ -22,7 +22,7 @@ use() {
   npm install --no-audit --no-fund --loglevel=error "$2"
   cp "$root/test/package/consumer.ts" .
   "$root/node_modules/.bin/tsc" --strict --noUncheckedIndexedAccess --module nodenext --target es2022 consumer.ts
-  for device in cpu debug; do WARPWEFT_DEVICE=$device node consumer.js; done
+  for device in cpu wasm debug; do WARPWEFT_DEVICE=$device node consumer.js; done
   node_modules/.bin/warpweft devices
 }
 

@@ -1,3 +1,4 @@
+import { DeviceError } from "../../core/errors.ts";
 import type { Program } from "../../ir/nodes.ts";
 import { type Inspector, vectorise } from "../simd/index.ts";
 import { forEachInstruction } from "../simd/instructions.ts";
@@ -11,6 +12,10 @@ import { chooseAnchors, hoistInvariants } from "./placement.ts";
 import { writeList } from "./statements.ts";
 import { writeWarmUp } from "./support.ts";
 import { PARAMETER_TYPES, PART_BYTES, Unit } from "./unit.ts";
+
+/** The limits that all engines set on one function. */
+const MOST_CODE_BYTES = 7_654_321;
+const MOST_LOCALS = 50_000;
 
 /** A whole module for the kernel. */
 export function generateWasm(
@@ -45,8 +50,16 @@ export function generateWasm(
     instructions: [prologue, unit.bytes],
     hints: unit.hints.map(({ at, taken }) => ({ at: prologue.length + at, taken })),
   };
+  const module = encodeModule([run], isShared, program.name);
+  if (module.length > MOST_CODE_BYTES || unit.locals.types.length > MOST_LOCALS) {
+    throw new DeviceError(
+      "kernel-too-large",
+      `Kernel ${program.name} takes ${module.length} bytes of code and ${unit.locals.types.length} variables, and ` +
+        `WebAssembly allows ${MOST_CODE_BYTES} and ${MOST_LOCALS}. Split it up, or give it a smaller warpSize.`,
+    );
+  }
   return {
-    module: encodeModule([run], isShared, program.name),
+    module,
     data: Uint8Array.from(unit.data),
     scratchBytes: unit.scratchBytes,
     reports: vectorised.reports,

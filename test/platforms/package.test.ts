@@ -1,0 +1,131 @@
+// The built package, installed into a project of its own.
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { gzipSync } from "node:zlib";
+import { chromium } from "playwright";
+import * as vite from "vite";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { chromiumOptions, findProgram, ISOLATING_HEADERS } from "../support/find-program.ts";
+
+const BUDGET_BYTES = 150_000;
+const WORKED = { isRight: true, fault: "index-out-of-bounds" };
+
+const root = fileURLToPath(new URL("../..", import.meta.url));
+const project = realpathSync(mkdtempSync(join(tmpdir(), "warpweft-project-")));
+const page = (head = "") => `<!doctype html>${head}<script type="module" src="./page.js"></script>`;
+let browser;
+
+beforeAll(async () => {
+  const installed = join(project, "node_modules/warpweft");
+  const tsc = [join(root, "node_modules/typescript/bin/tsc"), "-p", join(root, "tsconfig.build.json"), "--noCheck"];
+  execFileSync(process.execPath, [...tsc, "--declaration", "false", "--outDir", join(installed, "dist")]);
+  cpSync(join(root, "package.json"), join(installed, "package.json"));
+  for (const name of ["acorn", "koffi"])
+    symlinkSync(join(root, "node_modules", name), join(project, "node_modules", name));
+  cpSync(join(root, "test/platforms/program.js"), join(project, "program.js"));
+
+  const imports = { warpweft: "/node_modules/warpweft/dist/index.js", acorn: "/node_modules/acorn/dist/acorn.mjs" };
+  const files = {
+    "package.json": '{ "type": "module", "dependencies": { "warpweft": "*" } }',
+    "index.html": page(),
+    "mapped.html": page(`<script type="importmap">${JSON.stringify({ imports })}</script>`),
+    "page.js": 'import { run } from "./program.js";\nglobalThis.run = run;',
+    "main.js": 'import { run } from "./program.js";\nconsole.log(JSON.stringify(await run("wasm")));',
+    "everything.js": 'import * as all from "warpweft";\nglobalThis.all = all;',
+  };
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(project, name), text);
+  browser = await chromium.launch(chromiumOptions());
+});
+
+afterAll(async () => {
+  await browser?.close();
+  rmSync(project, { recursive: true, force: true });
+});
+
+async function runAt(url: string, device?: string) {
+  const tab = await browser.newPage();
+  try {
+    await tab.goto(url);
+    return await tab.evaluate((name) => globalThis.run(name).catch(({ code, message }) => ({ code, message })), device);
+  } finally {
+    await tab.close();
+  }
+}
+
+/** Serves the folder's files as they are, and runs the page. */
+async function runStatic(folder: string, path: string, headers = {}, device?: string) {
+  const server = createServer(async ({ url }, response) => {
+    const body = await readFile(join(folder, url)).catch(() => undefined);
+    const type = url.endsWith(".html") ? "text/html" : "text/javascript";
+    response.writeHead(body ? 200 : 404, { ...headers, "Content-Type": type }).end(body);
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  return runAt(`http://127.0.0.1:${server.address().port}/${path}`, device).finally(() => server.close());
+}
+
+const quiet = { root: project, configFile: false, logLevel: "silent" } as const;
+
+describe.each([
+  { where: "on an isolated page", headers: ISOLATING_HEADERS, name: /2 threads/ },
+  { where: "on a page that is not isolated", headers: {}, name: /1 thread, as the page is not/ },
+])("$where", ({ headers, name }) => {
+  const expected = { ...WORKED, backend: "wasm", name: expect.stringMatching(name) };
+
+  test("through an import map", async () => {
+    expect(await runStatic(project, "mapped.html", headers)).toEqual(expected);
+  });
+
+  test("built by Vite", async () => {
+    await vite.build(quiet);
+    expect(await runStatic(join(project, "dist"), "index.html", headers)).toEqual(expected);
+  });
+
+  test("served by Vite", async () => {
+    const server = await vite.createServer({ ...quiet, server: { host: "127.0.0.1", port: 0, headers } });
+    await server.listen();
+    expect(await runAt(server.resolvedUrls.local[0]).finally(() => server.close())).toEqual(expected);
+  });
+});
+
+test("the debug device works in a page", async () => {
+  expect(await runStatic(project, "mapped.html", {}, "debug")).toMatchObject({ ...WORKED, backend: "debug" });
+});
+
+test.each([
+  ["worker-src 'none'", ISOLATING_HEADERS, /worker-src blob:/],
+  ["worker-src 'none'", {}, /worker-src blob:/],
+  ["script-src 'self' 'unsafe-inline'", {}, /wasm-unsafe-eval/],
+])("a policy of %s gets an error that says what to allow", async (policy, headers, advice) => {
+  const { message } = await runStatic(project, "mapped.html", { ...headers, "Content-Security-Policy": policy });
+  expect(message).toMatch(advice);
+});
+
+test("a bundle has nothing of Node's, and the core with wasm keeps to its budget", async () => {
+  const rolldownOptions = { input: join(project, "everything.js") };
+  const { output } = await vite.build({ ...quiet, build: { write: false, rolldownOptions } });
+  const modules = output.flatMap((chunk) => chunk.moduleIds);
+  expect(modules.filter((id) => /koffi|node:|browser-external|drivers\/(native|system)/.test(id))).toEqual([]);
+
+  // A Set's iterator also meets what is added on the way.
+  const loaded = new Set(output.filter((chunk) => chunk.isEntry || chunk.facadeModuleId?.endsWith("wasm/index.js")));
+  expect(loaded.size).toBe(2);
+  for (const { imports } of loaded) for (const chunk of output) if (imports.includes(chunk.fileName)) loaded.add(chunk);
+  const bytes = [...loaded].reduce((sum, { code }) => sum + gzipSync(code).length, 0);
+  console.log(`The core with wasm takes ${bytes} of ${BUDGET_BYTES} bytes, gzipped.`);
+  expect(bytes).toBeLessThan(BUDGET_BYTES);
+});
+
+test.each([
+  ["bun", []],
+  ["deno", ["run", "--allow-read", "--allow-env", "--allow-sys"]],
+])("under %s it works, and the process then ends by itself", (runtime, flags) => {
+  const options = { cwd: project, encoding: "utf8", timeout: 50_000 } as const;
+  const printed = execFileSync(findProgram(runtime.toUpperCase(), runtime), [...flags, "main.js"], options);
+  expect(JSON.parse(printed)).toEqual({ ...WORKED, backend: "wasm", name: expect.stringMatching(/2 threads/) });
+});

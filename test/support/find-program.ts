@@ -1,0 +1,21 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+
+/** The path in the variable, or else that of the first of the names on the PATH. */
+export function findProgram(variable: string, ...names: string[]): string {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  const paths = names.flatMap((name) => folders.map((folder) => join(folder, name)));
+  const found = process.env[variable] ?? paths.find(existsSync);
+  if (!found) throw new Error(`These tests need ${names[0]}. Put it on the PATH, or name it in ${variable}.`);
+  return found;
+}
+
+export const chromiumOptions = () => ({
+  executablePath: findProgram("CHROMIUM", "chromium", "chromium-browser", "google-chrome"),
+  args: ["--disable-gpu", "--disable-quic"],
+});
+
+export const ISOLATING_HEADERS = {
+  "Cross-Origin-Opener-Policy": "same-origin",
+  "Cross-Origin-Embedder-Policy": "require-corp",
+};

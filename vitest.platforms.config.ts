@@ -1,0 +1,44 @@
+// What needs more than Node: the conformance suite in Chromium, and the built package in pages, Bun and Deno.
+import { fileURLToPath } from "node:url";
+import { playwright } from "@vitest/browser-playwright";
+import { defineConfig } from "vitest/config";
+import { chromiumOptions, ISOLATING_HEADERS } from "./test/support/find-program.ts";
+
+const source = (path: string): string => fileURLToPath(new URL(`src/${path}`, import.meta.url));
+const timeouts = { testTimeout: 60_000, hookTimeout: 120_000 };
+
+const inChromium = (name: string, isIsolated: boolean) => ({
+  resolve: {
+    alias: [
+      { find: /^warpweft$/, replacement: source("index.ts") },
+      // What the `browser` field does for the built package.
+      { find: /^(\.\/drivers|\.\.)\/system\.ts$/, replacement: source("drivers/no-system.ts") },
+    ],
+  },
+  server: { headers: isIsolated ? ISOLATING_HEADERS : {} },
+  optimizeDeps: { include: ["acorn", "decimal.js", "fast-check"] },
+  test: {
+    ...timeouts,
+    include: ["test/conformance/**/*.test.ts", "test/browser/*.test.ts"],
+    // It starts processes.
+    exclude: ["test/conformance/examples.test.ts"],
+    env: { WARPWEFT_DEVICE: "wasm", WARPWEFT_REQUIRE: "wasm", IS_ISOLATED: String(isIsolated) },
+    browser: {
+      enabled: true,
+      headless: true,
+      screenshotFailures: false,
+      provider: playwright({ launchOptions: chromiumOptions() }),
+      instances: [{ browser: "chromium" as const, name }],
+    },
+  },
+});
+
+export default defineConfig({
+  test: {
+    projects: [
+      inChromium("isolated", true),
+      inChromium("not-isolated", false),
+      { test: { ...timeouts, name: "package", include: ["test/platforms/*.test.ts"] } },
+    ],
+  },
+});
