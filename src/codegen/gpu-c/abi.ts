@@ -12,6 +12,8 @@ export interface GpuTarget {
   readonly hasF64: boolean;
   /** The device's own `f32` quotients and roots are not correctly rounded, but those that it works out in `f64` are. */
   readonly dividesInF64?: boolean;
+  /** The compiler cannot be trusted with barriers in branches: see one-barrier.ts. */
+  readonly needsOneBarrier?: boolean;
 }
 
 export interface GpuViewFacts {

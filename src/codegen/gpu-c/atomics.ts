@@ -28,7 +28,7 @@ function updated(unit: Unit, operation: AtomicOperation, type: Type, old: Expres
 function swapLoop(unit: Unit, operation: AtomicOperation, { space, type }: AtomicPlace): string {
   const [word, name] = [unsignedOf(type), unit.type(type)];
   const parameters = [`${pointerTo(unit, space, word)} address`, `${name} value`];
-  const suffix = unit.dialect.spaces[space].trim();
+  const suffix = unit.dialect.spaces[space].replace(/[^a-z]/g, "");
   return unit.function(`ww_atomic_${operation}_${type}${suffix && `_${suffix}`}`, name, parameters, () => {
     const [address, seen] = [atom("address"), atom("seen")];
     const wanted = toBits(unit, type, updated(unit, operation, type, atom("old"), atom("value")));

@@ -5,13 +5,19 @@
  * smaller, and then share a hardware warp and its mask.
  */
 import { elementCount } from "../../core/shapes.ts";
-import type { Combiner, Scalar, Type, WarpCombine, WarpVote } from "../../ir/nodes.ts";
+import type { Combiner, Scalar, Shuffle, Type, WarpCombine, WarpVote } from "../../ir/nodes.ts";
 import { bitsOf, coerce, INTEGER_RANGES, isFloat, isInteger } from "../../ir/types.ts";
 import { arithmetic, fromBits, toBits } from "./expressions.ts";
-import { atom, binary, call, cast, choose, type Expression, not } from "./tree.ts";
+import { waitAt } from "./one-barrier.ts";
+import { atom, binary, call, cast, choose, type Expression, type Node, not, perform, when } from "./tree.ts";
 import { spell, type Unit } from "./unit.ts";
 
-const MASK = atom("mask");
+/** The lane that a shuffle reads, for a distance below its width. */
+const SOURCES = {
+  up: "own % width >= by ? own - by : own",
+  down: "own % width + by < width ? own + by : own",
+  xor: "own ^ by",
+};
 
 function identityOf(combiner: Combiner, type: Type): Scalar {
   if (isFloat(type)) return combiner === "add" ? -0 : (combiner === "min" ? 1 : -1) * Number.POSITIVE_INFINITY;
@@ -24,6 +30,8 @@ export class Collectives {
   /** Whether the code has a warp operation, and whether a vote through shared memory. */
   usesLanes = false;
   usesTally = false;
+  /** How many barriers go through the one that `needsOneBarrier` leaves. */
+  waits = 0;
   readonly #unit: Unit;
   /** This thread's linear index in its block. */
   readonly #thread: string;
@@ -47,34 +55,35 @@ export class Collectives {
     return choose(atom(`${this.#thread} < ${threads - partial}u`), whole, rest);
   }
 
-  /** A barrier that gives the number of threads whose condition holds; with `any`, just something that is 0 for none. */
-  blockVote(of: "count" | "any", condition: Expression): Expression {
-    const { dialect } = this.#unit;
-    if (dialect.barrierVotes) return spell(dialect.barrierVotes[of], condition);
+  barrier(): Node {
+    const { target, dialect } = this.#unit;
+    return target.needsOneBarrier ? waitAt(++this.waits) : perform(atom(dialect.barrier));
+  }
+
+  /**
+   * A barrier that gives the number of threads whose condition holds; with `any`, just something that is 0 for none.
+   * The next statement must evaluate what this returns.
+   */
+  blockVote(of: "count" | "any", condition: Expression, out: Node[]): Expression {
+    const { barrierVotes } = this.#unit.dialect;
+    if (barrierVotes) return spell(barrierVotes[of], condition);
     this.usesTally = true;
     // Two counters take turns, so that a thread which runs ahead cannot change the one that others still read.
-    const body = `local u32* counter = counters + seen[2];
-if (condition) atomic_inc(counter);
-${dialect.barrier};
-const u32 total = *counter, count = total - seen[0];
+    out.push(when(condition, perform(atom("atomic_inc(&ww_counters[ww_seen[2]])"))), this.barrier());
+    const body = `const u32 total = counters[seen[2]], count = total - seen[0];
 seen[0] = seen[1];
 seen[1] = total;
 seen[2] ^= 1u;
 return count;`;
-    const name = this.#unit.function(
-      "ww_tally",
-      "i32",
-      ["local u32* counters", "u32* seen", "bool condition"],
-      () => body,
-    );
-    return call(name, atom("ww_counters"), atom("ww_seen"), condition);
+    const name = this.#unit.function("ww_tally", "i32", ["__local u32* counters", "u32* seen"], () => body);
+    return call(name, atom("ww_counters"), atom("ww_seen"));
   }
 
   /** What a kernel starts with. */
   prologue(): string[] {
     if (!this.usesTally) return [];
     return [
-      "local u32 ww_counters[2];",
+      "__local u32 ww_counters[2];",
       "u32 ww_seen[3] = {0u, 0u, 0u};",
       `if (${this.#thread} == 0u) ww_counters[0] = ww_counters[1] = 0u;`,
       `${this.#unit.dialect.barrier};`,
@@ -100,14 +109,14 @@ return count;`;
     return of === "ballot" ? cast("u64", lanes) : binary(lanes, of === "all" ? "==" : "!=", atom("0u"));
   }
 
-  /** The value of a lane of the kernel's warp, or the caller's own if that lane is not in the mask. */
-  shuffle(type: Type, mask: Expression, value: Expression, lane: Expression): Expression {
+  /** A lane that is not in the mask gives the caller's own value. See `isPlainShuffle` for the modes but `index`. */
+  shuffle({ mode, result: { type } }: Shuffle, mask: Expression, [value, selector, width]: Expression[]): Expression {
+    if (mode !== "index") return call(this.#shuffleBy(mode, type), mask, value, selector, width);
     const name = this.#laneFunction("shuffle", type, ["i32 lane"], () => [
-      `const u32 source = ${this.#firstLane()} + lane;`,
-      `const bool isThere = mask == ${this.#lowBits(this.#lanes)} || (mask >> source & 1u) != 0u;`,
-      `return ${this.#read(type)}(mask, value, isThere ? source : ${this.#ownLane()});`,
+      `const u32 own = ${this.#ownLane()}, source = ${this.#firstLane()} + lane;`,
+      this.#readIfThere(type),
     ]);
-    return call(name, mask, value, lane);
+    return call(name, mask, value, selector);
   }
 
   combine({ mode, combiner, result: { type } }: WarpCombine, mask: Expression, value: Expression): Expression {
@@ -119,17 +128,26 @@ return count;`;
 
   #reduce(type: Type, join: (a: string, b: string) => string): string[] {
     const lowest = arithmetic(this.#unit, "ffs", this.maskType, [atom("peers")]).text;
+    const [name, read, full] = [this.#unit.type(type), this.#read(type), this.#lowBits(this.#lanes)];
+    const eachStride = `for (u32 stride = ${this.#warpSize / 2}u; stride > 0u; stride /= 2u) {`;
+    const partner = this.#unit.dialect.shufflesBy
+      ? `${this.#shuffleBy("xor", type)}(${full}, value, stride, ${this.#lanes}u)`
+      : `${read}(${full}, value, own ^ stride)`;
     return [
       `const u32 own = ${this.#ownLane()};`,
-      "// A partner that is not there would hold the same as all lanes a multiple of twice the step away from it.",
-      `${this.maskType} alike = (${this.maskType})1 << ${this.#firstLane()};`,
+      `if (mask == ${full}) {`,
       "#pragma unroll",
-      `for (u32 stride = ${this.#warpSize / 2}u; stride > 0u; stride /= 2u) {`,
+      `  ${eachStride}`,
+      `    value = ${join("value", partner)};`,
+      "  }",
+      "  return value;",
+      "}",
+      "// A partner that is not there would hold the same as all lanes a multiple of twice the stride away from it.",
+      `${this.maskType} alike = (${this.maskType})1 << ${this.#firstLane()};`,
+      eachStride,
       `  const ${this.maskType} peers = mask & alike << ((own ^ stride) & (2u * stride - 1u));`,
-      `  const bool isFull = mask == ${this.#lowBits(this.#lanes)};`,
-      `  const u32 source = isFull ? own ^ stride : peers != 0u ? ${lowest} - 1 : own;`,
-      `  const ${this.#unit.type(type)} other = ${this.#read(type)}(mask, value, source);`,
-      `  if (isFull || peers != 0u) value = ${join("value", "other")};`,
+      `  const ${name} other = ${read}(mask, value, peers != 0u ? ${lowest} - 1 : own);`,
+      `  if (peers != 0u) value = ${join("value", "other")};`,
       "  alike |= alike << stride;",
       "}",
       "return value;",
@@ -171,20 +189,40 @@ return count;`;
     return this.#unit.function(`ww_${name}_${type}`, this.#unit.type(type), parameters, () => body().join("\n"));
   }
 
+  #shuffleBy(mode: keyof typeof SOURCES, type: Type): string {
+    return this.#laneFunction(`shuffle_${mode}`, type, ["u32 by", "u32 width"], () => [
+      `if (mask == ${this.#lowBits(this.#lanes)}) {`,
+      ...this.#byWords(type, this.#unit.dialect.shufflesBy![mode], "by", "width").map((line) => `  ${line}`),
+      "}",
+      `const u32 own = ${this.#ownLane()}, source = ${SOURCES[mode]};`,
+      this.#readIfThere(type),
+    ]);
+  }
+
+  #readIfThere(type: Type): string {
+    const isThere = `mask == ${this.#lowBits(this.#lanes)} || (mask >> source & 1u) != 0u`;
+    return `return ${this.#read(type)}(mask, value, ${isThere} ? source : own);`;
+  }
+
   /** Names the function that reads a value from a lane of the hardware's warp, which must be in the mask. */
   #read(type: Type): string {
+    return this.#laneFunction("read_lane", type, ["u32 source"], () =>
+      this.#byWords(type, this.#unit.dialect.shuffle, "source"),
+    );
+  }
+
+  /** Returns `value` after a shuffle of each of its words. */
+  #byWords(type: Type, spelling: string, ...more: string[]): string[] {
     const unit = this.#unit;
-    const word = (bits: Expression): Expression => spell(unit.dialect.shuffle, MASK, bits, atom("source"));
-    return this.#laneFunction("read_lane", type, ["u32 source"], () => {
-      const bits = toBits(unit, type, atom("value"));
-      if (bitsOf(type) === 32) return [`return ${fromBits(unit, type, word(bits)).text};`];
-      return [
-        `const u64 bits = ${bits.text};`,
-        `const u32 low = ${word(atom("(u32)bits")).text};`,
-        `const u64 high = ${word(atom("(u32)(bits >> 32)")).text};`,
-        `return ${fromBits(unit, type, atom("(high << 32 | low)")).text};`,
-      ];
-    });
+    const word = (bits: Expression): Expression => spell(spelling, atom("mask"), bits, ...more.map(atom));
+    const bits = toBits(unit, type, atom("value"));
+    if (bitsOf(type) === 32) return [`return ${fromBits(unit, type, word(bits)).text};`];
+    return [
+      `const u64 bits = ${bits.text};`,
+      `const u32 low = ${word(atom("(u32)bits")).text};`,
+      `const u64 high = ${word(atom("(u32)(bits >> 32)")).text};`,
+      `return ${fromBits(unit, type, atom("(high << 32 | low)")).text};`,
+    ];
   }
 
   #lowBits(count: number): string {

@@ -50,6 +50,8 @@ export interface Dialect {
   /** Among the lanes of the mask `$0`: those whose `$1` holds, and the `u32` `$1` of lane `$2`. */
   readonly ballot: string;
   readonly shuffle: string;
+  /** Shuffles of `$1` by `$2` lanes, within groups of `$3`, where the hardware works out the source lane. */
+  readonly shufflesBy?: { readonly up: string; readonly down: string; readonly xor: string };
 }
 
 const lines = (...parts: string[]): string => parts.join("\n");
@@ -146,6 +148,11 @@ const CUDA: Dialect = {
   fences: { warp: "__syncwarp($0)", block: "__threadfence_block()", device: "__threadfence()" },
   ballot: "__ballot_sync($0, $1)",
   shuffle: "__shfl_sync($0, $1, $2)",
+  shufflesBy: {
+    up: "__shfl_up_sync($0, $1, $2, $3)",
+    down: "__shfl_down_sync($0, $1, $2, $3)",
+    xor: "__shfl_xor_sync($0, $1, $2, $3)",
+  },
 };
 
 const HIP: Dialect = {
@@ -173,6 +180,7 @@ const HIP: Dialect = {
   // A wavefront runs in step, so its lanes need not be told to wait. But more of them than the mask names may be there.
   ballot: "__ballot($1) & $0",
   shuffle: "__shfl($1, $2)",
+  shufflesBy: undefined,
 };
 
 const ALL_MEMORY = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE";
@@ -195,15 +203,14 @@ const OPENCL: Dialect = {
 
   kernel: (_, block, lanes) =>
     [
-      "kernel",
       ...(block ? [`__attribute__((reqd_work_group_size(${block.join(", ")})))`] : []),
       ...(lanes ? [`__attribute__((intel_reqd_sub_group_size(${lanes})))`] : []),
-      "void",
+      "__kernel void",
     ].join(" "),
   inline: "static inline",
   cold: "static",
   restrict: "restrict",
-  spaces: { argument: "global ", shared: "local ", table: "constant " },
+  spaces: { argument: "__global ", shared: "__local ", table: "__constant " },
   isOpenCl: true,
   pack: (name, element, count) => `typedef ${element} ${name} __attribute__((ext_vector_type(${count})));`,
   packMember: (index) => `s${index.toString(16)}`,

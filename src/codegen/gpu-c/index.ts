@@ -9,6 +9,7 @@ import type { DialectName, GpuFacts, GpuKernel, GpuTarget } from "./abi.ts";
 import { Frame } from "./frame.ts";
 import { type Lowered, lower } from "./lower.ts";
 import { Names } from "./names.ts";
+import { printAroundOneBarrier } from "./one-barrier.ts";
 import { printBody } from "./print.ts";
 import { structure } from "./structure.ts";
 import { sweepBoxOf } from "./sweep-box.ts";
@@ -54,19 +55,21 @@ function findPrivateViews({ body, packs }: Lowered, { aliased }: GpuFacts): (vie
 }
 
 export function generateGpuC(program: Program, facts: GpuFacts, target: GpuTarget): GpuKernel {
-  const lowered = lower(program, facts);
   const unit = new Unit(program, target, printRoutine);
+  const lowered = lower(program, facts, unit.dialect);
   const names = new Names();
   const entry = names.fresh(`${program.name.slice(0, 40)}_kernel`);
   const frame = new Frame(unit, facts, names, findPrivateViews(lowered, facts));
   const assumptions = { fitting: lowered.fitting, floatsFit: false };
   const given = (operand: Operand) => frame.argument(operand as Variable);
   const writer = new Writer({ unit, frame, names, assumptions, packs: lowered.packs, given }, lowered.body);
-  const body = printBody(structure(writer.write(), true));
+  const tree = structure(writer.write(), true);
 
   const { dialect } = unit;
   const { blockDim, parameters } = frame;
   const { collectives, reports } = writer;
+  const body =
+    collectives.waits > 0 ? printAroundOneBarrier(tree, collectives.waits, dialect.barrier) : printBody(tree);
   const prologue = [...frame.prologue(), ...collectives.prologue()].map((line) => `  ${line}`);
   const options = dialect.options(program.math);
   const head = dialect.kernel(

@@ -10,6 +10,7 @@ import { forEachStatement } from "../../ir/walk.ts";
 import { lowerClears } from "../lower/clear.ts";
 import { lowerThreads } from "../simd/lower-threads.ts";
 import type { GpuFacts } from "./abi.ts";
+import type { Dialect } from "./dialects.ts";
 import { gatherChecks } from "./gather-checks.ts";
 import { cover, shareOut } from "./lower-distribute.ts";
 import { type Pack, planPacking } from "./packs.ts";
@@ -35,8 +36,17 @@ function lowerShuffle(build: Builder, shuffle: Shuffle, program: Program): Opera
   return results;
 }
 
+/** One that hardware which has these modes does just as the IR says. */
+const isPlainShuffle = ({ mode, value, selector, width }: Shuffle): boolean =>
+  mode !== "index" &&
+  value.type !== "bool" &&
+  selector.kind === "constant" &&
+  width.kind === "constant" &&
+  Number(selector.value) > 0 &&
+  selector.value < width.value;
+
 /** What is known when the program is compiled, and warp operations in warps of one lane. */
-function lowerPlace(statement: Statement, build: Builder, program: Program): Operand[] | undefined {
+function lowerPlace(statement: Statement, build: Builder, program: Program, dialect: Dialect): Operand[] | undefined {
   if (statement.kind === "position") {
     const isLone =
       statement.of === "threadIdx"
@@ -44,7 +54,9 @@ function lowerPlace(statement: Statement, build: Builder, program: Program): Ope
         : statement.of === "lane" && program.warpSize === 1;
     return isLone ? [constant("i32", 0)] : undefined;
   }
-  if (statement.kind === "shuffle") return lowerShuffle(build, statement, program);
+  if (statement.kind === "shuffle") {
+    return dialect.shufflesBy && isPlainShuffle(statement) ? undefined : lowerShuffle(build, statement, program);
+  }
   if (program.warpSize > 1) return undefined;
   if (statement.kind === "warpVote") return [build.cast("convert", statement.result.type, statement.predicate)];
   if (statement.kind === "warpCombine") return [statement.value];
@@ -70,7 +82,7 @@ function findFitting(program: Program): Set<Operand> {
   return fitting;
 }
 
-export function lower(source: Program, facts: GpuFacts): Lowered {
+export function lower(source: Program, facts: GpuFacts, dialect: Dialect): Lowered {
   const options = { aliased: facts.aliased, hasFma: true };
   const program = optimise({ ...source, body: lowerClears(source.body) }, options);
   const factsOf = (view: ArgumentMemory) => facts.views[program.views.indexOf(view)];
@@ -85,7 +97,7 @@ export function lower(source: Program, facts: GpuFacts): Lowered {
     cover(build, statement, packing, packs);
     return [];
   });
-  body = rewrite(body, (statement, build) => lowerPlace(statement, build, program));
+  body = rewrite(body, (statement, build) => lowerPlace(statement, build, program, dialect));
   body = gatherChecks(simplify(body, options));
   const fitting = findFitting({ ...program, blockDim: facts.covers ? [1, 1, 1] : program.blockDim, body });
   return { body, packs, elementsPerThread, fitting };

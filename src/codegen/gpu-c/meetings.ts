@@ -86,7 +86,7 @@ export class Route {
     if (targets.length > 0) nodes.push(assign(way, atom("0")));
     nodes.push({ kind: "block", target: meeting, body });
     if (scope === "block") {
-      nodes.push(when(this.#collectives.blockVote("any", failed), { kind: "return" }));
+      nodes.push(when(this.#collectives.blockVote("any", failed, nodes), { kind: "return" }));
     } else if (departures.fails) {
       nodes.push(when(binary(this.#collectives.ballot(this.mask, failed), "!=", atom("0u")), { kind: "fail" }));
     }

@@ -64,11 +64,12 @@ class Printer {
   readonly #lives: Map<Slot, Life>;
   readonly #declared = new Map<Node, Slot[]>();
 
-  constructor(body: readonly Node[]) {
+  constructor(body: readonly Node[], hoisted: string[] | undefined) {
     this.#lives = findLives(body);
     for (const [slot, { first }] of this.#lives) {
       const node = first.list[first.index];
-      if (!this.#declared.get(node)?.push(slot)) this.#declared.set(node, [slot]);
+      if (hoisted) hoisted.push(`  ${slot.type} ${slot.text};`);
+      else if (!this.#declared.get(node)?.push(slot)) this.#declared.set(node, [slot]);
     }
   }
 
@@ -150,9 +151,9 @@ class Printer {
   }
 }
 
-/** The lines of a function's body. */
-export function printBody(body: readonly Node[]): string[] {
-  const printer = new Printer(body);
+/** The lines of a function's body. With `hoisted`, all declarations go there. */
+export function printBody(body: readonly Node[], hoisted?: string[]): string[] {
+  const printer = new Printer(body, hoisted);
   printer.list(body, "  ");
   return printer.lines;
 }

@@ -180,12 +180,8 @@ export class Writer {
         values.compute(statement.result, collectives.vote(statement.of, mask, values.take(statement.predicate)), nodes);
         break;
       case "shuffle": {
-        const { result, value, selector } = statement;
-        values.compute(
-          result,
-          collectives.shuffle(result.type, mask, values.take(value), values.take(selector)),
-          nodes,
-        );
+        const { result, value, selector, width } = statement;
+        values.compute(result, collectives.shuffle(statement, mask, [value, selector, width].map(values.take)), nodes);
         break;
       }
       case "warpCombine":
@@ -233,13 +229,14 @@ export class Writer {
 
   #barrier({ vote }: Barrier, nodes: Node[]): void {
     if (!vote) {
-      nodes.push(perform(atom(this.#setting.unit.dialect.barrier)));
+      nodes.push(this.collectives.barrier());
       return;
     }
     const predicate = this.values.take(vote.predicate);
     const count = this.collectives.blockVote(
       vote.of === "count" ? "count" : "any",
       vote.of === "all" ? not(predicate) : predicate,
+      nodes,
     );
     const result = vote.of === "count" ? count : binary(count, vote.of === "all" ? "==" : "!=", atom("0"));
     this.values.compute(vote.result, result, nodes);

@@ -1,11 +1,11 @@
 // Asks OpenCL for its devices, in this process or in another, and works out what each offers.
 import { execFile } from "node:child_process";
-import { createRequire } from "node:module";
 import { runInThisContext } from "node:vm";
 import { type GpuTarget, RESERVED_SHARED_BYTES } from "../../codegen/gpu-c/abi.ts";
 import { DeviceError } from "../../core/errors.ts";
 import type { Feature } from "../../runtime/api.ts";
 import type { DeviceInfo } from "../../runtime/driver.ts";
+import { koffiPath } from "../native/background.ts";
 import { textIn } from "../native/libraries.ts";
 import { CL, type Handle, INSTALL_ADVICE, type OpenCl } from "./bindings.ts";
 
@@ -88,8 +88,9 @@ export function describe({ handle, properties }: Answers): OpenClDevice | string
     deviceSync: language === "2.0" || has(CL.DEVICE_ATOMIC_FENCE_CAPABILITIES, fences),
   };
 
+  const isPocl = /pocl/i.test(text(CL.DEVICE_VERSION));
   // PoCL lists the extensions, but takes every lane of a subgroup to be there.
-  const keepsRules = WARP_EXTENSIONS.every((one) => extensions.includes(one)) && !/pocl/i.test(text(CL.DEVICE_VERSION));
+  const keepsRules = WARP_EXTENSIONS.every((one) => extensions.includes(one)) && !isPocl;
   const sizes = Array.from({ length: 8 }, (_, index) => number(CL.DEVICE_SUB_GROUP_SIZES_INTEL, index));
   const warpSize = (keepsRules && language !== "1.2" && PREFERRED_LANES.find((lanes) => sizes.includes(lanes))) || 1;
   const info: DeviceInfo = {
@@ -109,7 +110,13 @@ export function describe({ handle, properties }: Answers): OpenClDevice | string
   return {
     handle,
     info,
-    target: { dialect: "opencl", lanes: warpSize, hasF64, dividesInF64: hasF64 && !roundsWell },
+    target: {
+      dialect: "opencl",
+      lanes: warpSize,
+      hasF64,
+      dividesInF64: hasF64 && !roundsWell,
+      needsOneBarrier: isPocl,
+    },
     isProcessor: number(CL.DEVICE_TYPE) === CL.DEVICE_TYPE_CPU,
     largestBufferBytes: number(CL.DEVICE_MAX_MEM_ALLOC_SIZE),
     mostArgumentBytes: number(CL.DEVICE_MAX_PARAMETER_SIZE),
@@ -134,7 +141,7 @@ export const findDevices = ({ koffi, path }: OpenCl): OpenClDevice[] =>
 /** Drivers that bring their own LLVM crash when they share a process, so merely listing them must not load them. */
 export async function probeDevices({ path }: OpenCl): Promise<DeviceInfo[]> {
   const values = [path, PROPERTIES].map((value) => JSON.stringify(value));
-  const answers = `(${ASK})(require(${JSON.stringify(createRequire(import.meta.url).resolve("koffi"))}), ${values.join(", ")})`;
+  const answers = `(${ASK})(require(${JSON.stringify(koffiPath())}), ${values.join(", ")})`;
   // Drivers print things too, so the answer has a line of its own.
   const script = `process.stdout.write("\\ndevices:" + JSON.stringify(${answers}) + "\\n", () => process.exit())`;
   const evaluate = "deno" in process.versions ? ["eval", "--ext=cjs"] : ["-e"];
