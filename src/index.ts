@@ -7,7 +7,16 @@ import { type EmitOptions, type EmitTarget, emitWith, type Generators } from "./
 import { listFrom, openFrom } from "./runtime/open.ts";
 
 export * from "./algorithms/index.ts";
-export { type ElementType, type ScalarType, type StructType, struct, type Value } from "./core/element-types.ts";
+export {
+  type ComplexType,
+  complex64,
+  complex128,
+  type ElementType,
+  type ScalarType,
+  type StructType,
+  struct,
+  type Value,
+} from "./core/element-types.ts";
 export { CompileError, DeviceError, KernelError, UsageError, WarpweftError } from "./core/errors.ts";
 export type { Shape } from "./core/shapes.ts";
 export * from "./language/index.ts";

@@ -3,6 +3,7 @@ import { DeviceError, UsageError } from "../core/errors.ts";
 import { sameShape, show } from "../core/shapes.ts";
 import { loadedType } from "../ir/types.ts";
 import type { ValueType } from "../language/returned-type.ts";
+import type { KernelValue } from "../language/value-types.ts";
 import type { Queue, View } from "../runtime/api.ts";
 import { checkInteger, checkOptions } from "../runtime/options.ts";
 import type { StridedView } from "../runtime/view.ts";
@@ -13,7 +14,7 @@ import { type Reduction, reduceRows } from "./reduce-passes.ts";
 import { withScratch } from "./scratch.ts";
 import { checkSequence, type Sequence, sequenceOf } from "./sequence.ts";
 import { strategyFor } from "./strategy.ts";
-import type { Elements, Operator, Reduced, ReduceIntoOptions, ReduceOptions, Source } from "./types.ts";
+import type { Elements, Operator, Plain, Reduced, ReduceIntoOptions, ReduceOptions, Source } from "./types.ts";
 import { checkConverts, opened, valueTypeOf } from "./value-types.ts";
 
 /** The type in which JavaScript would combine such values. The fields of an object keep theirs where `f64` is lacking. */
@@ -64,10 +65,10 @@ function reduceAll(reduction: Reduction, input: Sequence, out: StridedView): voi
 export function reduce<I extends Elements, const T extends ElementType | undefined = undefined>(
   queue: Queue,
   input: I,
-  op: Operator<NoInfer<Reduced<I, T>>>,
-  neutral: NoInfer<Reduced<I, T>>,
+  op: NoInfer<Operator<Reduced<I, T>>>,
+  neutral: NoInfer<Plain<Reduced<I, T>>>,
   options?: ReduceOptions<T>,
-): Promise<Reduced<I, T>>;
+): Promise<NoInfer<Plain<Reduced<I, T>>>>;
 /** The same, with booleans that count as 0 and 1. */
 export function reduce(
   queue: Queue,
@@ -128,7 +129,7 @@ export function reduceInto<T extends ElementType>(
   queue: Queue,
   out: View<T>,
   input: Elements,
-  op: Operator<NoInfer<Value<T>>>,
+  op: Operator<KernelValue<NoInfer<T>>>,
   neutral: NoInfer<Value<T>>,
   options?: ReduceIntoOptions,
 ): void {

@@ -1,4 +1,5 @@
 import type { ElementType, Value } from "../core/element-types.ts";
+import type { KernelValue } from "../language/value-types.ts";
 import type { Queue, View } from "../runtime/api.ts";
 import { checkOptions } from "../runtime/options.ts";
 import { checkFlag, checkNoOverlap, checkOutput, checkQueue } from "./inputs.ts";
@@ -19,7 +20,7 @@ export function scan<T extends ElementType>(
   queue: Queue,
   out: View<T>,
   input: Input,
-  op: Operator<NoInfer<Value<T>>>,
+  op: Operator<KernelValue<NoInfer<T>>>,
   neutral: NoInfer<Value<T>>,
   options?: ScanOptions,
 ): void {

@@ -1,6 +1,7 @@
 // The public types of the algorithms.
 import type { ElementType, Value } from "../core/element-types.ts";
 import type { KernelOptions } from "../language/index.ts";
+import type { Complex, ComplexParts, KernelValue } from "../language/value-types.ts";
 import type { ReadonlyView, View } from "../runtime/api.ts";
 
 declare const YIELDS: unique symbol;
@@ -36,9 +37,9 @@ export interface StencilOptions extends KernelOptions {
 
 type Widened<I> = I extends number ? number : I extends bigint ? bigint : I extends boolean ? boolean : never;
 type Yielded<I> = I extends Source<infer V> ? V : Widened<I>;
-export type ValueOf<I> = I extends ReadonlyView<infer T> ? Value<T> : Yielded<I>;
+export type ValueOf<I> = I extends ReadonlyView<infer T> ? KernelValue<T> : Yielded<I>;
 // The inputs of a stencil that is kept in a variable are unknown, and are taken to be views of numbers.
-type CursorOf<I> = unknown extends I ? Cursor : I extends ReadonlyView<infer T> ? Cursor<Value<T>> : Yielded<I>;
+type CursorOf<I> = unknown extends I ? Cursor : I extends ReadonlyView<infer T> ? Cursor<KernelValue<T>> : Yielded<I>;
 
 export type Values<I extends readonly unknown[]> = { -readonly [N in keyof I]: ValueOf<I[N]> };
 export type Cursors<I extends readonly unknown[]> = { -readonly [N in keyof I]: CursorOf<I[N]> };
@@ -58,13 +59,16 @@ export interface ElementFunction<I extends unknown[], R> {
 export type Elements = ReadonlyView | Source;
 
 /** An associative function: `op(op(a, b), c)` equals `op(a, op(b, c))`. `a` stands for the earlier elements. */
-export type Operator<V> = (a: V, b: V) => V;
+export type Operator<V> = (a: V, b: V) => Plain<V>;
 
 /** The type without its literals: a source of `0 | 1` adds up to any number. */
-export type Widest<V> = V extends object ? { -readonly [Key in keyof V]: Widest<V[Key]> } : Widened<V>;
+type Widest<V> = V extends Complex ? V : V extends object ? { -readonly [Key in keyof V]: Widest<V[Key]> } : Widened<V>;
 
-/** What `reduce` gives for this input and option. */
-export type Reduced<I, T> = T extends ElementType ? Value<T> : Widest<ValueOf<I>>;
+/** The type as data, in which complex numbers have no methods. */
+export type Plain<V> = V extends Complex ? ComplexParts : V extends object ? { [Key in keyof V]: Plain<V[Key]> } : V;
+
+/** What the operator of `reduce` gets, for this input and option. */
+export type Reduced<I, T> = T extends ElementType ? KernelValue<T> : Widest<ValueOf<I>>;
 
 /** Options of `reduce`. */
 export interface ReduceOptions<T extends ElementType | undefined = ElementType> {

@@ -34,6 +34,14 @@ export interface StructType<Fields extends StructFields = StructFields> {
 
 export type ElementType = ScalarType | StructType;
 
+declare const COMPLEX: unique symbol;
+
+/** The type of {@link complex64} and {@link complex128}. */
+export interface ComplexType<Part extends "f32" | "f64" = "f32" | "f64">
+  extends StructType<{ readonly re: Part; readonly im: Part }> {
+  readonly [COMPLEX]: true;
+}
+
 /** The JavaScript value of an element type. */
 export type Value<T> = T extends "i64" | "u64"
   ? bigint
@@ -105,6 +113,12 @@ export function struct<const Fields extends StructFields>(fields: Fields): Struc
   structTypes.add(type);
   return type;
 }
+
+/** A complex number of two `f32`, `re` and `im`. */
+export const complex64 = /* @__PURE__ */ struct({ re: "f32", im: "f32" }) as ComplexType<"f32">;
+
+/** A complex number of two `f64`, `re` and `im`. */
+export const complex128 = /* @__PURE__ */ struct({ re: "f64", im: "f64" }) as ComplexType<"f64">;
 
 /** The scalars of an element, in memory order. */
 export function leavesOf(type: ElementType): Leaf[] {

@@ -1,5 +1,6 @@
 // The type of a kernel's first parameter. No such object exists at run time: the compiler knows each member.
 import type { ElementType, ScalarType, Value } from "../core/element-types.ts";
+import type { Complex, KernelValue, Random } from "./value-types.ts";
 import type { KernelView, Row } from "./view-types.ts";
 
 /** A position or a size. `x` belongs to the last entry of a shape. */
@@ -186,7 +187,7 @@ export interface Acc {
   /** Converts to `f64`. */
   f64(x: Numeric): number;
   /** Converts to the named type, such as a view's `type`. */
-  cast<const T extends ElementType>(type: T, x: T extends ScalarType ? Numeric : Value<T>): Value<T>;
+  cast<const T extends ElementType>(type: T, x: T extends ScalarType ? Numeric : Value<T>): KernelValue<T>;
   /** The value of the named type that has the same bits. */
   bitcast<const T extends WordType>(type: T, x: number | bigint): Value<T>;
 
@@ -196,6 +197,13 @@ export interface Acc {
   ffs(x: number | bigint): number;
   /** The number of zeros above the highest bit that is set. */
   clz(x: number | bigint): number;
+
+  /** A complex number, whose parts are both of the float type in which `re` and `im` meet. */
+  complex(re: number, im: number): Complex;
+  /** The stream of random numbers with this seed and number, both integers of up to 64 bits. It is the same on every device. */
+  random(seed: number | bigint, stream: number | bigint): Random;
+  /** Philox4x32-10: four random 32-bit words for each counter of four words and key of two. */
+  philox(counter: readonly number[], key: readonly number[]): [number, number, number, number];
 
   /** The functions that `Math` lacks. */
   readonly math: AccMath;

@@ -11,4 +11,5 @@ export {
   type ViewParameter,
   view,
 } from "./parameters.ts";
+export type { Complex, Random } from "./value-types.ts";
 export type { KernelView, ReadonlyKernelView } from "./view-types.ts";

@@ -1,5 +1,6 @@
 // The types that views have inside a kernel.
-import type { ElementType, StructType, Value } from "../core/element-types.ts";
+import type { ElementType, StructType } from "../core/element-types.ts";
+import type { KernelValue } from "./value-types.ts";
 
 declare const writable: unique symbol;
 
@@ -12,7 +13,11 @@ export type Indices<R extends number> = number extends R ? readonly number[] : R
 
 type Lower<R extends number> = number extends R ? number : [never, 0, 1, 2, 3, 4, 5, 6, 7][R];
 type Extent<R extends number> = Indices<R> | (1 extends R ? number : never);
-type Frozen<V> = V extends object ? { readonly [Name in keyof V]: Frozen<V[Name]> } : V;
+type Frozen<V> = V extends (...values: never[]) => unknown
+  ? V
+  : V extends object
+    ? { readonly [Name in keyof V]: Frozen<V[Name]> }
+    : V;
 type FieldName<T> = T extends StructType<infer Fields> ? keyof Fields & string : never;
 type FieldType<T, Name> = T extends StructType<infer Fields> ? Fields[Name & keyof Fields] : never;
 
@@ -54,18 +59,18 @@ interface Items<Item> extends ReadonlyItems<Item> {
 
 interface ReadonlyCell<T extends ElementType> extends Members<T, 0, false> {
   /** The one element. */
-  readonly value: Frozen<Value<T>>;
+  readonly value: Frozen<KernelValue<T>>;
 }
 
 interface Cell<T extends ElementType> extends Members<T, 0, true>, Writable {
   /** The one element. */
-  value: Value<T>;
+  value: KernelValue<T>;
 }
 
-interface ReadonlyRow<T extends ElementType> extends Members<T, 1, false>, ReadonlyItems<Frozen<Value<T>>> {}
+interface ReadonlyRow<T extends ElementType> extends Members<T, 1, false>, ReadonlyItems<Frozen<KernelValue<T>>> {}
 
 /** A writable view of rank 1. */
-export interface Row<T extends ElementType> extends Members<T, 1, true>, Items<Value<T>>, Writable {}
+export interface Row<T extends ElementType> extends Members<T, 1, true>, Items<KernelValue<T>>, Writable {}
 
 interface ReadonlyRows<T extends ElementType, R extends number>
   extends Members<T, R, false>,

@@ -13,6 +13,7 @@ import type {
   UpdateExpression,
 } from "acorn";
 import type { Operand } from "../../ir/nodes.ts";
+import { complexMethod } from "../builtins/complex.ts";
 import type { Primitive } from "../definition.ts";
 import { coverageFunction, looksLikeNaming } from "../syntax/toolchains.ts";
 import { arithmetic, constantText, fold, isOperator, unary } from "./arithmetic.ts";
@@ -28,7 +29,7 @@ import { FALSE, not } from "./operands.ts";
 import { listedValue } from "./outside.ts";
 import { assignedCell, bind, fieldsOf, itemsOf, keyOf, without } from "./patterns.ts";
 import { keyOfMember, referenceOf, referenceToName } from "./references.ts";
-import { isNullish, literal, lookUp, type Typed, typed, typeOf, UNDEFINED, type Value } from "./values.ts";
+import { isNullish, isUndefined, literal, lookUp, type Typed, typed, typeOf, UNDEFINED, type Value } from "./values.ts";
 
 /** The operators of `a + b + c + ...`, first to last, and `a`. Such a chain may be too long to recurse through. */
 function chainOf<Link extends BinaryExpression | LogicalExpression>(node: Link): [Expression, Link[]] {
@@ -216,12 +217,18 @@ function object(cx: Context, node: ObjectExpression): Value {
   );
 }
 
+/** The methods of a complex number are not among its fields. */
+function missingMethod(cx: Context, { callee }: CallExpression, self: Value): Value | undefined {
+  if (callee.type !== "MemberExpression" || callee.computed || callee.property.type !== "Identifier") return undefined;
+  return complexMethod(cx, self, callee.property.name);
+}
+
 function applyTo(cx: Context, node: CallExpression, callee: Value, self: Value): Value {
   const held = new Held(cx);
   held.add(self);
   const [receiver, ...values] = list(cx, node.arguments, held);
   cx.node = node;
-  return call(cx, callee, values, receiver);
+  return call(cx, isUndefined(callee) ? (missingMethod(cx, node, receiver) ?? callee) : callee, values, receiver);
 }
 
 /** What `__name(fn, "name")` returns, if the call is that. */
