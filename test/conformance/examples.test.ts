@@ -6,7 +6,16 @@ import { conformance } from "../support/conformance.ts";
 import { runExample } from "../support/examples.ts";
 
 // None is a multiple of its example's tile or block. On `debug`, a sanitizer's alarm would end the example.
-const SIZES = { edges: 37, heat: 13, matmul: 19, nbody: 21, "warp-sum": 601 };
+const SIZES = {
+  "conjugate-gradients": 7,
+  edges: 37,
+  equalise: 37,
+  "monte-carlo": 1001,
+  heat: 13,
+  matmul: 19,
+  nbody: 21,
+  "warp-sum": 601,
+};
 
 const folder = mkdtempSync(join(tmpdir(), "warpweft-examples-"));
 afterAll(() => rmSync(folder, { recursive: true }));
