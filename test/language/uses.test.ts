@@ -93,3 +93,8 @@ test.each([
   expect([error.name, error.code]).toEqual(["CompileError", code]);
   expect(error.message).toMatch(message);
 });
+
+test("a function that names itself is told of recursion", () => {
+  const countDown = (n) => (n > 0 ? countDown(n - 1) : 0);
+  expect(thrownBy(() => compile(storing(countDown))).message).toMatch(/countDown is not defined.*recursive/);
+});

@@ -161,6 +161,10 @@ export function freeValue(cx: Context, path: readonly string[]): Value {
     console: "Print with acc.print(...) instead.",
     arguments: "Use a rest parameter instead.",
   };
+  if (written === definition.source.name) {
+    advice[name] =
+      `If that is the function itself, the call is recursive, and must become a loop. If not, add ${line}.`;
+  }
   const fix =
     definition === cx.kernel
       ? `Add it to the kernel's options:\n  ${line}`
