@@ -116,7 +116,9 @@ function tileText({ queue, monoid }: Scan, { block, steps }: Tiling, tile: strin
   return `${reduceWarpText(block)}${scanTile}
   const STEPS = ${steps}, MARGIN = ${MARGIN};
   const sums = acc.shared(Held, MARGIN + TILE), upTo = (j) => sums[MARGIN - 1 + j];
-  const tile = ${tile}, first = tile * TILE, count = Math.min(TILE, size - first), isLast = count === size - first;
+  const tile = ${tile};
+  if (tile < 0 || tile >= acc.gridDim.x) return;
+  const first = tile * TILE, count = Math.min(TILE, size - first), isLast = count === size - first;
   const eachOfTile = (visit) => {
     if (count === TILE) for (let k = 0; k < STEPS; k++) visit(k * THREADS + thread);
     else for (let j = thread; j < count; j += THREADS) visit(j);

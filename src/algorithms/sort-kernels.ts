@@ -18,8 +18,7 @@ export const SCATTER_IN_TURN = `
   for (let digit = 0; digit < RADIX; digit++) next[digit] = places[digit][block];
   for (let n = begin; n < begin + length; n++) {
     const key = readKey(n), place = next[digitOf(key)]++;
-    writeKey(place, key);
-    moveValue(place, n);
+    put(place, key, n);
   }`;
 
 /**
@@ -90,9 +89,8 @@ export function scatterByTiles(block: Block, steps: number, radix: number): stri
     eachStep((k) => {
       const j = k * THREADS + thread;
       if (j >= count) return;
-      const key = sorted[j], place = shifts[digitOf(key)] + j;
-      writeKey(place, key);
-      if (HAS_VALUES) moveValue(place, first + origins[j]);
+      const key = sorted[j];
+      put(shifts[digitOf(key)] + j, key, HAS_VALUES ? first + origins[j] : 0);
     });
   }`;
 }

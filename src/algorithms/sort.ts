@@ -84,10 +84,15 @@ function sortByDigit(queue: Queue, plan: Plan, type: ScalarType, digit: Digit, f
     scan(queue, table, table, add, 0, { exclusive: true });
 
     const kernel = new GeneratedKernel();
-    const moveValue = from[1] ? `(${writer(kernel, to[1])})(place, (${reader(kernel, from[1])})(n))` : "{}";
+    const moveValue = from[1] ? `(${writer(kernel, to[1])})(place, (${reader(kernel, from[1])})(n));` : "";
+    // Keys that another queue changes meanwhile no longer match their counts, and must still stay inside.
     const moves = `
-  const HAS_VALUES = ${from.length > 1}, moveValue = (place, n) => ${moveValue};
-  const writeKey = ${writer(kernel, to[0])};`;
+  const HAS_VALUES = ${from.length > 1}, writeKey = ${writer(kernel, to[0])};
+  const put = (place, key, n) => {
+    if (place >>> 0 >= size >>> 0) return;
+    writeKey(place, key);
+    ${moveValue}
+  };`;
     launch(kernel, false, moves + plan.scatter);
   });
 }

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect } from "vitest";
 import {
   CompileError,
+  createView,
   DeviceError,
   helper,
   indices,
@@ -146,6 +147,15 @@ conformance("the bits of a float sum depend on neither the run nor the pitches",
   );
   expect(new Set(sums).size).toBe(1);
   expect(sums[0]).toBeCloseTo(data.reduce(add), 0);
+});
+
+conformance("more than 2^32 elements are taken in parts", async ({ device, queue, read, needs }) => {
+  needs(device.backend === "cpu", "a fast device that shares the host's memory");
+  const row = Uint8Array.from(range(2 ** 16, (n) => n % 3));
+  const repeated = createView(row, [2 ** 16 + 3, 2 ** 16], { pitches: [0, 1] });
+  const total = device.alloc("u32", 1);
+  reduceInto(queue, total, repeated, add, 0);
+  expect(await read(total)).toEqual([(row.reduce(add) * (2 ** 16 + 3)) % 2 ** 32]);
 });
 
 conformance("a large sum loses nothing", async ({ device, queue, needs }) => {

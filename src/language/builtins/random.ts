@@ -8,6 +8,7 @@ import { CASTS } from "./casts.ts";
 import { library } from "./library.ts";
 import { fn, type Table } from "./tables.ts";
 
+// The rounds keep each word in the low half of 64 bits, since vectors are slow to change width.
 // A generator's state is in variables that its methods close over, so all who hold the generator share it.
 const run = library(
   "acc.random",
@@ -16,16 +17,16 @@ const run = library(
     const low = (bits) => acc.u32(bits), high = (bits) => acc.u32(bits >> 32n);
     const philox = (counter, key) => {
       if (counter.length !== 4 || key.length !== 2) throw "acc.philox() takes an array of 4 words and an array of 2.";
-      let a = counter[0] >>> 0, b = counter[1] >>> 0, c = counter[2] >>> 0, d = counter[3] >>> 0;
-      const first = key[0] >>> 0, second = key[1] >>> 0;
+      const wide = (word) => acc.u64(word >>> 0);
+      let a = wide(counter[0]), b = wide(counter[1]), c = wide(counter[2]), d = wide(counter[3]);
       for (const half of [0, 5]) for (const round of [half, half + 1, half + 2, half + 3, half + 4]) {
-        const left = acc.u64(a) * 0xd2511f53n, right = acc.u64(c) * 0xcd9e8d57n;
-        a = (high(right) ^ b ^ (first + ((round * 0x9e3779b9) >>> 0))) >>> 0;
-        c = (high(left) ^ d ^ (second + ((round * 0xbb67ae85) >>> 0))) >>> 0;
-        b = low(right);
-        d = low(left);
+        const left = (a & 0xffffffffn) * 0xd2511f53n, right = (c & 0xffffffffn) * 0xcd9e8d57n;
+        a = (right >> 32n) ^ b ^ wide((key[0] >>> 0) + ((round * 0x9e3779b9) >>> 0));
+        c = (left >> 32n) ^ d ^ wide((key[1] >>> 0) + ((round * 0xbb67ae85) >>> 0));
+        b = right;
+        d = left;
       }
-      return [a, b, c, d];
+      return [low(a), low(b), low(c), low(d)];
     };
     const random = (seed, stream) => {
       let block = acc.u64(0), left = 0, b = acc.u32(0), c = b, d = b;
