@@ -15,12 +15,10 @@ const launches = new Map();
 
 watchLaunches((launch) => {
   if (!launches.has(launch.program)) launches.set(launch.program, new Map());
-  launches
-    .get(launch.program)
-    .set(JSON.stringify(gpuFactsOf(launch)), {
-      ...launch,
-      views: launch.views.map((view) => ({ ...view, memory: {} })),
-    });
+  launches.get(launch.program).set(JSON.stringify(gpuFactsOf(launch)), {
+    ...launch,
+    views: launch.views.map((view) => ({ ...view, memory: {} })),
+  });
 });
 
 afterAll(() => {

@@ -1,0 +1,46 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { compile } from "../../src/drivers/cuda-like/compiler.ts";
+import { compilerFor, folderIn } from "./toolchains.ts";
+
+/** Starting a compilation costs far more than a small kernel does. */
+const BATCH_CHARACTERS = 150_000;
+
+function batchesIn(folder: string) {
+  const batches = [];
+  for (const file of readdirSync(folder)) {
+    const { source, entry, options } = JSON.parse(readFileSync(join(folder, file), "utf8"));
+    let batch = batches.find((one) => `${one.options}` === `${options}` && one.source.length < BATCH_CHARACTERS);
+    if (!batch) {
+      batch = { options, source: "", entries: [] };
+      batches.push(batch);
+    }
+    const name = `kernel_${file.slice(0, 16)}`;
+    batch.entries.push(name);
+    batch.source += `namespace of_${name} {\n#line 1 "${file}"\n${source.replace(` ${entry}(`, ` ${name}(`)}}\n`;
+  }
+  return batches;
+}
+
+test.for([
+  ["sm_75", "cuda-32"],
+  ["sm_90", "cuda-32"],
+  ["gfx90a", "hip-64"],
+  ["gfx1100", "hip-32"],
+])("every conformance kernel compiles for %s", { timeout: 900_000 }, async ([architecture, kind], { skip }) => {
+  const compiler = await compilerFor(architecture, skip);
+  const batches = batchesIn(join(folderIn("WARPWEFT_TEST_KERNELS", skip), kind));
+  const count = batches.flatMap(({ entries }) => entries).length;
+  expect(count).toBeGreaterThan(100);
+  const problems = await Promise.all(
+    batches.map(({ source, options, entries }) =>
+      compile(compiler, source, options).then(
+        (code) => entries.filter((entry) => !Buffer.from(code).includes(entry)),
+        (error) => error.message,
+      ),
+    ),
+  );
+  expect(problems.flat()).toEqual([]);
+  console.log(`${count} kernels compiled for ${architecture}.`);
+});
