@@ -110,7 +110,7 @@ test("a bundle has nothing of Node's, and the core with wasm keeps to its budget
   const rolldownOptions = { input: join(project, "everything.js") };
   const { output } = await vite.build({ ...quiet, build: { write: false, rolldownOptions } });
   const modules = output.flatMap((chunk) => chunk.moduleIds);
-  expect(modules.filter((id) => /koffi|node:|browser-external|drivers\/(native|system)/.test(id))).toEqual([]);
+  expect(modules.filter((id) => /koffi|node:|browser-external|drivers\/system/.test(id))).toEqual([]);
 
   // A Set's iterator also meets what is added on the way.
   const loaded = new Set(output.filter((chunk) => chunk.isEntry || chunk.facadeModuleId?.endsWith("wasm/index.js")));

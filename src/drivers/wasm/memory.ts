@@ -16,9 +16,18 @@ export interface WasmMemory extends Memory {
 /** V8 collects garbage when so many bytes have been allocated outside its heap. */
 const BALLAST_BYTES = 2 ** 26 + 2 ** 20;
 
+/**
+ * A clone is another object for the same bytes, so each buffer can have a lifetime of its own. Bun 1.3 copies the bytes
+ * instead, and there buffers live as long as the one object that they share.
+ */
+function handlesOn(shared: () => HostBytes): () => ArrayBufferLike {
+  const clonesShare = structuredClone(shared().buffer) instanceof SharedArrayBuffer;
+  return () => (clonesShare ? structuredClone(shared().buffer) : shared().buffer);
+}
+
 export class Allocator {
   readonly #machine: Machine;
-  readonly #shared: (() => HostBytes) | undefined;
+  readonly #shared: (() => ArrayBufferLike) | undefined;
   /** Pinned and unified memory lives for as long as its `host.buffer`, which a typed array may hold. */
   readonly #unreachable = new FinalizationRegistry<Block>((block) => this.#release(block));
   readonly #visible = new Map<Block, WeakRef<ArrayBufferLike>>();
@@ -28,7 +37,7 @@ export class Allocator {
   /** `shared` gives the whole memory, if this thread reaches it. */
   constructor(machine: Machine, shared?: () => HostBytes) {
     this.#machine = machine;
-    this.#shared = shared;
+    this.#shared = shared && handlesOn(shared);
   }
 
   allocate(bytes: number, kind: MemoryKind, contents: HostBytes | undefined): WasmMemory {
@@ -40,8 +49,7 @@ export class Allocator {
     else if (block.dirtyBytes > 0) machine.zero(address, block.dirtyBytes);
     if (kind === "device") return { address, block, isOutside: false };
 
-    // A clone is another object for the same bytes, so that each buffer has a lifetime of its own.
-    const buffer = this.#shared ? structuredClone(this.#shared().buffer) : this.#outsideBuffer(block);
+    const buffer = this.#shared?.() ?? this.#outsideBuffer(block);
     this.#visible.set(block, new WeakRef(buffer));
     this.#unreachable.register(buffer, block, block);
     return { ...this.#memoryAt(block, buffer, address), block, collected: true };
