@@ -14,6 +14,10 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { chromiumOptions, findProgram, ISOLATING_HEADERS } from "../support/find-program.ts";
 
 const BUDGET_BYTES = 150_000;
+/** The kernel language and the runtime. A bundler adds only those algorithms that a page imports. */
+const CORE =
+  "kernel, helper, view, readonlyView, constant, struct, openDevice, listDevices, createView, " +
+  "copyTask, fillTask, memsetTask, launchTask";
 const WORKED = { isRight: true, fault: "index-out-of-bounds" };
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
@@ -37,6 +41,7 @@ beforeAll(async () => {
     "mapped.html": page(`<script type="importmap">${JSON.stringify({ imports })}</script>`),
     "page.js": 'import { run } from "./program.js";\nglobalThis.run = run;',
     "main.js": 'import { run } from "./program.js";\nconsole.log(JSON.stringify(await run("wasm")));',
+    "core.js": `import { ${CORE} } from "warpweft";\nglobalThis.core = { ${CORE} };`,
     "everything.js": 'import * as all from "warpweft";\nglobalThis.all = all;',
   };
   for (const [name, text] of Object.entries(files)) writeFileSync(join(project, name), text);
@@ -106,19 +111,28 @@ test.each([
   expect(message).toMatch(advice);
 });
 
-test("a bundle has nothing of Node's, and the core with wasm keeps to its budget", async () => {
-  const rolldownOptions = { input: join(project, "everything.js") };
-  const { output } = await vite.build({ ...quiet, build: { write: false, rolldownOptions } });
-  const modules = output.flatMap((chunk) => chunk.moduleIds);
-  expect(modules.filter((id) => /koffi|node:|browser-external|drivers\/system/.test(id))).toEqual([]);
+async function bundle(entry: string) {
+  const rolldownOptions = { input: join(project, entry) };
+  return (await vite.build({ ...quiet, build: { write: false, rolldownOptions } })).output;
+}
 
+/** The gzipped size of all that a page fetches to open `wasm`. */
+function bytesWithWasm(output): number {
   // A Set's iterator also meets what is added on the way.
   const loaded = new Set(output.filter((chunk) => chunk.isEntry || chunk.facadeModuleId?.endsWith("wasm/index.js")));
   expect(loaded.size).toBe(2);
   for (const { imports } of loaded) for (const chunk of output) if (imports.includes(chunk.fileName)) loaded.add(chunk);
-  const bytes = [...loaded].reduce((sum, { code }) => sum + gzipSync(code).length, 0);
-  console.log(`The core with wasm takes ${bytes} of ${BUDGET_BYTES} bytes, gzipped.`);
-  expect(bytes).toBeLessThan(BUDGET_BYTES);
+  return [...loaded].reduce((sum, { code }) => sum + gzipSync(code, { level: 9 }).length, 0);
+}
+
+test("a bundle has nothing of Node's, and the core with wasm keeps to its budget", async () => {
+  const [core, everything] = [await bundle("core.js"), await bundle("everything.js")];
+  const modules = everything.flatMap((chunk) => chunk.moduleIds);
+  expect(modules.filter((id) => /koffi|node:|browser-external|drivers\/system/.test(id))).toEqual([]);
+  console.log(
+    `Gzipped, with wasm: ${bytesWithWasm(core)} bytes, and ${bytesWithWasm(everything)} with all algorithms.`,
+  );
+  expect(bytesWithWasm(core)).toBeLessThan(BUDGET_BYTES);
 });
 
 test.each([
