@@ -9,11 +9,11 @@ double=$(test/cuda-double/build.sh)
 eval "$double"
 export WARPWEFT_REQUIRE=cuda
 
-npx vitest run --project unit test/cuda/
+npx vitest run --maxWorkers=2 --project unit test/cuda/
 
 export WARPWEFT_CUDA_DRIVER=$WARPWEFT_TEST_DOUBLE WARPWEFT_NVRTC=$WARPWEFT_TEST_DOUBLE
-npx vitest run --project cuda
-[[ -f dist/bench/gpu.js ]] || npm run build
+npx vitest run --maxWorkers=2 --project cuda
+npm run build
 node dist/cli/main.js selftest cuda
 NVCC=$PWD/test/cuda-double/toolkit/nvcc node dist/bench/gpu.js --quick
 if command -v nvcc >/dev/null; then

@@ -13,11 +13,14 @@ namespace {
 
 constexpr unsigned LANES = 32;
 constexpr size_t STACK_BYTES = 4 << 20;
+// Or the tops of all stacks would compete for the same cache sets.
+constexpr size_t STAGGER_BYTES = 1088;
 constexpr unsigned char JUNK_BYTE = 0xa5;
 constexpr unsigned JUNK = 0xa5a5a5a5;
 
 struct Thread {
   enum { Ready, Waiting, Ended } status;
+  Triple index;
   Collective collective;
   unsigned mask, value, result;
   int detail;
@@ -49,9 +52,8 @@ void fibre() {
 }
 
 void resume(unsigned index) {
-  const Triple size = machine.block_size;
   current = index;
-  machine.thread_index = {index % size.x, index / size.x % size.y, index / size.x / size.y};
+  machine.thread_index = threads[index].index;
   if (_setjmp(scheduler)) return;
   Thread &thread = threads[current];
   if (thread.is_made) _longjmp(thread.place, 1);
@@ -62,7 +64,7 @@ void resume(unsigned index) {
   thread.is_made = true;
   static ucontext_t start;
   getcontext(&start);
-  start.uc_stack = {thread.stack, 0, STACK_BYTES};
+  start.uc_stack = {thread.stack, 0, STACK_BYTES - current % 256 * STAGGER_BYTES};
   makecontext(&start, fibre, 0);
   setcontext(&start);
 }
@@ -80,6 +82,9 @@ void meet_in_warp(const Thread &last) {
   const unsigned lanes = std::min(LANES, count - current / LANES * LANES);
   if (!(last.mask >> current % LANES & 1)) return fail(CUDA_ERROR_ILLEGAL_INSTRUCTION, "that a lane is in its own mask");
   const unsigned members = lanes == LANES ? last.mask : last.mask & ((1u << lanes) - 1);
+  // Lanes mostly come in order, from one end or the other.
+  if (warp[__builtin_ctz(members)].status != Thread::Waiting) return;
+  if (warp[LANES - 1 - __builtin_clz(members)].status != Thread::Waiting) return;
   unsigned votes = 0;
   for (unsigned lane = 0; lane < lanes; lane++) {
     if (!(members >> lane & 1)) continue;
@@ -160,6 +165,7 @@ CUresult run_grid(const KernelDescription &described, Triple blocks, Triple size
   fault = CUDA_SUCCESS;
   machine = {{}, {}, size, blocks, meet, misaligned};
   *kernel->machine = &machine;
+  for (unsigned n = 0; n < count; n++) threads[n].index = {n % size.x, n / size.x % size.y, n / size.x / size.y};
   unsigned char *guard = kernel->shared + shared_bytes;
   for (uint64_t n = 0; n < (uint64_t)blocks.x * blocks.y * blocks.z && !fault; n++) {
     machine.block_index = {unsigned(n % blocks.x), unsigned(n / blocks.x % blocks.y), unsigned(n / blocks.x / blocks.y)};
