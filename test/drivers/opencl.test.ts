@@ -101,6 +101,22 @@ group.skipIf(!isRequired)("with an OpenCL runtime (WARPWEFT_REQUIRE=opencl)", ()
     await device.close();
   });
 
+  test("large local arrays across a barrier work, or are refused, and never crash the driver", async () => {
+    const text = `const device = await ww.openDevice("opencl");
+      const [queue, x] = [device.createQueue(), device.from(Int32Array.of(9, 0))];
+      const roomy = ww.kernel([ww.view("i32")], (acc, x) => {
+        const own = acc.local("i32", 16000);
+        own[x[0]] = acc.threadIdx.x;
+        acc.syncBlock();
+        acc.atomicAdd(x, 1, own[9]);
+      });
+      for (const threads of [64, 256]) {
+        queue.launch(roomy, { blocks: 1, threads }, x);
+        console.log(await queue.format(x).catch((error) => error.code));
+      }`;
+    expect(await run(text)).toEqual(ok(expect.stringMatching(/^\[9, 2016\]\n(\[9, 34656\]|out-of-resources)$/)));
+  });
+
   test("work that the driver aborts loses the device", async () => {
     const device = await openDevice("opencl");
     const queue = device.createQueue();

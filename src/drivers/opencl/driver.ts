@@ -1,4 +1,9 @@
+import type { GpuKernel } from "../../codegen/gpu-c/abi.ts";
+import { sizeOf } from "../../core/element-types.ts";
 import { DeviceError } from "../../core/errors.ts";
+import { elementCount } from "../../core/shapes.ts";
+import type { Program } from "../../ir/nodes.ts";
+import { memoriesOf, someStatement } from "../../ir/walk.ts";
 import type { Driver } from "../../runtime/driver.ts";
 import { layOutArguments } from "../gpu/arguments.ts";
 import { Variants } from "../gpu/variants.ts";
@@ -10,9 +15,34 @@ import { Session } from "./session.ts";
 import { type OpenClCode, OpenClStream } from "./stream.ts";
 import { buildMover } from "./transfers.ts";
 
+/** To stop at a barrier, PoCL keeps all of a block's local arrays on one thread's stack, and crashes if they overflow it. */
+const MOST_STACK_BYTES = 2 ** 22;
+
+function checkRoom(kernel: GpuKernel, { name, body, blockDim }: Program, device: OpenClDevice): void {
+  const { info, target, mostArgumentBytes } = device;
+  const { bytes } = layOutArguments(kernel);
+  if (bytes > mostArgumentBytes) {
+    throw new DeviceError(
+      "too-many-arguments",
+      `Kernel ${name} has ${bytes} bytes of arguments, and ${info.name} takes ${mostArgumentBytes}. Pass some in a view.`,
+    );
+  }
+  if (!target.needsOneBarrier || !someStatement(body, ({ kind }) => kind === "barrier")) return;
+  const sizes = memoriesOf(body).map((one) =>
+    one.space === "local" ? elementCount(one.shape) * sizeOf(one.element) : 0,
+  );
+  const localBytes = elementCount(blockDim) * sizes.reduce((sum, size) => sum + size, 0);
+  if (localBytes <= MOST_STACK_BYTES) return;
+  throw new DeviceError(
+    "out-of-resources",
+    `Kernel ${name} has barriers, and ${localBytes} bytes of local arrays in a block. ${info.name} has room for ` +
+      `${MOST_STACK_BYTES}. Use fewer threads in a block, or smaller arrays.`,
+  );
+}
+
 export async function openClDriver(library: OpenCl, device: OpenClDevice): Promise<Driver<OpenClMemory, OpenClCode>> {
   const { cl } = library;
-  const { info, mostArgumentBytes } = device;
+  const { info } = device;
   const session = new Session(library, device);
   // This also shows at once whether the driver's compiler works.
   const mover = await buildMover(session).catch((error) => {
@@ -24,13 +54,9 @@ export async function openClDriver(library: OpenCl, device: OpenClDevice): Promi
   const variants = new Variants<OpenClMemory, Handle>({
     target: device.target,
     addressOf: ({ memory, byteOffset }) => memory.start + byteOffset,
-    async load(kernel, { name }) {
-      const { bytes } = layOutArguments(kernel);
-      if (bytes <= mostArgumentBytes) return session.build(kernel.source, kernel.entry, `kernel ${name}`);
-      throw new DeviceError(
-        "too-many-arguments",
-        `Kernel ${name} has ${bytes} bytes of arguments, and ${info.name} takes ${mostArgumentBytes}. Pass some in a view.`,
-      );
+    async load(kernel, program) {
+      checkRoom(kernel, program, device);
+      return session.build(kernel.source, kernel.entry, `kernel ${program.name}`);
     },
     unload: (kernel) => cl.releaseKernel(kernel),
   });
