@@ -15,7 +15,7 @@ const LAYERS = {
   codegen: ["core", "ir", "prelude"],
   runtime: ["core", "ir", "language"],
   drivers: ["core", "ir", "language", "prelude", "interpreter", "codegen", "runtime"],
-  algorithms: ["core", "ir", "language", "runtime"],
+  algorithms: ["core", "language", "runtime"],
 };
 const ENTRY_POINTS = ["index.ts", "npy", "mpi", "cli"];
 

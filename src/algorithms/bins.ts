@@ -1,7 +1,6 @@
 // Which bin of a histogram a value falls in. Every device gives the same answer: one that cannot work it out in `f64`
 // searches the least value of each bin, which the host has worked out.
-import type { Type } from "../ir/nodes.ts";
-import { INTEGER_RANGES, isBigint } from "../ir/types.ts";
+import { INTEGER_RANGES, isBigint, type Type } from "../language/scalars.ts";
 import type { Queue, View } from "../runtime/api.ts";
 import type { GeneratedKernel } from "./generated-kernel.ts";
 import type { TakeScratch } from "./scratch.ts";

@@ -1,8 +1,8 @@
 // Kernel text with which the threads of a block combine their values in order. It needs `combine`, `neutral` and `Held`.
-import type { Operation } from "../ir/operations.ts";
+import type { Symmetry } from "../language/symmetry.ts";
 import type { Block } from "./strategy.ts";
 
-const WARP_OPERATIONS: readonly (Operation | undefined)[] = ["add", "min", "max", "and", "or", "xor"];
+const WARP_OPERATIONS: readonly Symmetry["operation"][] = ["add", "min", "max", "and", "or", "xor"];
 
 export const powersBelow = (limit: number): string =>
   `[${Array.from({ length: Math.log2(limit) }, (_, power) => 2 ** power).join(", ")}]`;
@@ -37,7 +37,7 @@ export const reduceBlockText = (block: Block): string => `${reduceWarpText(block
   };`;
 
 /** Defines `scanWarp`, which is inclusive. `operation` is what `combine` does, if that is known. */
-export function scanWarpText({ warpSize }: Block, operation: Operation | undefined): string {
+export function scanWarpText({ warpSize }: Block, operation: Symmetry["operation"]): string {
   if (WARP_OPERATIONS.includes(operation)) return `\n  const scanWarp = (own) => warp.scan(own, "${operation}");`;
   return `
   const scanWarp = (own) => {
@@ -53,7 +53,7 @@ export function scanWarpText({ warpSize }: Block, operation: Operation | undefin
 /** Defines `scanBlock`, which is exclusive. A barrier must stand between two turns of a loop that calls it. */
 export const scanBlockText = (
   block: Block,
-  operation: Operation | undefined,
+  operation: Symmetry["operation"],
 ): string => `${scanWarpText(block, operation)}
   const scanBlock = (own) => {
     const totals = acc.shared(Held, WARPS);

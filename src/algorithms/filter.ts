@@ -27,6 +27,15 @@ function counting(isCarried: boolean): Monoid {
   return new Monoid("filter", "u32", calleeOf(isCarried ? adders.capped : adders.plain), 0, "f32");
 }
 
+function checkCount(count: number, room: number): number {
+  if (count <= room) return count;
+  throw new UsageError(
+    "output-too-small",
+    `filter kept ${count}${count === MOST_COUNTED ? " or more" : ""} elements, but its output has room for ` +
+      `${room}, and holds the first of them. Pass a longer output: one of the input's size always does.`,
+  );
+}
+
 /**
  * Copies the elements for which `predicate` holds to the start of `out`, in row-major order, and gives their count.
  * If they do not all fit, it fills `out` and rejects with a `UsageError`.
@@ -34,7 +43,7 @@ function counting(isCarried: boolean): Monoid {
  * @example
  * const count = await filter(queue, positives, values, (x) => x > 0);
  */
-export async function filter<I extends Elements>(
+export function filter<I extends Elements>(
   queue: Queue,
   out: View<ElementType, 1>,
   input: I,
@@ -69,11 +78,6 @@ export async function filter<I extends Elements>(
   const monoid = counting(elementCount(shape) > strategyFor(queue).mostElements);
   const options = sequence.options(callee);
   const scan = { queue, monoid, options, shape, isFinal: true, sharedBytes: sizeOf(view.type), declare };
-  const [count] = await withScratch(queue, (take) => queue.read(runScan(scan, take) as unknown as View<"u32">));
-  if (count <= view.length) return count;
-  throw new UsageError(
-    "output-too-small",
-    `filter kept ${count}${count === MOST_COUNTED ? " or more" : ""} elements, but its output has room for ` +
-      `${view.length}, and holds the first of them. Pass a longer output: one of the input's size always does.`,
-  );
+  const reading = withScratch(queue, (take) => queue.read(runScan(scan, take) as unknown as View<"u32">));
+  return reading.then(([count]) => checkCount(count, view.length));
 }

@@ -1,7 +1,7 @@
 import { roundUp, type ScalarType, sizeOf, typeName } from "../core/element-types.ts";
 import { UsageError } from "../core/errors.ts";
 import { MAX_EXTENT, show } from "../core/shapes.ts";
-import { isBigint, loadedType } from "../ir/types.ts";
+import { isBigint, loadedType } from "../language/scalars.ts";
 import type { Queue, ReadonlyView, View } from "../runtime/api.ts";
 import { checkOptions } from "../runtime/options.ts";
 import type { StridedView } from "../runtime/view.ts";

@@ -2,21 +2,19 @@
 import { type ElementType, leavesOf, type ScalarType } from "../core/element-types.ts";
 import { UsageError } from "../core/errors.ts";
 import { show } from "../core/shapes.ts";
-import type { Scalar, Type } from "../ir/nodes.ts";
-import type { Operation } from "../ir/operations.ts";
-import { coerce, loadedType } from "../ir/types.ts";
-import { compileRoutine, helperFromText } from "../language/compile.ts";
+import { helperFromText } from "../language/compile.ts";
 import type { ValueType } from "../language/returned-type.ts";
+import { coerce, loadedType, type Scalar, type Type } from "../language/scalars.ts";
+import { type Symmetry, symmetryOf } from "../language/symmetry.ts";
 import { pushArgument } from "../runtime/values.ts";
 import { type Callee, calleeOf, checkFunction } from "./functions.ts";
 import type { GeneratedKernel } from "./generated-kernel.ts";
 import { Memo } from "./memo.ts";
-import { type Symmetry, symmetryOf } from "./symmetry.ts";
 import type { Float } from "./uniforms.ts";
 import { conversionText, heldText, heldType, nameOf, openedText } from "./value-types.ts";
 
 /** For these it matters how often a value is used, and users pass starting values such as 10 as `neutral`. */
-const IDENTITIES: Partial<Record<Operation, number>> = { add: -0, mul: 1, xor: 0 };
+const IDENTITIES: Partial<Record<string, number>> = { add: -0, mul: 1, xor: 0 };
 
 const symmetries = new Memo<Symmetry>(512);
 
@@ -64,8 +62,8 @@ function symmetryIn(type: ValueType, held: ElementType, op: Callee, float: Float
       const held = (${combineText(type, "op", op)})(${a}, ${b});
       return [${results.join(", ")}];
     }`;
-    const types = [...leaves, ...leaves].map((leaf) => leaf.type as Type);
-    return symmetryOf(() => compileRoutine(helperFromText(text, { op: op.fn }), types, { float }));
+    const types = leaves.map((leaf) => leaf.type as Type);
+    return symmetryOf(helperFromText(text, { op: op.fn }), types, float);
   });
 }
 
@@ -75,7 +73,7 @@ export class Monoid implements Symmetry {
   readonly held: ElementType;
   readonly op: Callee;
   readonly commutes: boolean;
-  readonly operation: Operation | undefined;
+  readonly operation: Symmetry["operation"];
   readonly #given: readonly Scalar[];
   readonly #neutral: readonly Scalar[];
 

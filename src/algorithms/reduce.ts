@@ -1,8 +1,8 @@
 import { checkElementType, type ElementType, type Value } from "../core/element-types.ts";
 import { DeviceError, UsageError } from "../core/errors.ts";
 import { sameShape, show } from "../core/shapes.ts";
-import { loadedType } from "../ir/types.ts";
 import type { ValueType } from "../language/returned-type.ts";
+import { loadedType } from "../language/scalars.ts";
 import type { KernelValue } from "../language/value-types.ts";
 import type { Queue, View } from "../runtime/api.ts";
 import { checkInteger, checkOptions } from "../runtime/options.ts";
@@ -76,7 +76,7 @@ export function reduce(
   op: Operator<number>,
   neutral: number,
 ): Promise<number>;
-export async function reduce(
+export function reduce(
   queue: Queue,
   input: unknown,
   op: unknown,
@@ -91,12 +91,12 @@ export async function reduce(
   const type = chosen ? valueTypeOf(chosen) : defaultAccumulator(queue, sequence, neutral);
   if (chosen) checkConverts("reduce", sequence.valueType(), type, "the option type");
   const monoid = new Monoid("reduce", type, callee, neutral, sequence.float);
-  const results = await withScratch(queue, (take) => {
+  const reading = withScratch(queue, (take) => {
     const out = take(chosen ?? monoid.held, [1]);
     reduceAll({ queue, monoid, options: sequence.options(callee), take }, sequence, out);
     return queue.read(out as unknown as View);
   });
-  return opened(type, results[0]);
+  return reading.then((results) => opened(type, results[0]));
 }
 
 function checkResultShape({ shape, size }: StridedView, input: readonly number[], axis: number | undefined): void {

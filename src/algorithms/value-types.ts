@@ -1,8 +1,8 @@
 // The types of values that algorithms carry: scalars, objects and arrays. In memory the last two are structs.
 import { type ElementType, type ScalarType, struct } from "../core/element-types.ts";
 import { UsageError } from "../core/errors.ts";
-import { loadedType } from "../ir/types.ts";
 import type { ValueType } from "../language/returned-type.ts";
+import { loadedType } from "../language/scalars.ts";
 
 export type Compound = Exclude<ValueType, ScalarType>;
 

@@ -12,7 +12,6 @@ import {
   reduceInto,
   stencil,
   struct,
-  UsageError,
   withAcc,
 } from "warpweft";
 import { adjustStrategy } from "../../src/algorithms/strategy.ts";
@@ -187,28 +186,20 @@ conformance(
   },
 );
 
-conformance("reduce and reduceInto refuse what cannot work", async ({ device, queue }) => {
+conformance("reduce and reduceInto refuse what cannot work", ({ device, queue }) => {
   const [grid, one, three] = [device.alloc("f32", [2, 3]), device.alloc("i32", 1), device.alloc("f32", 3)];
   const pairs = map((x) => ({ x }), grid);
-  const rejects = async (code, promise, errorClass = UsageError) => {
-    const error = await rejection(promise);
-    expect([error.code, error.constructor]).toEqual([code, errorClass]);
-  };
-  await rejects("not-a-queue", reduce(device, grid, add, 0));
-  await rejects("bad-input", reduce(queue, 5, add, 0));
-  await rejects("bad-input", reduce(queue, new Float32Array(3), add, 0));
-  await rejects("bad-function", reduce(queue, grid, "add", 0));
-  await rejects("bad-function", reduce(queue, grid, stencil(add), 0));
-  await rejects("bad-option", reduce(queue, grid, add, 0, { axis: 0 }));
-  await rejects("bad-type", reduce(queue, grid, add, 0, { type: "int" }));
-  await rejects("type-mismatch", reduce(queue, pairs, add, 0, I32));
-  for (const neutral of [undefined, 0n, "0", { x: 0 }]) await rejects("bad-value", reduce(queue, grid, add, neutral));
-  for (const neutral of [0, {}, [0], { x: 0, y: 0 }]) await rejects("bad-value", reduce(queue, pairs, add, neutral));
-  await rejects(
-    "not-a-number",
-    reduce(queue, grid, () => {}, 0),
-    CompileError,
-  );
+  refused("not-a-queue", () => reduce(device, grid, add, 0));
+  refused("bad-input", () => reduce(queue, 5, add, 0));
+  refused("bad-input", () => reduce(queue, new Float32Array(3), add, 0));
+  refused("bad-function", () => reduce(queue, grid, "add", 0));
+  refused("bad-function", () => reduce(queue, grid, stencil(add), 0));
+  refused("bad-option", () => reduce(queue, grid, add, 0, { axis: 0 }));
+  refused("bad-type", () => reduce(queue, grid, add, 0, { type: "int" }));
+  refused("type-mismatch", () => reduce(queue, pairs, add, 0, I32));
+  for (const neutral of [undefined, 0n, "0", { x: 0 }]) refused("bad-value", () => reduce(queue, grid, add, neutral));
+  for (const neutral of [0, {}, [0], { x: 0, y: 0 }]) refused("bad-value", () => reduce(queue, pairs, add, neutral));
+  refused("not-a-number", () => reduce(queue, grid, () => {}, 0), CompileError);
 
   refused("bad-value", () => reduceInto(queue, one, grid, Math.max, -Infinity));
   refused("shape-mismatch", () => reduceInto(queue, three, grid, add, 0));
@@ -219,5 +210,5 @@ conformance("reduce and reduceInto refuse what cannot work", async ({ device, qu
   refused("type-mismatch", () => reduceInto(queue, one, pairs, add, 0));
 
   adjustStrategy(queue, { features: new Set() });
-  await rejects("missing-feature", reduce(queue, one, add, 0), DeviceError);
+  refused("missing-feature", () => reduce(queue, one, add, 0), DeviceError);
 });

@@ -138,9 +138,8 @@ conformance("filter refuses an output that is too small, and stays inside it", a
   expect(await read(buffer)).toEqual([...range(11), 0]);
   expect(await filter(queue, buffer, x.subView(0, 13), (v) => v > 0)).toBe(12);
 
-  const codeOf = async (...rest) => (await rejection(filter(queue, ...rest))).code;
-  expect(await codeOf(buffer.reshape([3, 4]), x, Math.abs)).toBe("rank-mismatch");
-  expect(await codeOf(x, x, Math.abs)).toBe("overlap");
-  expect(await codeOf(buffer, x, true)).toBe("bad-function");
-  expect(await codeOf(device.alloc(struct({ a: "i32" }), 8), x, Math.abs)).toBe("type-mismatch");
+  refused("rank-mismatch", () => filter(queue, buffer.reshape([3, 4]), x, Math.abs));
+  refused("overlap", () => filter(queue, x, x, Math.abs));
+  refused("bad-function", () => filter(queue, buffer, x, true));
+  refused("type-mismatch", () => filter(queue, device.alloc(struct({ a: "i32" }), 8), x, Math.abs));
 });

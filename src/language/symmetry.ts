@@ -1,9 +1,10 @@
 // What the code of an operator tells about it.
 import { CompileError } from "../core/errors.ts";
-import type { Operand, Routine } from "../ir/nodes.ts";
+import type { FloatType, Operand, Routine, Type } from "../ir/nodes.ts";
 import type { Operation } from "../ir/operations.ts";
 import { COMMUTATIVE } from "../ir/passes/algebra.ts";
 import { isInteger } from "../ir/types.ts";
+import { compileRoutine } from "./compile.ts";
 
 export interface Symmetry {
   /** It gives the same for swapped operands, so elements may be combined in any order. */
@@ -63,10 +64,10 @@ function judge(routine: Routine): Symmetry {
   return { commutes: true, operation };
 }
 
-/** `compile` gives the operator as a routine that takes the scalars of one operand, and then those of the other. */
-export function symmetryOf(compile: () => Routine): Symmetry {
+/** `fn(acc, ...scalars)` takes the scalars of one operand, of these types, and then those of the other. */
+export function symmetryOf(fn: (...args: never[]) => unknown, types: readonly Type[], float: FloatType): Symmetry {
   try {
-    return judge(compile());
+    return judge(compileRoutine(fn, [...types, ...types], { float }));
   } catch (error) {
     // The kernel that calls the operator reports this, and shows more of its surroundings.
     if (error instanceof CompileError) return { commutes: false };
