@@ -32,7 +32,7 @@ intel() (
     micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge intel-opencl-rt
   export OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors LD_PRELOAD=$prefix/lib/libstdc++.so.6
   # A version that no longer offered them would have every test of real warps skipped.
-  npx tsx --eval 'import("warpweft").then((ww) => ww.openDevice("opencl", { warpSize: 16 }))'
+  npx tsx --eval 'import("./src/index.ts").then((ww) => ww.openDevice("opencl", { warpSize: 16 }))'
   npx vitest run --project opencl
 )
 
