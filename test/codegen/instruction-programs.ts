@@ -160,6 +160,7 @@ export const collectives = (warpSize: number) => {
       add({ kind: "shuffle", mode: "index", selector, width: constant("i32", warpSize) });
       add({ kind: "shuffle", mode: "down", selector: constant("i32", 3), width: constant("i32", warpSize) });
       for (const mode of ["reduce", "scan"]) add({ kind: "warpCombine", mode, combiner: "add" });
+      if (type === "u64") add({ kind: "warpCombine", mode: "reduce", combiner: "or", value: constant(type, 1) });
     }
   });
 };

@@ -162,10 +162,18 @@ export class Expressions {
     });
   }
 
+  /** clang 19 can optimise for ever when it sees that the lanes of a shuffle were chosen by an AVX-512 mask. */
+  #opaqueParts(vector: Register): string[] {
+    if (this.#unit.instructions !== "avx512") return this.parts(vector);
+    const result = this.typeOf(vector);
+    const define = () => ({ result, parameters: `${result} a`, body: '__asm__("" : "+v"(a));\nreturn a;' });
+    return this.parts(vector).map((part) => this.#unit.call(`opaque_${result}`, [part], define));
+  }
+
   #permute({ vector, sources }: Of<"permute">): string[] {
     const unit = this.#unit;
     const type = vector.type as Numeric;
-    const [parts, lanes, result] = [this.parts(vector), unit.lanesOf(type), this.typeOf(vector)];
+    const [parts, lanes, result] = [this.#opaqueParts(vector), unit.lanesOf(type), this.typeOf(vector)];
     if (!("kind" in sources)) {
       return parts.map((_, part) => {
         const wanted = sources.slice(part * lanes, (part + 1) * lanes);
