@@ -12,6 +12,8 @@ export default defineConfig({
   resolve: { alias: { warpweft: fileURLToPath(new URL("src/index.ts", import.meta.url)) } },
   test: {
     globalSetup: ["test/support/own-cache.ts"],
+    // Workers mostly wait for compilers, so no core need be kept for Vitest itself.
+    maxWorkers: "100%",
     testTimeout: 60_000,
     hookTimeout: 60_000,
     projects: [
