@@ -26,14 +26,15 @@ const LEAST_CHUNK_LENGTHS = { processor: 2 ** 15, gpu: 2 ** 12 };
 /** Counts each byte value, and finds the bins of those 256 afterwards. */
 const byBytes = (type: ScalarType, tables: number): string => `
   const TABLES = ${tables}, LEAST = ${type === "i8" ? -128 : 0}, tables = acc.shared("u32", [TABLES, ${BYTE_VALUES}]);
-  const tally = (table, j) => acc.atomicAdd(tables[table], read(begin + j) - LEAST, 1);
+  const tally = (table, byte) => acc.atomicAdd(tables[table], byte - LEAST, 1);
   for (const [table, byte] of acc.tileElements(tables.shape)) tables[table][byte] = 0;
   acc.syncBlock();
   let done = 0;
   for (; done <= length - 4 * threads; done += 4 * threads) {
-    for (const k of [0, 1, 2, 3]) tally(k % TABLES, done + k * threads + thread);
+    const at = (k) => read(begin + done + k * threads + thread), bytes = [at(0), at(1), at(2), at(3)];
+    for (const k of [0, 1, 2, 3]) tally(k % TABLES, bytes[k]);
   }
-  for (let j = done + thread; j < length; j += threads) tally(0, j);
+  for (let j = done + thread; j < length; j += threads) tally(0, read(begin + j));
   acc.syncBlock();
   for (const byte of acc.tileElements(${BYTE_VALUES})) {
     let count = acc.u32(0);

@@ -8,7 +8,14 @@ export const COUNT = `
   const counts = acc.shared("i32", RADIX);
   for (const digit of acc.tileElements(RADIX)) counts[digit] = 0;
   acc.syncBlock();
-  for (let j = thread; j < length; j += threads) acc.atomicAdd(counts, digitOf(readKey(begin + j)), 1);
+  const tally = (key) => acc.atomicAdd(counts, digitOf(key), 1);
+  let done = 0;
+  // Loads that stand together wait for memory together.
+  for (; done <= length - 4 * threads; done += 4 * threads) {
+    const at = (k) => readKey(begin + done + k * threads + thread);
+    for (const key of [at(0), at(1), at(2), at(3)]) tally(key);
+  }
+  for (let j = done + thread; j < length; j += threads) tally(readKey(begin + j));
   acc.syncBlock();
   for (const digit of acc.tileElements(RADIX)) places[digit][block] = counts[digit];`;
 
