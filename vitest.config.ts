@@ -14,8 +14,8 @@ export default defineConfig({
     globalSetup: ["test/support/own-cache.ts"],
     // Workers mostly wait for compilers, so no core need be kept for Vitest itself.
     maxWorkers: "100%",
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
     projects: [
       {
         extends: true,

@@ -1,5 +1,5 @@
 // Checks the rules that nodes.ts states. A failure is a fault in the compiler, never in a user's kernel.
-import { leavesOf, SCALAR_SIZES } from "../core/element-types.ts";
+import { leavesOf, SCALAR_SIZES, type ScalarType, sizeOf } from "../core/element-types.ts";
 import { excerpt } from "../core/source.ts";
 import type {
   Atomic,
@@ -40,7 +40,11 @@ class Validator {
   private readonly program: Program | undefined;
   private current: Statement | undefined;
 
-  constructor(program?: Program) {
+  /** After lowering, places hold bare bits and local arrays are cleared by stores. */
+  private readonly isLowered: boolean;
+
+  constructor(program?: Program, isLowered = false) {
+    this.isLowered = isLowered;
     this.program = program;
   }
 
@@ -215,7 +219,8 @@ class Validator {
     const rank = memory.space === "argument" ? memory.extents.length : memory.shape.length;
     this.expect(indices.length === rank, `the memory has rank ${rank}`);
     for (const index of indices) this.typed(index, "i32", "an index");
-    const isLeaf = leavesOf(memory.element).some((leaf) => leaf.type === type && leaf.offset === offset);
+    const fits = (held: ScalarType): boolean => (this.isLowered ? sizeOf(held) === sizeOf(type) : held === type);
+    const isLeaf = leavesOf(memory.element).some((leaf) => fits(leaf.type) && leaf.offset === offset);
     this.expect(isLeaf, `the element has no ${type} at offset ${offset}`);
     if (memory.space === "argument") {
       this.expect(this.program?.views.includes(memory) === true, "the view is no argument of this program");
@@ -226,7 +231,8 @@ class Validator {
       memory.shape.every((extent) => Number.isInteger(extent) && extent >= 0),
       "the shape is not whole",
     );
-    if (memory.space === "local") this.expect(this.visible.has(memory), "no clear stands before this access");
+    if (memory.space === "local")
+      this.expect(this.isLowered || this.visible.has(memory), "no clear stands before this access");
     if (memory.space !== "table") return;
     this.expect(!writes, "a table is read-only");
     this.expect(memory.values.length === memory.shape.reduce((a, b) => a * b, 1), "the values do not fill the shape");
@@ -281,8 +287,8 @@ class Validator {
 }
 
 /** Throws an `Error` that names the first broken rule. */
-export function validateProgram(program: Program): void {
-  const validator = new Validator(program);
+export function validateProgram(program: Program, { isLowered = false } = {}): void {
+  const validator = new Validator(program, isLowered);
   const { blockDim, warpSize, scalars, views, body } = program;
   const extents = views.flatMap((view) => view.extents);
   validator.expect(

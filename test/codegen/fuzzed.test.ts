@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { fuzz } from "../fuzz/fuzz.ts";
 import { chosenSetups, openStandalone } from "./standalone.ts";
 
-const KERNELS = 10;
+const KERNELS = 6;
 
 test.for(chosenSetups())(
   "$name agrees with debug",

@@ -107,7 +107,9 @@ export function openRunner({ compiler: [compiler, ...flags], instructions, emula
     const { program, views, scalars, aliased, sweep } = request;
     const known = views.map(({ shape, pitches }, n) => viewFacts(sizeOf(program.views[n].element), shape, pitches));
     const facts = { views: known, aliased, sweep: sweep !== undefined };
-    const { source, scratchBytes, reports } = generateC(program, facts, instructions, validateProgram);
+    const { source, scratchBytes, reports } = generateC(program, facts, instructions, (lowered) =>
+      validateProgram(lowered, { isLowered: true }),
+    );
     run(
       compiler,
       [
