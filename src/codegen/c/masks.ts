@@ -86,7 +86,12 @@ export class Masks {
       const builtin = `__builtin_ia32_${isFloat(type) || isSigned(type) ? "" : "u"}cmp${letters}${lanes * bits}_mask`;
       const predicate = (isFloat(type) ? FLOAT_PREDICATES : INTEGER_PREDICATES)[comparison];
       const rounding = isFloat(type) && lanes * bits === 512 ? ", 4" : "";
-      const body = `return ${builtin}((${cast})a, (${cast})b, ${predicate}, -1${rounding});`;
+      // Where gcc 12 merges a comparison with the widening of its mask, it may spill too few bytes and reload rubbish.
+      const body = `${this.type(bits)} mask = ${builtin}((${cast})a, (${cast})b, ${predicate}, -1${rounding});
+#ifndef __clang__
+__asm__("" : "+k"(mask));
+#endif
+return mask;`;
       return { result: this.type(bits), parameters: `${vector} a, ${vector} b`, body };
     });
   }
