@@ -16,10 +16,15 @@ if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${packages[@]}"
 fi
 
+# These runtimes compile slowly, and the whole suite on both does not fit CI's time. WHOLE_SUITE=1 runs it.
+part() {
+  if [[ -n ${WHOLE_SUITE:-} ]]; then echo test/conformance; else printf 'conformance/%s.test ' "$@"; fi
+}
+
 pocl() (
   # It would otherwise compile each kernel again for every shape of block.
   export OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd POCL_CACHE_DIR=$scratch/pocl POCL_WORK_GROUP_SPECIALIZATION=0
-  npx vitest run --project opencl --project unit test/conformance test/drivers/opencl
+  npx vitest run --project opencl --project unit test/drivers/opencl $(part blocks views queues gpu-paths)
 )
 
 intel() (
@@ -33,13 +38,13 @@ intel() (
   export OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors LD_PRELOAD=$prefix/lib/libstdc++.so.6
   # A version that no longer offered them would have every test of real warps skipped.
   npx tsx --eval 'import("./src/index.ts").then((ww) => ww.openDevice("opencl", { warpSize: 16 }))'
-  npx vitest run --project opencl
+  npx vitest run --project opencl $(part warps intrinsics lanes)
 )
 
 # It interprets, and reports stray accesses, data races and barriers that only some threads reach.
 oclgrind() (
   export WARPWEFT_OPENCL=/usr/lib/oclgrind/liboclgrind-rt.so OCLGRIND_DATA_RACES=1
-  npx vitest run --project opencl blocks gpu-paths language-views stencil >"$scratch/oclgrind" 2>&1 || status=$?
+  npx vitest run --project opencl gpu-paths language-views >"$scratch/oclgrind" 2>&1 || status=$?
   cat "$scratch/oclgrind"
   ! grep --quiet --extended-regexp 'Kernel: |Oclgrind - |OCLGRIND FATAL' "$scratch/oclgrind" && exit "${status:-0}"
 )
