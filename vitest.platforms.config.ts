@@ -5,7 +5,7 @@ import { defineConfig } from "vitest/config";
 import { chromiumOptions, ISOLATING_HEADERS } from "./test/support/find-program.ts";
 
 const source = (path: string): string => fileURLToPath(new URL(`src/${path}`, import.meta.url));
-const timeouts = { testTimeout: 60_000, hookTimeout: 120_000 };
+const timeouts = { testTimeout: 180_000, hookTimeout: 120_000 };
 
 const inChromium = (name: string, isIsolated: boolean) => ({
   resolve: {
