@@ -8,10 +8,13 @@ import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 
 const MOST_BYTES = 256 * 2 ** 20;
-/** Looking at every file takes a while, so only one write in this many does, chosen by its key. */
+/** Looking at every file takes a while, so of small writes only one in this many does, chosen by its key. */
 const WRITES_PER_TRIM = 16;
 const TOUCH_AFTER_MILLISECONDS = 3_600_000;
 const CHECKSUM = ".sha256";
+/** An entry, its checksum, or a draft of either. The user names the folder, and nothing else in it may be deleted. */
+const OWN_FILE = /^[0-9a-f]{64}(\.(so|json))?(\.sha256|\.\d+-\w*\.part)?$/;
+const SECTIONS = ["cpu", "cuda", "hip"];
 
 export function digest(...parts: readonly (string | Uint8Array)[]): string {
   const hash = createHash("sha256");
@@ -31,6 +34,38 @@ function defaultFolder({ WARPWEFT_CACHE_DIR, XDG_CACHE_HOME }: NodeJS.ProcessEnv
   if (WARPWEFT_CACHE_DIR) return resolve(WARPWEFT_CACHE_DIR);
   if (XDG_CACHE_HOME && isAbsolute(XDG_CACHE_HOME)) return join(XDG_CACHE_HOME, "warpweft");
   return join(homedir(), process.platform === "darwin" ? "Library/Caches" : ".cache", "warpweft");
+}
+
+function ownFilesIn(folder: string): { path: string; bytes: number; used: number }[] {
+  return (attempt(() => fs.readdirSync(folder)) ?? []).flatMap((name) => {
+    const path = join(folder, name);
+    const stats = OWN_FILE.test(name) ? attempt(() => fs.lstatSync(path)) : undefined;
+    return stats?.isFile() ? [{ path, bytes: Math.max(stats.size, stats.blocks * 512), used: stats.mtimeMs }] : [];
+  });
+}
+
+export interface CacheContents {
+  /** Absent if the user has no home folder and names none. It need not exist. */
+  readonly folder: string | undefined;
+  readonly entries: number;
+  /** On the disk. */
+  readonly bytes: number;
+}
+
+const filesOfAll = (folder: string | undefined): ReturnType<typeof ownFilesIn> =>
+  folder === undefined ? [] : SECTIONS.flatMap((section) => ownFilesIn(join(folder, section)));
+
+/** What all back ends have cached. It makes no folder. */
+export function describeCache(folder = attempt(() => defaultFolder(process.env))): CacheContents {
+  const files = filesOfAll(folder);
+  const entries = files.filter(({ path }) => !path.endsWith(CHECKSUM) && !path.endsWith(".part")).length;
+  return { folder, entries, bytes: files.reduce((sum, { bytes }) => sum + bytes, 0) };
+}
+
+/** Deletes all that it can, which is safe while other processes use the cache, and gives what is left. */
+export function clearCache(folder = attempt(() => defaultFolder(process.env))): CacheContents {
+  for (const { path } of filesOfAll(folder)) attempt(() => fs.unlinkSync(path));
+  return describeCache(folder);
 }
 
 export class DiskCache {
@@ -69,11 +104,12 @@ export class DiskCache {
     return { path, contents };
   }
 
-  /** Gives the entry's path if it could be written. A key starts with hexadecimal digits. */
+  /** Gives the entry's path if it could be written. A key is a `digest`, perhaps with `.so` or `.json` after it. */
   write(key: string, contents: Uint8Array): string | undefined {
     const folder = this.folder();
     if (folder === undefined) return undefined;
-    if (Number.parseInt(key.slice(0, 2), 16) % WRITES_PER_TRIM === 0) this.trim();
+    const isLarge = contents.length * WRITES_PER_TRIM ** 2 > this.#mostBytes;
+    if (isLarge || Number.parseInt(key.slice(0, 2), 16) % WRITES_PER_TRIM === 0) this.#trim(folder, contents.length);
     const path = join(folder, key);
     const draft = `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.part`;
     const place = (target: string, data: Uint8Array | string): void => {
@@ -90,18 +126,12 @@ export class DiskCache {
     }
   }
 
-  /** Deletes the files that were used longest ago, until the rest fit. */
-  trim(): void {
-    const folder = this.folder();
-    if (folder === undefined) return;
-    const files = (attempt(() => fs.readdirSync(folder)) ?? []).flatMap((name) => {
-      const stats = attempt(() => fs.lstatSync(join(folder, name)));
-      return stats?.isFile() ? [{ name, bytes: Math.max(stats.size, stats.blocks * 512), used: stats.mtimeMs }] : [];
-    });
-    let total = 0;
-    for (const { name, bytes } of files.sort((a, b) => b.used - a.used)) {
+  /** Deletes the files that were used longest ago, until the rest fit along with so many more bytes. */
+  #trim(folder: string, moreBytes: number): void {
+    let total = moreBytes;
+    for (const { path, bytes } of ownFilesIn(folder).sort((a, b) => b.used - a.used)) {
       total += bytes;
-      if (total > this.#mostBytes) attempt(() => fs.unlinkSync(join(folder, name)));
+      if (total > this.#mostBytes) attempt(() => fs.unlinkSync(path));
     }
   }
 }
