@@ -27,9 +27,9 @@ export function captureOrigin(depth: number): () => Origin {
   return () => {
     const frames = framesOf(error).map(({ file, line }) => ({ file: plainPath(file), line }));
     const own = frames[0]?.file ?? "";
-    const root = /^(.*[\\/])language[\\/]origin\.[jt]s/.exec(own)?.[1];
+    const root = /^(.*[\\/])(?:language[\\/]origin\.ts|core\.js)/.exec(own)?.[1];
     const isOwn = (file: string): boolean =>
-      root ? file.startsWith(root) && /^(language|algorithms|runtime)[\\/]/.test(file.slice(root.length)) : false;
+      root ? file.startsWith(root) && /^(language|algorithms|runtime|core)[\\/.]/.test(file.slice(root.length)) : false;
     // In a bundle the library has no files of its own, and only the count of frames is left to go by.
     return frames.slice(depth).find(({ file }) => !isOwn(file));
   };

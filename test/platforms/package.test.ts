@@ -27,8 +27,7 @@ let browser;
 
 beforeAll(async () => {
   const installed = join(project, "node_modules/warpweft");
-  const tsc = [join(root, "node_modules/typescript/bin/tsc"), "-p", join(root, "tsconfig.build.json"), "--noCheck"];
-  execFileSync(process.execPath, [...tsc, "--declaration", "false", "--outDir", join(installed, "dist")]);
+  execFileSync(process.execPath, [join(root, "scripts/build.mjs"), join(installed, "dist"), "--no-types"]);
   cpSync(join(root, "package.json"), join(installed, "package.json"));
   for (const name of ["acorn", "koffi"])
     symlinkSync(join(root, "node_modules", name), join(project, "node_modules", name));
@@ -119,7 +118,7 @@ async function bundle(entry: string) {
 /** The gzipped size of all that a page fetches to open `wasm`. */
 function bytesWithWasm(output): number {
   // A Set's iterator also meets what is added on the way.
-  const loaded = new Set(output.filter((chunk) => chunk.isEntry || chunk.facadeModuleId?.endsWith("wasm/index.js")));
+  const loaded = new Set(output.filter((chunk) => chunk.isEntry || chunk.facadeModuleId?.endsWith("chunks/wasm.js")));
   expect(loaded.size).toBe(2);
   for (const { imports } of loaded) for (const chunk of output) if (imports.includes(chunk.fileName)) loaded.add(chunk);
   return [...loaded].reduce((sum, { code }) => sum + gzipSync(code, { level: 9 }).length, 0);
@@ -128,7 +127,7 @@ function bytesWithWasm(output): number {
 test("a bundle has nothing of Node's, and the core with wasm keeps to its budget", async () => {
   const [core, everything] = [await bundle("core.js"), await bundle("everything.js")];
   const modules = everything.flatMap((chunk) => chunk.moduleIds);
-  expect(modules.filter((id) => /koffi|node:|browser-external|drivers\/system/.test(id))).toEqual([]);
+  expect(modules.filter((id) => /koffi|node:|browser-external|chunks\/system/.test(id))).toEqual([]);
   console.log(
     `Gzipped, with wasm: ${bytesWithWasm(core)} bytes, and ${bytesWithWasm(everything)} with all algorithms.`,
   );
