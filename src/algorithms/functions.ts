@@ -89,7 +89,7 @@ export function stencil(fn: AnyFunction, options: StencilOptions = {}): AnyFunct
   if (border === undefined) return wrap(fn, rest, { isStencil: true });
   if (!NAMED_BORDERS.includes(border) && !isUniform(border) && !isRecord(border)) {
     throw new UsageError(
-      "bad-border",
+      "bad-option",
       `A stencil's border is ${show(border)}. Use "clamp", "wrap", "mirror" or a constant such as 0.`,
     );
   }

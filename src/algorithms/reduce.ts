@@ -107,7 +107,7 @@ function checkResultShape({ shape, size }: StridedView, input: readonly number[]
       `The output of reduceInto has shape ${show(shape)}, but there is one result. Pass a view of one element, or an axis.`,
     );
   }
-  if (input.length === 0) throw new UsageError("bad-number", "The input of reduceInto has rank 0, and so no axis.");
+  if (input.length === 0) throw new UsageError("bad-value", "The input of reduceInto has rank 0, and so no axis.");
   checkInteger(axis, 0, input.length - 1, "The axis of reduceInto");
   const wanted = input.toSpliced(axis, 1);
   if (sameShape(shape, wanted) || (wanted.length === 0 && size === 1)) return;

@@ -77,7 +77,7 @@ export function map<I extends Input[], R>(fn: ElementFunction<I, R>, ...inputs: 
   const source = applied("map", fn, inputs);
   if (source.depth > MAX_DEPTH) {
     throw new UsageError(
-      "nested-too-deep",
+      "too-deep",
       `Sources are nested more than ${MAX_DEPTH} deep. Store a step in a buffer with transform, and go on from there.`,
     );
   }

@@ -45,7 +45,7 @@ export function rangeOf(value: number): [low: number, high: number] {
 
 function misfit(border: BorderValue | undefined, type: ElementType): never {
   throw new UsageError(
-    "bad-border",
+    "bad-option",
     `A stencil's border is ${show(border)}, which cannot stand for an element of type ${typeName(type)}. ` +
       'Give a value of that type, or "clamp", "wrap" or "mirror".',
   );

@@ -76,7 +76,7 @@ function parse(words: string[]) {
     return parseArgs({ args: words, options: OPTIONS, allowPositionals: true });
   } catch (cause) {
     // Node's message goes on to advise `--`, which is of no use here.
-    throw new UsageError("bad-arguments", `${(cause as Error).message.split(". ")[0]}.`, { cause });
+    throw new UsageError("bad-command", `${(cause as Error).message.split(". ")[0]}.`, { cause });
   }
 }
 
@@ -89,10 +89,10 @@ async function dispatch(words: string[]): Promise<number> {
   }
   if (command !== "devices" && command !== "selftest") {
     const what = command === undefined ? "A command is missing" : `There is no command "${command}"`;
-    throw new UsageError("bad-arguments", `${what}. Use devices or selftest.`);
+    throw new UsageError("bad-command", `${what}. Use devices or selftest.`);
   }
   const extra = operands[command === "devices" ? 0 : 1];
-  if (extra !== undefined) throw new UsageError("bad-arguments", `"${extra}" is one argument too many for ${command}.`);
+  if (extra !== undefined) throw new UsageError("bad-command", `"${extra}" is one argument too many for ${command}.`);
   const json = values.json ?? false;
   return command === "devices" ? devices(json) : selftest(operands[0], json);
 }

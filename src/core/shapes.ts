@@ -29,7 +29,7 @@ export function checkShape(shape: unknown, what: string): number[] {
     throw new UsageError("bad-shape", `${what} is ${show(shape)}. Pass a number or an array of numbers.`);
   }
   if (given.length > MAX_RANK) {
-    throw new UsageError("rank-too-high", `${what} has ${given.length} dimensions, and the limit is ${MAX_RANK}.`);
+    throw new UsageError("bad-rank", `${what} has ${given.length} dimensions, and the limit is ${MAX_RANK}.`);
   }
   const extents: number[] = [];
   for (const extent of given) {

@@ -17,5 +17,5 @@ export function checkOptions<T extends object>(options: T | undefined, known: re
 
 export function checkInteger(value: unknown, min: number, max: number, what: string): number {
   if (typeof value === "number" && Number.isInteger(value) && value >= min && value <= max) return value;
-  throw new UsageError("bad-number", `${what} is ${show(value)}. It must be a whole number from ${min} to ${max}.`);
+  throw new UsageError("bad-value", `${what} is ${show(value)}. It must be a whole number from ${min} to ${max}.`);
 }

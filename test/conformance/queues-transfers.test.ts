@@ -144,7 +144,7 @@ conformance("a wrong transfer is refused at the call, and writes nothing", async
   refused("bad-value", () => queue.fill(table, 1n));
   refused("bad-value", () => queue.fill(table));
   refused("bad-value", () => queue.fill(device.alloc(struct({ x: "f32", y: "f32" }), 1), { x: 1 }));
-  for (const byte of [256, -1, 0.5, "0"]) refused("bad-number", () => queue.memset(table, byte));
+  for (const byte of [256, -1, 0.5, "0"]) refused("bad-value", () => queue.memset(table, byte));
   refused("not-a-task", () => queue.enqueue(Promise.resolve()));
   refused("not-an-event", () => queue.waitFor({ done: true }));
   expect(await read(table)).toEqual([0, 1, 2, 3]);

@@ -204,7 +204,7 @@ conformance("reduce and reduceInto refuse what cannot work", ({ device, queue })
   refused("bad-value", () => reduceInto(queue, one, grid, Math.max, -Infinity));
   refused("shape-mismatch", () => reduceInto(queue, three, grid, add, 0));
   refused("shape-mismatch", () => reduceInto(queue, three, grid, add, 0, { axis: 1 }));
-  for (const axis of [-1, 2, 0.5]) refused("bad-number", () => reduceInto(queue, three, grid, add, 0, { axis }));
+  for (const axis of [-1, 2, 0.5]) refused("bad-value", () => reduceInto(queue, three, grid, add, 0, { axis }));
   refused("overlap", () => reduceInto(queue, grid.select(0, 1), grid, add, 0, { axis: 0 }));
   refused("read-only", () => reduceInto(queue, one.asReadonly(), grid, add, 0));
   refused("type-mismatch", () => reduceInto(queue, one, pairs, add, 0));

@@ -189,7 +189,7 @@ conformance("a constant border suits the type of each view", async ({ device, qu
     ["i32", "edge"],
     ["i32", null],
   ]) {
-    await expect(next(device.alloc(type, 1), type, border)).rejects.toMatchObject({ code: "bad-border" });
+    await expect(next(device.alloc(type, 1), type, border)).rejects.toMatchObject({ code: "bad-option" });
   }
 });
 

@@ -226,7 +226,7 @@ conformance("wrong calls are refused, and change nothing", async ({ device, queu
     ["bad-option", () => withAcc(same, { border: 0 })],
     ["bad-option", () => transform(queue, row, helper(same, { warpSize: 2 }), map(helper(same, { warpSize: 4 }), row))],
     ["extent-too-large", () => indices([2 ** 16, 2 ** 16])],
-    ["nested-too-deep", () => range(200).reduce((source) => map(same, source), map(same, row))],
+    ["too-deep", () => range(200).reduce((source) => map(same, source), map(same, row))],
     ["bad-type", () => iota(queue, pairs)],
     ["bad-value", () => iota(queue, row, 1n)],
     ["bad-value", () => iota(queue, device.alloc("i64", 1), 0.5)],

@@ -208,7 +208,7 @@ conformance("wrong shapes and options are refused", ({ device }) => {
   for (const shape of ["3", null, undefined, [Number.NaN], [1n], [[1]], new Array(2), Number.POSITIVE_INFINITY]) {
     refused("bad-shape", () => device.alloc("f32", shape));
   }
-  refused("rank-too-high", () =>
+  refused("bad-rank", () =>
     device.alloc(
       "u8",
       range(9, () => 1),
@@ -224,7 +224,7 @@ conformance("wrong shapes and options are refused", ({ device }) => {
       ),
     DeviceError,
   );
-  refused("bad-number", () => device.alloc("u8", [2, 2], { rowAlignment: 0 }));
+  refused("bad-value", () => device.alloc("u8", [2, 2], { rowAlignment: 0 }));
   refused("bad-option", () => device.alloc("u8", 2, { memory: "fast" }));
   refused("bad-option", () => device.alloc("u8", 2, { alignment: 8 }));
   refused("not-a-typed-array", () => device.from([1, 2]));
@@ -236,12 +236,12 @@ conformance("wrong shapes and options are refused", ({ device }) => {
   refused("out-of-range", () => table.subView(0, 1));
   refused("out-of-range", () => table.subView([1, 0], [2, 1]));
   refused("out-of-range", () => table.select(1, 3));
-  refused("bad-number", () => table.select(2, 0));
+  refused("bad-value", () => table.select(2, 0));
   refused("no-such-field", () => table.field("x"));
   refused("no-such-field", () => device.alloc(body, 1).field("toString"));
   refused("shape-mismatch", () => table.reshape(7));
   refused("not-dense", () => table.select(1, 0).reshape([1, 2]));
-  refused("bad-number", () => table.isAddressAligned(1.5));
+  refused("bad-value", () => table.isAddressAligned(1.5));
 });
 
 conformance("a view may span more than 4 GiB", async ({ device, queue, read, needs }) => {

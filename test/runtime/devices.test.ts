@@ -36,7 +36,7 @@ test.each([
   ["gpu", undefined, UsageError, "bad-device-name"],
   ["debug:-1", undefined, UsageError, "bad-device-name"],
   [{ threads: 2 }, undefined, UsageError, "bad-device-name"],
-  ["debug", { threads: 0 }, UsageError, "bad-number"],
+  ["debug", { threads: 0 }, UsageError, "bad-value"],
   ["debug", { warpSize: 12 }, UsageError, "bad-option"],
   ["debug", { requires: "f64" }, UsageError, "bad-option"],
   ["debug", { thread: 2 }, UsageError, "bad-option"],

@@ -53,7 +53,7 @@ export function generateWasm(
   const module = encodeModule([run], isShared, program.name);
   if (module.length > MOST_CODE_BYTES || unit.locals.types.length > MOST_LOCALS) {
     throw new DeviceError(
-      "kernel-too-large",
+      "too-large",
       `Kernel ${program.name} takes ${module.length} bytes of code and ${unit.locals.types.length} variables, and ` +
         `WebAssembly allows ${MOST_CODE_BYTES} and ${MOST_LOCALS}. Split it up, or give it a smaller warpSize.`,
     );

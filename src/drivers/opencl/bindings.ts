@@ -147,7 +147,7 @@ export function errorFor(status: number, action: string, aborted = false): Devic
       `${what} Use fewer threads in a block, or smaller shared and local arrays.`,
     );
   }
-  return new DeviceError("driver-failure", `${what} Update its OpenCL driver, or open another device.`);
+  return new DeviceError("driver-failed", `${what} Update its OpenCL driver, or open another device.`);
 }
 
 export function check(status: number, action: string): void {

@@ -86,7 +86,7 @@ export class Allocator {
       if (offset >= 0 && offset + bytes <= size) return { buffer, start: start + offset, bytes, address: pointer };
     }
     throw new DeviceError(
-      "foreign-pointer",
+      "unreachable-memory",
       "An opencl device can wrap only addresses in its own pinned or unified buffers, as OpenCL shares no memory " +
         "between contexts. Copy the data through a host array.",
     );

@@ -75,7 +75,7 @@ export class Session {
       );
       if (status === 0) return created(`load ${title}`, (outcome) => cl.createKernel(program, entry, outcome));
       throw new DeviceError(
-        "compiler-failure",
+        "compiler-failed",
         `The driver of ${device.info.name} could not compile ${title} (OpenCL status ${status}). It may be too large ` +
           `for the device: try smaller tables and arrays, or update the driver.\n${this.#logOf(program)}`,
       );
