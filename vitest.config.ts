@@ -9,7 +9,9 @@ const GPU_BACK_ENDS = ["cuda", "hip", "opencl"].filter((name) =>
 );
 
 export default defineConfig({
-  resolve: { alias: { warpweft: fileURLToPath(new URL("src/index.ts", import.meta.url)) } },
+  resolve: {
+    alias: [{ find: /^warpweft(\/\w+)?$/, replacement: fileURLToPath(new URL("src$1/index.ts", import.meta.url)) }],
+  },
   test: {
     globalSetup: ["test/support/own-cache.ts"],
     // Workers mostly wait for compilers, so no core need be kept for Vitest itself.

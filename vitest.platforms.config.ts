@@ -11,6 +11,7 @@ const inChromium = (name: string, isIsolated: boolean) => ({
   resolve: {
     alias: [
       { find: /^warpweft$/, replacement: source("index.ts") },
+      { find: /^warpweft\/npy$/, replacement: source("npy/index.ts") },
       // What the `browser` field does for the built package.
       { find: /^(\.\/drivers|\.\.)\/system\.ts$/, replacement: source("drivers/no-system.ts") },
     ],
@@ -19,7 +20,7 @@ const inChromium = (name: string, isIsolated: boolean) => ({
   optimizeDeps: { include: ["acorn", "decimal.js", "fast-check"] },
   test: {
     ...timeouts,
-    include: ["test/conformance/**/*.test.ts", "test/browser/*.test.ts"],
+    include: ["test/conformance/**/*.test.ts", "test/browser/*.test.ts", "test/npy/bytes.test.ts"],
     // It starts processes.
     exclude: ["test/conformance/examples.test.ts"],
     env: { WARPWEFT_DEVICE: "wasm", WARPWEFT_REQUIRE: "wasm", IS_ISOLATED: String(isIsolated) },
