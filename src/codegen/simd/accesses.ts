@@ -85,7 +85,7 @@ export function emitLoad(context: Context, { place, result }: Load, mask: Input)
   function gather(): Input {
     const offsets = offsetsOf(context, address);
     if (isVector(offsets) && offsets.type === "i32")
-      return out.load(result.type, { type, address: address.base, spread: offsets, mask });
+      return out.load(result.type, { type, address: address.base, spread: offsets, mask, site: out.site });
     return out.eachLane(mask, [offsets], ([offset]) =>
       out.load(result.type, { type, address: offsetBy(context, address.base, offset), mask: TRUE }),
     );
@@ -121,7 +121,7 @@ export function emitStore(context: Context, { place, value }: Store, mask: Input
   function scatter(): void {
     const offsets = offsetsOf(context, address);
     if (isVector(offsets) && offsets.type === "i32") {
-      out.store({ type, address: address.base, spread: offsets, mask }, stored);
+      out.store({ type, address: address.base, spread: offsets, mask, site: out.site }, stored);
       return;
     }
     out.eachLane(mask, [offsets, stored], ([offset, scalar]) => {

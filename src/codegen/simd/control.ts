@@ -74,6 +74,7 @@ export class WarpWriter {
   #statement(statement: Statement, mask: Input): Input | undefined {
     const context = this.#context;
     const { out, values } = context;
+    out.site = statement.site;
     switch (statement.kind) {
       case "if":
         if (context.divergence.strideOf(statement.condition) === 0) return this.#uniformIf(statement, mask);

@@ -1,3 +1,4 @@
+import type { Site } from "../../core/source.ts";
 import type { Conversion } from "../../ir/builder.ts";
 import type { Constant, Scalar, Type } from "../../ir/nodes.ts";
 import { evaluator, type Operation, resultType } from "../../ir/operations.ts";
@@ -42,6 +43,8 @@ function shortcut(operation: Operation, [a, b, c]: readonly Input[]): Input | un
 /** Writes vector IR. */
 export class Emitter {
   readonly lanes: number;
+  /** Of the statement that is being translated. */
+  site: Site | undefined;
   /** The lists that are being written, outermost first. */
   readonly #open: Instruction[][] = [];
 
@@ -229,7 +232,7 @@ export class Emitter {
       const result = body(scalars.map((x, n) => (x.type === values[n].type ? x : this.compute("ne", x, 0))));
       if (result) output = { scalar: this.mutable(result, false), vector: register(result.type, true) };
     });
-    this.add({ kind: "eachLane", mask, inputs, output, body: list });
+    this.add({ kind: "eachLane", mask, inputs, output, body: list, site: this.site });
     return output?.vector as Result;
   }
 }

@@ -84,5 +84,5 @@ export function vectorise(source: Program, facts: LaunchFacts, target: SimdTarge
   const { cyclesPerThread, irregularShare } = estimate(vector, target);
   if (!scalarLayout || irregularShare < LITTLE_IRREGULAR) return vector;
   const scalar = inLayout(scalarLayout);
-  return estimate(scalar, target).cyclesPerThread < cyclesPerThread ? scalar : vector;
+  return estimate(scalar, target).cyclesPerThread < cyclesPerThread ? { ...scalar, insteadOf: vector } : vector;
 }

@@ -5,6 +5,7 @@
  * `bool` is a mask. A scalar may stand wherever a vector is read, and then fills every lane. All control flow is scalar.
  * Lanes that are switched off hold arbitrary values, so no computation may trap on any input.
  */
+import type { Site } from "../../core/source.ts";
 import type { Constant, Scalar, TableMemory, Type } from "../../ir/nodes.ts";
 import type { Operation } from "../../ir/operations.ts";
 import type { Report } from "../../ir/reports.ts";
@@ -32,6 +33,8 @@ export interface Access {
    */
   readonly spread?: number | Register;
   readonly mask: Input;
+  /** What a gather or a scatter was written for. */
+  readonly site?: Site;
 }
 
 /** The end of a `block`, told apart by identity. */
@@ -116,6 +119,7 @@ export type Instruction =
       readonly mask: Input;
       readonly inputs: readonly LanePair[];
       readonly output?: LanePair;
+      readonly site?: Site;
       readonly body: Instruction[];
     };
 
@@ -125,6 +129,8 @@ export interface VectorProgram {
   readonly body: readonly Instruction[];
   readonly scratchBytes: number;
   readonly reports: readonly Report[];
+  /** The program with full vectors, if this one runs a thread at a time because that looked slower. */
+  readonly insteadOf?: VectorProgram;
 }
 
 export const isVector = (input: Input): input is Register => input.kind === "register" && input.vector;
@@ -132,6 +138,12 @@ export const isVector = (input: Input): input is Register => input.kind === "reg
 export function listsOf(instruction: Instruction): Instruction[][] {
   if (instruction.kind === "if") return [instruction.whenTrue, instruction.whenFalse];
   return "body" in instruction ? [instruction.body] : [];
+}
+
+/** The lists inside an instruction, but for those that seldom run. */
+export function usualListsOf(instruction: Instruction): Instruction[][] {
+  if (instruction.kind !== "if" || instruction.expected === undefined) return listsOf(instruction);
+  return [instruction.expected ? instruction.whenTrue : instruction.whenFalse];
 }
 
 export function forEachInstruction(body: readonly Instruction[], visit: (instruction: Instruction) => void): void {

@@ -1,4 +1,4 @@
-import { forEachInstruction, type Input, type Instruction, listsOf, writesOf } from "../simd/instructions.ts";
+import { forEachInstruction, type Input, type Instruction, writesOf } from "../simd/instructions.ts";
 
 export type Definitions = Map<Input, Instruction>;
 
@@ -14,12 +14,6 @@ export function definitionsIn(body: readonly Instruction[]): Definitions {
     }
   });
   return definitions;
-}
-
-/** The lists inside an instruction, but for those that seldom run. */
-export function usualListsOf(instruction: Instruction): Instruction[][] {
-  if (instruction.kind !== "if" || instruction.expected === undefined) return listsOf(instruction);
-  return [instruction.expected ? instruction.whenTrue : instruction.whenFalse];
 }
 
 /** Puts what `replace` gives in the place of each instruction. */

@@ -12,10 +12,11 @@ import {
   listsOf,
   type Register,
   readsOf,
+  usualListsOf,
   type VectorProgram,
   writesOf,
 } from "../simd/instructions.ts";
-import { definitionsIn, replaceEach, usualListsOf } from "./definitions.ts";
+import { definitionsIn, replaceEach } from "./definitions.ts";
 import type { Compute } from "./vector-math.ts";
 
 const PURE: ReadonlySet<Instruction["kind"]> = new Set(["compute", "move", "summarise", "extract", "permute", "lanes"]);
