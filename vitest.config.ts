@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { defineConfig } from "vitest/config";
+import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 
 const BACK_ENDS = ["debug", "cpu", "wasm"];
 
@@ -8,39 +8,37 @@ const GPU_BACK_ENDS = ["cuda", "hip", "opencl"].filter((name) =>
   process.env.WARPWEFT_REQUIRE?.split(",").includes(name),
 );
 
-export default defineConfig({
+const SETUP_FILES: Record<string, string[]> = {
+  debug: process.env.WARPWEFT_TEST_KERNELS ? ["test/gpu/collect.ts"] : [],
+  cuda: ["test/cuda-double/no-refusals.ts"],
+  hip: ["test/cuda-double/no-refusals.ts"],
+};
+
+// With `extends`, a project would ignore the command line's --maxWorkers, and get a cache of its own.
+const project = (test: TestProjectInlineConfiguration["test"]): TestProjectInlineConfiguration => ({
   resolve: {
     alias: [{ find: /^warpweft(\/\w+)?$/, replacement: fileURLToPath(new URL("src$1/index.ts", import.meta.url)) }],
   },
+  test: { testTimeout: 180_000, hookTimeout: 180_000, ...test },
+});
+
+export default defineConfig({
   test: {
     globalSetup: ["test/support/own-cache.ts"],
     // Workers mostly wait for compilers, so no core need be kept for Vitest itself.
     maxWorkers: "100%",
-    testTimeout: 180_000,
-    hookTimeout: 180_000,
     projects: [
-      {
-        extends: true,
-        test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/{conformance,browser,platforms}/**"] },
-      },
-      ...BACK_ENDS.map((name) => ({
-        extends: true as const,
-        test: {
+      project({ name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/{conformance,browser,platforms}/**"] }),
+      ...[...BACK_ENDS, ...GPU_BACK_ENDS].map((name) =>
+        project({
           name,
           include: ["test/conformance/**/*.test.ts"],
-          setupFiles: name === "debug" && process.env.WARPWEFT_TEST_KERNELS ? ["test/gpu/collect.ts"] : [],
+          // Loading the library anew for each file, and warming it up, would take longer than most files do.
+          isolate: false,
+          setupFiles: SETUP_FILES[name],
           env: { WARPWEFT_DEVICE: name },
-        },
-      })),
-      ...GPU_BACK_ENDS.map((name) => ({
-        extends: true as const,
-        test: {
-          name,
-          include: ["test/conformance/**/*.test.ts"],
-          setupFiles: name === "opencl" ? [] : ["test/cuda-double/no-refusals.ts"],
-          env: { WARPWEFT_DEVICE: name },
-        },
-      })),
+        }),
+      ),
     ],
   },
 });

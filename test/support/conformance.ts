@@ -1,15 +1,15 @@
-import { afterAll, test } from "vitest";
+import { test } from "vitest";
 import { type Device, DeviceError, openDevice, type Queue } from "warpweft";
 
 // Vitest has the variables here in a browser too.
 const backEnd = import.meta.env.WARPWEFT_DEVICE ?? "debug";
 const required = (import.meta.env.WARPWEFT_REQUIRE ?? "").split(",").includes(backEnd);
 
+// All the files that a process runs share this device, and so the kernels that it has compiled.
 const opened = await openDevice(backEnd).catch((error) => {
   if (required || !(error instanceof DeviceError)) throw error;
   return error;
 });
-afterAll(() => (opened instanceof DeviceError ? undefined : opened.close()));
 
 export interface Context {
   device: Device;
