@@ -1,58 +1,110 @@
-// Measures one workload, in a process of its own: no other's garbage or JIT feedback can slow a peer down.
+// Measures workloads. Each gets a process of its own, so that no other's garbage or JIT feedback can slow a peer down.
 import { setTimeout as sleep } from "node:timers/promises";
-import { openDevice } from "warpweft";
+import { pathToFileURL } from "node:url";
+import { type Device, openDevice } from "warpweft";
 import { median, milliseconds } from "../examples/support.ts";
 import { checkResults } from "./check.ts";
+import { inOutput } from "./paths.ts";
+import type { PeerName } from "./peers/index.ts";
+import { buildsOf, nativeRunners } from "./peers/native.ts";
+import type { Runner, Workload } from "./workload.ts";
 import { WORKLOADS } from "./workloads/index.ts";
 
 export interface Request {
-  readonly name: string;
-  readonly device: string;
+  readonly names: readonly string[];
+  readonly devices: readonly string[];
+  readonly peers: readonly PeerName[];
   readonly quick: boolean;
   readonly rounds: number;
   readonly threads: number;
 }
 
-export interface Measurement {
-  readonly size: string;
-  /** Each peer's median, by its name. */
-  readonly milliseconds: Readonly<Record<string, number>>;
-}
+/** By the name of a device or a peer. */
+export type Measurement = Readonly<Record<string, { readonly milliseconds: number; readonly variant?: string }>>;
 
-const WARM_UP_MILLISECONDS = 100;
+type Entrant = Runner & { readonly name: string };
+
+const SCALING_WORKLOAD = "mandelbrot";
+/** A shorter run would mostly measure how long sleeping threads and cores take to wake, so it follows an untimed one. */
+const SHORT_MILLISECONDS = 30;
+/** A peer in JavaScript that has taken this long sits out the remaining rounds. */
+const ENOUGH_MILLISECONDS = 400;
+const IN_JAVASCRIPT: readonly string[] = ["js", "jax", "gpujs"];
 
 /** Thread pools spin for a while after their work, and would take the cores from the peer that is timed next. */
 async function untilIdle(): Promise<void> {
-  for (let attempt = 0; attempt < 200; attempt++) {
+  for (let attempt = 0; attempt < 1000; attempt++) {
     const before = process.cpuUsage();
-    await sleep(10);
+    await sleep(5);
     const { user, system } = process.cpuUsage(before);
-    if (user + system < 2000) return;
+    if (user + system < 1000) return;
   }
   throw new Error("Some threads never stop spinning. Unset OMP_WAIT_POLICY and GOMP_SPINCOUNT.");
 }
 
-async function measure({ name, device: deviceName, quick, rounds, threads }: Request): Promise<Measurement> {
-  const device = await openDevice(deviceName, { threads });
-  const contest = WORKLOADS[name]({ device, queue: device.createQueue(), quick });
-  const { peers, size, operations = 1 } = contest;
+/** Sets up warpweft on each device, and then the peers. The last is the one that the others are checked against. */
+async function entrantsOf(name: string, request: Request, opened: Device[]): Promise<Entrant[]> {
+  const { devices, peers, quick, threads } = request;
+  const workload = WORKLOADS[name];
+  const size = quick ? workload.sizes.quick : workload.sizes.usual;
+  const input = workload.input(size);
+  const entrants: Entrant[] = [];
 
-  // The first run compiles. Every run writes the same result, so it is checked now and again at the end.
-  for (const peer of peers) await peer.run();
-  await checkResults(contest);
-
-  const times = peers.map((): number[] => []);
-  for (let round = 0; round < rounds; round++) {
-    for (const [index, { run }] of peers.entries()) {
-      await untilIdle();
-      // A short run would mostly measure how long sleeping threads and cores take to wake.
-      const first = await milliseconds(run);
-      times[index].push(first < WARM_UP_MILLISECONDS ? await milliseconds(run) : first);
-    }
+  async function enterDevice(as: string, device: string, kernels: Workload, count: number): Promise<void> {
+    opened.unshift(await openDevice(device, { threads: count }));
+    const runner = kernels.warpweft(opened[0].createQueue(), input);
+    await runner.run();
+    entrants.push({ name: as, ...runner });
   }
-  await checkResults(contest);
-  await device.close();
-  return { size, milliseconds: Object.fromEntries(peers.map(({ name }, i) => [name, median(times[i]) / operations])) };
+  for (const device of devices) await enterDevice(device, device, workload, threads);
+  if (peers.includes("unchecked") && workload.indexes) {
+    const unchecked: { WORKLOADS: typeof WORKLOADS } = await import(pathToFileURL(inOutput("unchecked.js")).href);
+    await enterDevice("unchecked", devices[0], unchecked.WORKLOADS[name], threads);
+  }
+  if (peers.includes("one-thread") && name === SCALING_WORKLOAD && threads > 1) {
+    await enterDevice("one-thread", devices[0], workload, 1);
+  }
+  const ownCount = entrants.length;
+
+  const { native } = workload;
+  const nativePeers = (["ispc", "c-simd", "c"] as const).filter((peer) => peers.includes(peer) && native?.ways[peer]);
+  if (native && nativePeers.length > 0) {
+    const runnerOf = nativeRunners(native, input, () => workload.output(size));
+    for (const peer of nativePeers) entrants.push({ name: peer, ...runnerOf(buildsOf(native, peer, quick)) });
+  }
+  if (peers.includes("js") || entrants.length === ownCount) {
+    // Filled, so that a peer that runs only once does not pay for its pages.
+    const out = workload.output(size).fill(0);
+    entrants.push({ name: "js", run: () => workload.javaScript(out, input), result: () => out });
+  }
+  return entrants;
 }
 
-console.log(JSON.stringify(await measure(JSON.parse(process.argv[2]))));
+async function measure(name: string, request: Request): Promise<Measurement> {
+  const workload = WORKLOADS[name];
+  const opened: Device[] = [];
+  const entrants = await entrantsOf(name, request, opened);
+
+  const times = entrants.map((): number[] => []);
+  for (let round = 0; round < request.rounds; round++) {
+    for (const [index, { name, run }] of entrants.entries()) {
+      const spent = times[index].reduce((sum, time) => sum + time, 0);
+      if (spent > ENOUGH_MILLISECONDS && IN_JAVASCRIPT.includes(name)) continue;
+      if (!request.quick) await untilIdle();
+      const first = await milliseconds(run);
+      times[index].push(first < SHORT_MILLISECONDS ? await milliseconds(run) : first);
+    }
+  }
+  await checkResults({ ...workload, peers: entrants });
+  for (const device of opened) await device.close();
+
+  const calls = workload.timesOneCall ? workload.sizes[request.quick ? "quick" : "usual"] : 1;
+  // Of an even number of times the lower middle one, so that of two, the run that compiled does not count.
+  const middle = (all: number[]): number => -median(all.map((time) => -time));
+  return Object.fromEntries(
+    entrants.map(({ name, variant }, i) => [name, { milliseconds: middle(times[i]) / calls, variant }]),
+  );
+}
+
+const request: Request = JSON.parse(process.argv[2]);
+for (const name of request.names) console.log(JSON.stringify([name, await measure(name, request)]));

@@ -1,58 +1,81 @@
-// What a file in workloads/ exports, and what it is given to work with.
-import type { Device, Queue } from "warpweft";
+// What a file in workloads/ exports.
+import type { Queue } from "warpweft";
 
-/** One implementation of a workload. */
-export interface Peer {
-  readonly name: string;
+export type HostArray = Float32Array | Float64Array | Int32Array | Uint32Array | Uint8Array | Uint8ClampedArray;
+
+/** One implementation of a workload, with its data in place. */
+export interface Runner {
   /** Does the work once, to its end. This is what is timed. */
   run(): unknown;
   /** What the last run computed. */
   result(): ArrayLike<number> | Promise<ArrayLike<number>>;
+  /** Which of several builds or modes this is. */
+  readonly variant?: string;
 }
 
-export interface Contest {
-  readonly size: string;
-  /** The first is warpweft. The last is plain JavaScript, against whose result all others are checked. */
-  readonly peers: readonly Peer[];
+/** A function that C and ISPC both define. Its first parameter is the output. */
+export interface NativeFunction<Input> {
+  /** The name of the files in workloads/, without `.c` or `.ispc`. */
+  readonly source: string;
+  readonly prototype: string;
+  readonly defines?: readonly string[];
+  /** The parameters after the output. Arrays are copied to C's memory. */
+  arguments(input: Input): readonly (HostArray | number)[];
+  /** Further defines for each peer. Of several ways, the fastest counts. */
+  readonly ways: { readonly [peer in "c" | "c-simd" | "ispc"]?: readonly (readonly string[])[] };
+}
+
+export const ONE_WAY = [[]];
+export const CACHED_OR_STREAMING = [[], ["STREAMING"]];
+
+export interface Workload<Input = unknown, Output extends HostArray = HostArray> {
+  title(size: number): string;
+  readonly sizes: { readonly usual: number; readonly quick: number };
+  /** The speed-up that `cpu` must reach over a peer, or the most microseconds that one operation may take. */
+  readonly target?: { readonly over: "c" | "js"; readonly ratio: number } | { readonly microseconds: number };
   /** How far a value may be off, relative to the larger of 1 and the expected value. */
   readonly tolerance: number;
   /** The share of values that may be further off than that, where rounding decides a result. */
   readonly outliers?: number;
-  /** How many operations one run makes, where the time of a single one is of interest. */
-  readonly operations?: number;
+  /** The size is a number of calls, and the time of one is of interest. */
+  readonly timesOneCall?: boolean;
+  /** Its kernels index views themselves, so they have bounds checks to turn off. */
+  readonly indexes?: boolean;
+
+  input(size: number): Input;
+  /** Zeros, for a peer to write its result into. */
+  output(size: number): Output;
+  warpweft(queue: Queue, input: Input): Runner;
+  readonly native?: NativeFunction<Input>;
+  javaScript(out: Output, input: Input): void;
 }
 
-export interface Setting {
-  readonly device: Device;
-  readonly queue: Queue;
-  /** Asks for a tiny size, to see that the workload runs at all. */
-  readonly quick: boolean;
-}
+/** Infers the types of the input and the output. */
+export const workload = <Input, Output extends HostArray>(parts: Workload<Input, Output>): Workload<Input, Output> =>
+  parts;
 
-export type Workload = (setting: Setting) => Contest;
-
-export const WARPWEFT = "warpweft";
-
-export function warpweftPeer(queue: Queue, enqueue: () => unknown, result: Peer["result"]): Peer {
+export function queued(queue: Queue, enqueue: () => unknown, result: Runner["result"]): Runner {
   const run = async (): Promise<void> => {
     await enqueue();
     await queue.wait();
   };
-  return { name: WARPWEFT, run, result };
+  return { run, result };
 }
 
-/** `run` writes its result into `out`. */
-export const javaScriptPeer = (out: ArrayLike<number>, run: () => void): Peer => ({
-  name: "JavaScript",
-  run,
-  result: () => out,
-});
+export const powerOfTwo = (n: number): string => `2^${Math.log2(n)}`;
 
-export function fillRandom<T extends Float32Array | Float64Array | Int32Array | Uint32Array>(
-  array: T,
-  min = 0,
-  max = 1,
-): T {
-  for (let i = 0; i < array.length; i++) array[i] = min + (max - min) * Math.random();
+/** Xorshift from a random seed, as `Math.random` would take longer than the workloads. */
+export function fillRandom<T extends HostArray>(array: T, min = 0, max = 1): T {
+  const step = (max - min) / 2 ** 32;
+  let state = (Math.random() * 2 ** 32) | 1;
+  for (let i = 0; i < array.length; i++) {
+    state ^= state << 13;
+    state ^= state >>> 17;
+    state ^= state << 5;
+    array[i] = min + step * (state >>> 0);
+  }
   return array;
 }
+
+/** Small whole numbers add up exactly in any order, so that a single lost value shows. */
+export const smallWholeFloats = (n: number): Float32Array => new Float32Array(fillRandom(new Int32Array(n), -5, 5));

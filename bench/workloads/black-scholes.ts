@@ -1,10 +1,9 @@
 // European option prices: exp, log and erf.
 import { transform, withAcc } from "warpweft";
-import { cArray, cFunction, openMpPeer } from "../openmp.ts";
-import { fillRandom, javaScriptPeer, type Workload, warpweftPeer } from "../workload.ts";
+import { CACHED_OR_STREAMING, fillRandom, ONE_WAY, powerOfTwo, queued, workload } from "../workload.ts";
 
-const RATE = 0.02;
-const VOLATILITY = 0.3;
+export const RATE = 0.02;
+export const VOLATILITY = 0.3;
 
 const price = withAcc((acc, spot: number, strike: number, years: number, rate: number, volatility: number) => {
   const normalCdf = (x: number): number => 0.5 + 0.5 * acc.math.erf(x * Math.SQRT1_2);
@@ -34,31 +33,31 @@ function plainPrices(prices: Float32Array, spot: Float32Array, strike: Float32Ar
   }
 }
 
-export const blackScholes: Workload = ({ device, queue, quick }) => {
-  const n = quick ? 2 ** 12 : 2 ** 22;
-  const between = (min: number, max: number): Float32Array => fillRandom(new Float32Array(n), min, max);
-  const data = [between(5, 30), between(1, 100), between(0.25, 10)] as const;
-  const out = new Float32Array(2 * n);
-
-  const [spot, strike, years] = data.map((array) => device.from(array));
-  const prices = device.alloc("f32", [2, n]);
-  const [calls, puts] = [prices.select(0, 0), prices.select(0, 1)];
-
-  const prototype = "void black_scholes(void *, void *, void *, void *, int, float, float)";
-  const inC = cFunction("workloads/black-scholes.c", prototype);
-  const inputs = data.map(cArray);
-
-  return {
-    size: `2^${Math.log2(n)} options`,
-    tolerance: 1e-4,
-    peers: [
-      warpweftPeer(
-        queue,
-        () => transform(queue, [calls, puts], price, spot, strike, years, RATE, VOLATILITY),
-        () => queue.read(prices),
-      ),
-      openMpPeer(out, (result) => inC(result, ...inputs, n, RATE, VOLATILITY)),
-      javaScriptPeer(out, () => plainPrices(out, ...data)),
-    ],
-  };
-};
+export const blackScholes = workload({
+  title: (n) => `Black-Scholes, ${powerOfTwo(n)} options`,
+  sizes: { usual: 2 ** 22, quick: 2 ** 12 },
+  target: { over: "c", ratio: 4 },
+  tolerance: 1e-4,
+  input(n) {
+    const between = (min: number, max: number): Float32Array => fillRandom(new Float32Array(n), min, max);
+    return [between(5, 30), between(1, 100), between(0.25, 10)] as const;
+  },
+  output: (n) => new Float32Array(2 * n),
+  warpweft(queue, input) {
+    const [spot, strike, years] = input.map((array) => queue.device.from(array));
+    const prices = queue.device.alloc("f32", [2, spot.length]);
+    const [calls, puts] = [prices.select(0, 0), prices.select(0, 1)];
+    return queued(
+      queue,
+      () => transform(queue, [calls, puts], price, spot, strike, years, RATE, VOLATILITY),
+      () => queue.read(prices),
+    );
+  },
+  native: {
+    source: "black-scholes",
+    prototype: "void black_scholes(void *, void *, void *, void *, int, float, float)",
+    arguments: (input) => [...input, input[0].length, RATE, VOLATILITY],
+    ways: { c: ONE_WAY, ispc: CACHED_OR_STREAMING },
+  },
+  javaScript: (out, input) => plainPrices(out, ...input),
+});

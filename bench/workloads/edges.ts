@@ -1,34 +1,37 @@
 // Grayscale, blur and Sobel: stencils with clamped borders, and narrow stores.
 import { edgeFilter } from "../../examples/edges/filter.ts";
 import { plainEdgeFilter } from "../../examples/edges/plain.ts";
-import { cArray, cFunction, openMpPeer } from "../openmp.ts";
-import { fillRandom, javaScriptPeer, type Workload, warpweftPeer } from "../workload.ts";
+import { fillRandom, ONE_WAY, queued, workload } from "../workload.ts";
 
-export const edges: Workload = ({ device, queue, quick }) => {
-  const shape: [number, number] = quick ? [90, 160] : [2160, 3840];
-  const size = shape[0] * shape[1];
-  const data = fillRandom(new Uint32Array(size), 0, 2 ** 32);
-  const out = new Uint8ClampedArray(size);
+const widthOf = (height: number): number => (height * 16) / 9;
 
-  const [pixels, found] = [device.from(data, shape), device.alloc("u8clamped", shape)];
-  const [filter, plainFilter] = [edgeFilter(device, shape), plainEdgeFilter(shape)];
-  const inC = cFunction("workloads/edges.c", "void edges(void *, void *, void *, void *, void *, int, int)");
-  const scratch = new Float32Array(size);
-  const inputs = [data, scratch, scratch, scratch].map(cArray);
-
-  return {
-    size: `${shape[1]} x ${shape[0]}`,
-    tolerance: 0,
-    // A value next to a half may round the other way in f32 than in JavaScript's f64.
-    outliers: 0.001,
-    peers: [
-      warpweftPeer(
-        queue,
-        () => filter(queue, found, pixels),
-        () => queue.read(found),
-      ),
-      openMpPeer(out, (result) => inC(result, ...inputs, ...shape)),
-      javaScriptPeer(out, () => plainFilter(out, data)),
-    ],
-  };
-};
+export const edges = workload({
+  title: (height) => `Edge filter, ${widthOf(height)} x ${height}`,
+  sizes: { usual: 2160, quick: 90 },
+  tolerance: 0,
+  // A value next to a half may round the other way in f32 than in JavaScript's f64.
+  outliers: 0.001,
+  indexes: true,
+  input(height) {
+    const shape: [number, number] = [height, widthOf(height)];
+    const pixels = fillRandom(new Uint32Array(height * widthOf(height)), 0, 2 ** 32);
+    return { shape, pixels, plainFilter: plainEdgeFilter(shape) };
+  },
+  output: (height) => new Uint8ClampedArray(height * widthOf(height)),
+  warpweft(queue, { shape, pixels }) {
+    const [picture, found] = [queue.device.from(pixels, shape), queue.device.alloc("u8clamped", shape)];
+    const filter = edgeFilter(queue.device, shape);
+    return queued(
+      queue,
+      () => filter(queue, found, picture),
+      () => queue.read(found),
+    );
+  },
+  native: {
+    source: "edges",
+    prototype: "void edges(void *, void *, void *, void *, void *, int, int)",
+    arguments: ({ shape, pixels }) => [pixels, ...[0, 1, 2].map(() => new Float32Array(pixels.length)), ...shape],
+    ways: { c: ONE_WAY, ispc: ONE_WAY },
+  },
+  javaScript: (out, { pixels, plainFilter }) => plainFilter(out, pixels),
+});

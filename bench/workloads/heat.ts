@@ -1,9 +1,8 @@
 // One step of a five-point stencil.
 import { heatStep } from "../../examples/heat/step.ts";
-import { cArray, cFunction, openMpPeer } from "../openmp.ts";
-import { fillRandom, javaScriptPeer, type Workload, warpweftPeer } from "../workload.ts";
+import { CACHED_OR_STREAMING, fillRandom, ONE_WAY, queued, workload } from "../workload.ts";
 
-const RATE = 0.2;
+export const RATE = 0.2;
 
 function plainStep(next: Float64Array, u: Float64Array, size: number): void {
   for (let y = 1; y < size - 1; y++) {
@@ -13,25 +12,27 @@ function plainStep(next: Float64Array, u: Float64Array, size: number): void {
   }
 }
 
-export const heat: Workload = ({ device, queue, quick }) => {
-  const size = quick ? 64 : 4096;
-  const data = fillRandom(new Float64Array(size * size));
-  const out = new Float64Array(size * size);
-  const [current, next] = [device.from(data, [size, size]), device.alloc("f64", [size, size])];
-  const inC = cFunction("workloads/heat.c", "void heat_step(void *, void *, long, double)");
-  const input = cArray(data);
-
-  return {
-    size: `${size}² f64`,
-    tolerance: 1e-14,
-    peers: [
-      warpweftPeer(
-        queue,
-        () => heatStep(queue, next, current, RATE),
-        () => queue.read(next),
-      ),
-      openMpPeer(out, (result) => inC(result, input, size, RATE)),
-      javaScriptPeer(out, () => plainStep(out, data, size)),
-    ],
-  };
-};
+export const heat = workload({
+  title: (size) => `Heat equation by stencil, ${size}² f64`,
+  sizes: { usual: 4096, quick: 128 },
+  target: { over: "c", ratio: 1 },
+  tolerance: 1e-14,
+  indexes: true,
+  input: (size) => ({ size, grid: fillRandom(new Float64Array(size * size)) }),
+  output: (size) => new Float64Array(size * size),
+  warpweft(queue, { size, grid }) {
+    const [current, next] = [queue.device.from(grid, [size, size]), queue.device.alloc("f64", [size, size])];
+    return queued(
+      queue,
+      () => heatStep(queue, next, current, RATE),
+      () => queue.read(next),
+    );
+  },
+  native: {
+    source: "heat",
+    prototype: "void heat_step(void *, void *, long, double)",
+    arguments: ({ size, grid }) => [grid, size, RATE],
+    ways: { c: ONE_WAY, ispc: CACHED_OR_STREAMING },
+  },
+  javaScript: (out, { size, grid }) => plainStep(out, grid, size),
+});

@@ -1,32 +1,32 @@
 // Bytes into 256 bins, against a table for each thread in C.
 import { histogram } from "warpweft";
-import { cArray, cFunction, openMpPeer } from "../openmp.ts";
-import { javaScriptPeer, type Workload, warpweftPeer } from "../workload.ts";
+import { fillRandom, ONE_WAY, powerOfTwo, queued, workload } from "../workload.ts";
 
-function plainHistogram(counts: Uint32Array, values: Uint8ClampedArray): void {
+function plainHistogram(counts: Uint32Array, values: Uint8Array): void {
   counts.fill(0);
   for (let i = 0; i < values.length; i++) counts[values[i]]++;
 }
 
-export const byteHistogram: Workload = ({ device, queue, quick }) => {
-  const n = quick ? 2 ** 12 : 2 ** 25;
-  const data = new Uint8ClampedArray(n).map(() => Math.floor(256 * Math.random()));
-  const out = new Uint32Array(256);
-  const [counts, values] = [device.alloc("u32", 256), device.from(new Uint8Array(data.buffer))];
-  const inC = cFunction("workloads/histogram.c", "void histogram(void *, void *, int)");
-  const input = cArray(data);
-
-  return {
-    size: `2^${Math.log2(n)} u8`,
-    tolerance: 0,
-    peers: [
-      warpweftPeer(
-        queue,
-        () => histogram(queue, counts, values, { min: 0, max: 255 }),
-        () => queue.read(counts),
-      ),
-      openMpPeer(out, (result) => inC(result, input, n)),
-      javaScriptPeer(out, () => plainHistogram(out, data)),
-    ],
-  };
-};
+export const byteHistogram = workload({
+  title: (n) => `Histogram, ${powerOfTwo(n)} u8`,
+  sizes: { usual: 2 ** 25, quick: 2 ** 12 },
+  target: { over: "c", ratio: 0.7 },
+  tolerance: 0,
+  input: (n) => fillRandom(new Uint8Array(n), 0, 256),
+  output: () => new Uint32Array(256),
+  warpweft(queue, input) {
+    const [counts, values] = [queue.device.alloc("u32", 256), queue.device.from(input)];
+    return queued(
+      queue,
+      () => histogram(queue, counts, values, { min: 0, max: 255 }),
+      () => queue.read(counts),
+    );
+  },
+  native: {
+    source: "histogram",
+    prototype: "void histogram(void *, void *, int)",
+    arguments: (values) => [values, values.length],
+    ways: { c: ONE_WAY, ispc: [[], ["TABLE_FOR_EACH_LANE"]] },
+  },
+  javaScript: plainHistogram,
+});

@@ -1,28 +1,33 @@
 // A matrix product in shared tiles, against the loops in i, k, j order.
 import { multiply } from "../../examples/matmul/multiply.ts";
 import { plainMultiply } from "../../examples/matmul/plain.ts";
-import { cArray, cFunction, openMpPeer } from "../openmp.ts";
-import { fillRandom, javaScriptPeer, type Workload, warpweftPeer } from "../workload.ts";
+import { fillRandom, ONE_WAY, queued, workload } from "../workload.ts";
 
-export const matmul: Workload = ({ device, queue, quick }) => {
-  const size = quick ? 48 : 1024;
-  const matrix = (): Float32Array => new Float32Array(size * size);
-  const [out, left, right] = [matrix(), fillRandom(matrix()), fillRandom(matrix())];
-  const [c, a, b] = [out, left, right].map((array) => device.from(array, [size, size]));
-  const inC = cFunction("workloads/matmul.c", "void multiply(void *, void *, void *, long)");
-  const inputs = [left, right].map(cArray);
-
-  return {
-    size: `${size}² f32`,
-    tolerance: 1e-5,
-    peers: [
-      warpweftPeer(
-        queue,
-        () => multiply(queue, c, a, b),
-        () => queue.read(c),
-      ),
-      openMpPeer(out, (result) => inC(result, ...inputs, size)),
-      javaScriptPeer(out, () => plainMultiply(out, left, right, size)),
-    ],
-  };
-};
+export const matmul = workload({
+  title: (size) => `Matrix product in shared tiles, ${size}² f32`,
+  sizes: { usual: 1024, quick: 48 },
+  target: { over: "c", ratio: 1 },
+  tolerance: 1e-5,
+  indexes: true,
+  input(size) {
+    const [left, right] = [0, 1].map(() => fillRandom(new Float32Array(size * size)));
+    return { size, left, right };
+  },
+  output: (size) => new Float32Array(size * size),
+  warpweft(queue, { size, left, right }) {
+    const [a, b] = [left, right].map((array) => queue.device.from(array, [size, size]));
+    const c = queue.device.alloc("f32", [size, size]);
+    return queued(
+      queue,
+      () => multiply(queue, c, a, b),
+      () => queue.read(c),
+    );
+  },
+  native: {
+    source: "matmul",
+    prototype: "void multiply(void *, void *, void *, long)",
+    arguments: ({ size, left, right }) => [left, right, size],
+    ways: { c: ONE_WAY, ispc: ONE_WAY },
+  },
+  javaScript: (out, { size, left, right }) => plainMultiply(out, left, right, size),
+});

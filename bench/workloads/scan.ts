@@ -1,7 +1,6 @@
 // An inclusive prefix sum, against a serial loop in C.
 import { scan } from "warpweft";
-import { cArray, cFunction, openMpPeer } from "../openmp.ts";
-import { fillRandom, javaScriptPeer, type Workload, warpweftPeer } from "../workload.ts";
+import { CACHED_OR_STREAMING, fillRandom, ONE_WAY, powerOfTwo, queued, workload } from "../workload.ts";
 
 function plainScan(sums: Int32Array, values: Int32Array): void {
   let sum = 0;
@@ -11,25 +10,26 @@ function plainScan(sums: Int32Array, values: Int32Array): void {
   }
 }
 
-export const prefixSum: Workload = ({ device, queue, quick }) => {
-  const n = quick ? 2 ** 16 : 2 ** 25;
-  const data = fillRandom(new Int32Array(n), -1000, 1000);
-  const out = new Int32Array(n);
-  const [sums, values] = [device.alloc("i32", n), device.from(data)];
-  const inC = cFunction("workloads/scan.c", "void scan(void *, void *, int)");
-  const input = cArray(data);
-
-  return {
-    size: `2^${Math.log2(n)} i32`,
-    tolerance: 0,
-    peers: [
-      warpweftPeer(
-        queue,
-        () => scan(queue, sums, values, (a, b) => a + b, 0),
-        () => queue.read(sums),
-      ),
-      openMpPeer(out, (result) => inC(result, input, n), "serial C"),
-      javaScriptPeer(out, () => plainScan(out, data)),
-    ],
-  };
-};
+export const prefixSum = workload({
+  title: (n) => `Inclusive scan, ${powerOfTwo(n)} i32`,
+  sizes: { usual: 2 ** 25, quick: 2 ** 18 },
+  target: { over: "c", ratio: 1.2 },
+  tolerance: 0,
+  input: (n) => fillRandom(new Int32Array(n), -1000, 1000),
+  output: (n) => new Int32Array(n),
+  warpweft(queue, input) {
+    const [sums, values] = [queue.device.alloc("i32", input.length), queue.device.from(input)];
+    return queued(
+      queue,
+      () => scan(queue, sums, values, (a, b) => a + b, 0),
+      () => queue.read(sums),
+    );
+  },
+  native: {
+    source: "scan",
+    prototype: "void scan(void *, void *, int)",
+    arguments: (values) => [values, values.length],
+    ways: { c: ONE_WAY, ispc: CACHED_OR_STREAMING },
+  },
+  javaScript: plainScan,
+});

@@ -1,25 +1,30 @@
-// Sorting floats, against the typed array's own method. Both first copy the unsorted keys, and that is timed too.
+// Sorting floats, against the typed array's own method. All first copy the unsorted keys, and that is timed too.
 import { sort } from "warpweft";
-import { fillRandom, javaScriptPeer, type Workload, warpweftPeer } from "../workload.ts";
+import { fillRandom, powerOfTwo, queued, workload } from "../workload.ts";
 
-export const floatSort: Workload = ({ device, queue, quick }) => {
-  const n = quick ? 2 ** 12 : 2 ** 22;
-  const data = fillRandom(new Float32Array(n), -1e6, 1e6);
-  const out = new Float32Array(n);
-  const [keys, unsorted] = [device.alloc("f32", n), device.from(data)];
-
-  function onDevice(): void {
-    queue.copy(keys, unsorted);
-    sort(queue, keys);
-  }
-  function inJavaScript(): void {
-    out.set(data);
+export const floatSort = workload({
+  title: (n) => `Sort, ${powerOfTwo(n)} f32`,
+  sizes: { usual: 2 ** 22, quick: 2 ** 12 },
+  target: { over: "js", ratio: 10 },
+  tolerance: 0,
+  input: (n) => fillRandom(new Float32Array(n), -1e6, 1e6),
+  output: (n) => new Float32Array(n),
+  warpweft(queue, input) {
+    const [keys, unsorted] = [queue.device.alloc("f32", input.length), queue.device.from(input)];
+    function enqueue(): void {
+      queue.copy(keys, unsorted);
+      sort(queue, keys);
+    }
+    return queued(queue, enqueue, () => queue.read(keys));
+  },
+  native: {
+    source: "sort",
+    prototype: "void sort(void *, void *, void *, int)",
+    arguments: (keys) => [keys, new Float32Array(keys.length), keys.length],
+    ways: { ispc: [["BITS=8"], ["BITS=11"]] },
+  },
+  javaScript(out, keys) {
+    out.set(keys);
     out.sort();
-  }
-
-  return {
-    size: `2^${Math.log2(n)} f32`,
-    tolerance: 0,
-    peers: [warpweftPeer(queue, onDevice, () => queue.read(keys)), javaScriptPeer(out, inJavaScript)],
-  };
-};
+  },
+});

@@ -1,7 +1,6 @@
 // A matrix in compressed sparse rows, times a vector: gathers.
 import { kernel, readonlyView, view } from "warpweft";
-import { cArray, cFunction, openMpPeer } from "../openmp.ts";
-import { fillRandom, javaScriptPeer, type Workload, warpweftPeer } from "../workload.ts";
+import { fillRandom, ONE_WAY, powerOfTwo, queued, workload } from "../workload.ts";
 
 const PER_ROW = 16;
 
@@ -25,30 +24,34 @@ function plainProduct(y: Float32Array, starts: Int32Array, columns: Int32Array, 
   }
 }
 
-export const sparse: Workload = ({ device, queue, quick }) => {
-  const rows = quick ? 2 ** 10 : 2 ** 20;
-  const starts = Int32Array.from({ length: rows + 1 }, (_, row) => row * PER_ROW);
-  const columns = fillRandom(new Int32Array(rows * PER_ROW), 0, rows);
-  const values = fillRandom(new Float32Array(rows * PER_ROW));
-  const x = fillRandom(new Float32Array(rows));
-  const out = new Float32Array(rows);
-
-  const y = device.alloc("f32", rows);
-  const views = [device.from(starts), device.from(columns), device.from(values), device.from(x)] as const;
-  const inC = cFunction("workloads/sparse.c", "void sparse_product(void *, void *, void *, void *, void *, int)");
-  const inputs = [starts, columns, values, x].map(cArray);
-
-  return {
-    size: `2^${Math.log2(rows)} rows of ${PER_ROW}`,
-    tolerance: 1e-5,
-    peers: [
-      warpweftPeer(
-        queue,
-        () => queue.launch(sparseProduct, { elements: rows }, y, ...views),
-        () => queue.read(y),
-      ),
-      openMpPeer(out, (result) => inC(result, ...inputs, rows)),
-      javaScriptPeer(out, () => plainProduct(out, starts, columns, values, x)),
-    ],
-  };
-};
+export const sparse = workload({
+  title: (rows) => `Sparse matrix times vector, ${powerOfTwo(rows)} rows of ${PER_ROW}`,
+  sizes: { usual: 2 ** 20, quick: 2 ** 10 },
+  target: { over: "c", ratio: 0.9 },
+  tolerance: 1e-5,
+  indexes: true,
+  input: (rows) => ({
+    starts: new Int32Array(rows + 1).map((_, row) => row * PER_ROW),
+    columns: fillRandom(new Int32Array(rows * PER_ROW), 0, rows),
+    values: fillRandom(new Float32Array(rows * PER_ROW)),
+    x: fillRandom(new Float32Array(rows)),
+  }),
+  output: (rows) => new Float32Array(rows),
+  warpweft(queue, { starts, columns, values, x }) {
+    const { device } = queue;
+    const y = device.alloc("f32", x.length);
+    const views = [device.from(starts), device.from(columns), device.from(values), device.from(x)] as const;
+    return queued(
+      queue,
+      () => queue.launch(sparseProduct, { elements: y.length }, y, ...views),
+      () => queue.read(y),
+    );
+  },
+  native: {
+    source: "sparse",
+    prototype: "void sparse_product(void *, void *, void *, void *, void *, int)",
+    arguments: ({ starts, columns, values, x }) => [starts, columns, values, x, x.length],
+    ways: { c: ONE_WAY, ispc: [[], ["LANE_FOR_EACH_ROW"]] },
+  },
+  javaScript: (out, { starts, columns, values, x }) => plainProduct(out, starts, columns, values, x),
+});

@@ -1,7 +1,6 @@
 // A sum by warp shuffles, against OpenMP's reduction.
 import { sumInto } from "../../examples/warp-sum/sum.ts";
-import { cArray, cFunction, openMpPeer } from "../openmp.ts";
-import { fillRandom, javaScriptPeer, type Workload, warpweftPeer } from "../workload.ts";
+import { ONE_WAY, powerOfTwo, queued, smallWholeFloats, workload } from "../workload.ts";
 
 function plainSum(total: Float32Array, values: Float32Array): void {
   let sum = 0;
@@ -9,26 +8,27 @@ function plainSum(total: Float32Array, values: Float32Array): void {
   total[0] = sum;
 }
 
-export const warpSum: Workload = ({ device, queue, quick }) => {
-  const n = quick ? 2 ** 12 : 2 ** 25;
-  // Small whole numbers add up exactly in any order, so that a single lost value shows.
-  const data = fillRandom(new Float32Array(n), -4.5, 4.5).map(Math.round);
-  const out = new Float32Array(1);
-  const [total, values] = [device.alloc("f32", 1), device.from(data)];
-  const inC = cFunction("workloads/warp-sum.c", "void sum(void *, void *, int)");
-  const input = cArray(data);
-
-  return {
-    size: `2^${Math.log2(n)} f32`,
-    tolerance: 0,
-    peers: [
-      warpweftPeer(
-        queue,
-        () => sumInto(queue, total, values),
-        () => queue.read(total),
-      ),
-      openMpPeer(out, (result) => inC(result, input, n)),
-      javaScriptPeer(out, () => plainSum(out, data)),
-    ],
-  };
-};
+export const warpSum = workload({
+  title: (n) => `Sum by warp shuffles, ${powerOfTwo(n)} f32`,
+  sizes: { usual: 2 ** 25, quick: 2 ** 12 },
+  target: { over: "c", ratio: 0.5 },
+  tolerance: 0,
+  indexes: true,
+  input: smallWholeFloats,
+  output: () => new Float32Array(1),
+  warpweft(queue, input) {
+    const [total, values] = [queue.device.alloc("f32", 1), queue.device.from(input)];
+    return queued(
+      queue,
+      () => sumInto(queue, total, values),
+      () => queue.read(total),
+    );
+  },
+  native: {
+    source: "warp-sum",
+    prototype: "void sum(void *, void *, int)",
+    arguments: (values) => [values, values.length],
+    ways: { c: ONE_WAY, ispc: ONE_WAY },
+  },
+  javaScript: plainSum,
+});
