@@ -1,10 +1,12 @@
 // node scripts/build.mjs [FOLDER] [--no-types]
 // Builds the package into FOLDER, by default dist: ES modules, the same as CommonJS in cjs/, and one set of types.
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { build } from "rolldown";
+import { ACORN_NOTICE, leanAcorn } from "./lean-acorn.mjs";
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { "no-types": { type: "boolean" } } });
 const root = fileURLToPath(new URL("..", import.meta.url));
@@ -27,20 +29,39 @@ const CHUNKS = {
   core: /^(core|language|runtime)\//,
   algorithms: /^algorithms\//,
   vectoriser: /^(codegen\/simd|drivers\/processor)\//,
+  host: /^drivers\/native\/(ffi|libraries|processor|host-memory)\.ts/,
 };
 
 const pathInSource = (file) => relative(join(root, "src"), file).replaceAll("\\", "/");
+
+/** Tells this build's cached code from another's. */
+function digestOfSources() {
+  const hash = createHash("sha256");
+  const files = readdirSync(join(root, "src"), { recursive: true }).filter((file) => file.endsWith(".ts"));
+  for (const file of files.sort()) hash.update(readFileSync(join(root, "src", file)));
+  return hash.digest("hex");
+}
+
+/** One character beyond Latin-1 makes V8 hold a whole file in 16 bits, and read it more slowly. */
+const asciiOnly = {
+  name: "ascii-only",
+  generateBundle(_, chunks) {
+    const spell = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+    for (const chunk of Object.values(chunks)) chunk.code = chunk.code.replace(/[\x80-\uffff]/g, spell);
+  },
+};
 
 function bundle(format, names, folder) {
   const groups = Object.entries(CHUNKS).map(([name, paths]) => ({ name, test: (id) => paths.test(pathInSource(id)) }));
   return build({
     cwd: root,
     input: Object.fromEntries(names.map((name) => [name, source(name)])),
-    external: /^[\w@][^\\]*$/,
+    external: [/^node:/, ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })],
+    plugins: [leanAcorn, asciiOnly],
     platform: format === "cjs" ? "node" : "neutral",
     preserveEntrySignatures: "allow-extension",
     treeshake: { moduleSideEffects: false },
-    transform: { target: "es2022" },
+    transform: { target: "es2022", define: { WARPWEFT_BUILD: JSON.stringify(digestOfSources()) } },
     onwarn: (warning) => {
       throw new Error(warning.message);
     },
@@ -95,4 +116,7 @@ await Promise.all([
   bundle("cjs", ENTRY_POINTS, join(dist, "cjs")),
   values["no-types"] || writeTypes(),
 ]);
+// For `import` under a Node that cannot `require` an ES module, so that there is still one copy of each class.
+for (const name of ENTRY_POINTS) write(`cjs/${name}.mjs`, 'export * from "./index.js";\n');
+write("NOTICE", ACORN_NOTICE);
 write("cjs/package.json", '{ "type": "commonjs" }\n');

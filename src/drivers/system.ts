@@ -21,9 +21,9 @@ export interface System {
 const NODE: System = {
   backEnds: {
     cpu: async () => (await import("./cpu/index.ts")).cpuBackEnd,
-    cuda: async () => (await import("./cuda/index.ts")).cudaBackEnd,
-    hip: async () => (await import("./hip/index.ts")).hipBackEnd,
-    opencl: async () => (await import("./opencl/index.ts")).openClBackEnd,
+    cuda: async () => (await import("./gpus.ts")).cudaBackEnd,
+    hip: async () => (await import("./gpus.ts")).hipBackEnd,
+    opencl: async () => (await import("./gpus.ts")).openClBackEnd,
   },
   threads: async () => (await import("./wasm/node-threads.ts")).nodeThreads(),
   memoryBytes: async () => (await import("./native/processor.ts")).hostMemoryBytes(),

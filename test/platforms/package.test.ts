@@ -29,11 +29,10 @@ beforeAll(async () => {
   const installed = join(project, "node_modules/warpweft");
   execFileSync(process.execPath, [join(root, "scripts/build.mjs"), join(installed, "dist"), "--no-types"]);
   cpSync(join(root, "package.json"), join(installed, "package.json"));
-  for (const name of ["acorn", "koffi"])
-    symlinkSync(join(root, "node_modules", name), join(project, "node_modules", name));
+  symlinkSync(join(root, "node_modules/koffi"), join(project, "node_modules/koffi"));
   cpSync(join(root, "test/platforms/program.js"), join(project, "program.js"));
 
-  const imports = { warpweft: "/node_modules/warpweft/dist/index.js", acorn: "/node_modules/acorn/dist/acorn.mjs" };
+  const imports = { warpweft: "/node_modules/warpweft/dist/index.js" };
   const files = {
     "package.json": '{ "type": "module", "dependencies": { "warpweft": "*" } }',
     "index.html": page(),
@@ -132,6 +131,7 @@ test("a bundle has nothing of Node's, and the core with wasm keeps to its budget
     `Gzipped, with wasm: ${bytesWithWasm(core)} bytes, and ${bytesWithWasm(everything)} with all algorithms.`,
   );
   expect(bytesWithWasm(core)).toBeLessThan(BUDGET_BYTES);
+  expect(core.flatMap((chunk) => chunk.moduleIds).filter((id) => id.endsWith("algorithms.js"))).toEqual([]);
 });
 
 test.each([

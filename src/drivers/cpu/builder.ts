@@ -15,11 +15,11 @@ const OPTIMISER_CRASH = /internal compiler error|PLEASE submit a bug report/;
 /** Turns C source into a loaded library, by way of the disk cache. */
 export class Builder {
   readonly toolchain: Toolchain;
-  readonly #cache: DiskCache;
+  readonly cache: DiskCache;
 
   constructor(toolchain: Toolchain, cache: DiskCache) {
     this.toolchain = toolchain;
-    this.#cache = cache;
+    this.cache = cache;
   }
 
   /** Equal keys mean equal machine code. The source stands for the IR and for this package's version. */
@@ -30,7 +30,7 @@ export class Builder {
   /** `load` throws if it cannot load the file, which may be gone once it returns. */
   async build<T>(source: string, flags: readonly string[], load: (path: string) => T | Promise<T>): Promise<T> {
     const key = this.keyOf(source, flags);
-    const kept = this.#cache.read(key);
+    const kept = this.cache.read(key);
     try {
       if (kept) return await load(kept.path);
     } catch {
@@ -47,7 +47,7 @@ export class Builder {
       });
       let cached: string | undefined;
       try {
-        cached = this.#cache.write(key, readFileSync(built));
+        cached = this.cache.write(key, readFileSync(built));
         return await load(built);
       } catch (cause) {
         // The temporary folder may forbid running code where the cache does not.
@@ -64,7 +64,7 @@ export class Builder {
 
   #makeFolder(): string {
     let cause: unknown;
-    for (const parent of [tmpdir(), this.#cache.folder()]) {
+    for (const parent of [tmpdir(), this.cache.folder()]) {
       try {
         if (parent) return mkdtempSync(join(parent, "warpweft-"));
       } catch (error) {
