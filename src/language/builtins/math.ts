@@ -161,8 +161,8 @@ export const MATH: Table = {
   random: (cx) =>
     cx.fail(
       "unsupported-function",
-      "A kernel cannot use Math.random, which has one state for all threads. Pass random numbers in a view, or hash " +
-        "the thread's index.",
+      "A kernel cannot use Math.random, which has one state for all threads. Use acc.random(seed, stream), with a " +
+        "stream for each thread or element.",
     ),
 };
 
