@@ -28,6 +28,13 @@ export function textOf({ source, start, end }: Site): string {
   return text.length > EXCERPT_WIDTH ? `${text.slice(0, EXCERPT_WIDTH)}...` : text;
 }
 
+/** Where the site is in the program's own files, as far as that is known. */
+export function positionOf({ source, start, end }: Site): Position | undefined {
+  const { origin, text } = source;
+  const linesBefore = text.slice(0, start).split("\n").length - 1;
+  return source.find?.(start, end) ?? (origin && { ...origin, line: origin.line + linesBefore });
+}
+
 /** Where the site is, then its line with carets under it. A long (minified) line is cut around the site. */
 export function excerpt({ source, start, end }: Site): string {
   const before = source.text.slice(0, start).split("\n");
@@ -36,8 +43,7 @@ export function excerpt({ source, start, end }: Site): string {
   const rest = source.text.slice(start).split(/\r?\n/, 1)[0];
   const shown = rest.length > EXCERPT_WIDTH ? `${rest.slice(0, EXCERPT_WIDTH)}...` : rest;
   const carets = "^".repeat(Math.max(1, Math.min(end - start, rest.length, EXCERPT_WIDTH)));
-  const { origin } = source;
-  const at = source.find?.(start, end) ?? (origin && { ...origin, line: origin.line + before.length - 1 });
+  const at = positionOf({ source, start, end });
   const place = at ? `${at.file}:${at.line}` : `line ${before.length} of its text`;
   return `  in ${source.name} (${place})\n    ${lead}${shown}\n    ${" ".repeat(lead.length)}${carets}`;
 }

@@ -45,20 +45,12 @@ function checkConstants({ name, signature }: Kernel, values: unknown): Scalar[] 
   return constants;
 }
 
-export async function emitWith(
-  generators: Generators,
-  kernel: unknown,
+/** The program that `emit` prints, and whether a launch of it would leave the grid to the back end. */
+export function specialise(
+  kernel: Kernel,
   target: EmitTarget,
   options: EmitOptions | undefined,
-): Promise<string> {
-  checkKernel(kernel, "emit");
-  const generate = Object.hasOwn(generators, target) ? generators[target] : undefined;
-  if (!generate) {
-    throw new UsageError(
-      "bad-target",
-      `This version of warpweft cannot emit ${show(target)}. Use ${Object.keys(generators).map(show).join(" or ")}.`,
-    );
-  }
+): { program: Program; sweep: boolean } {
   const { threads, constants = [] } = checkOptions(options, ["threads", "constants"], "emit");
   const blockDim = threads === undefined ? LINE : checkDim3(threads, "The option threads");
   const warpSize = kernel.options.warpSize ?? GPU_WARP_SIZES[target] ?? PROCESSOR_LIMITS.warpSize;
@@ -73,5 +65,23 @@ export async function emitWith(
     throw new UsageError("warp-size", `CUDA has no warps of ${warpSize}. Use 32 or fewer.`);
   }
   const program = compileKernel(kernel, { blockDim, warpSize, constants: checkConstants(kernel, constants) });
-  return generate(program, threads === undefined && traitsOf(program).ignoresGridShape);
+  return { program, sweep: threads === undefined && traitsOf(program).ignoresGridShape };
+}
+
+export async function emitWith(
+  generators: Generators,
+  kernel: unknown,
+  target: EmitTarget,
+  options: EmitOptions | undefined,
+): Promise<string> {
+  checkKernel(kernel, "emit");
+  const generate = Object.hasOwn(generators, target) ? generators[target] : undefined;
+  if (!generate) {
+    throw new UsageError(
+      "bad-target",
+      `This version of warpweft cannot emit ${show(target)}. Use ${Object.keys(generators).map(show).join(" or ")}.`,
+    );
+  }
+  const { program, sweep } = specialise(kernel, target, options);
+  return generate(program, sweep);
 }
