@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { runCommand } from "./command.ts";
+import { runCommand } from "./dispatch.ts";
 
 // A reader that has had enough, such as `head`, is no failure of ours.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

@@ -1,9 +1,12 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { openDevice } from "warpweft";
 import { version } from "../../package.json";
 import { CASES } from "../../src/cli/cases/index.ts";
-import { runCommand } from "../../src/cli/command.ts";
+import { runCommand } from "../../src/cli/dispatch.ts";
 import { compare, runCases } from "../../src/cli/selftest.ts";
+import { DiskCache, digest } from "../../src/drivers/native/cache.ts";
 
 afterEach(() => {
   vi.restoreAllMocks();
@@ -20,7 +23,12 @@ async function warpweft(...words) {
 }
 
 test("--help and --version", async () => {
-  expect(await warpweft("selftest", "-h")).toEqual({ status: 0, stdout: expect.stringMatching(/^Usage/), stderr: "" });
+  const overview = await warpweft("--help");
+  for (const name of ["devices", "selftest", "explain", "emit", "cache"]) {
+    expect(overview.stdout).toContain(`\n  ${name} `);
+    const stdout = expect.stringMatching(`^Usage: warpweft ${name} `);
+    expect(await warpweft(name, "-h")).toEqual({ status: 0, stdout, stderr: "" });
+  }
   expect(await warpweft("--version")).toEqual({ status: 0, stdout: `${version}\n`, stderr: "" });
 });
 
@@ -30,6 +38,15 @@ test.each([
   [["devices", "cpu"], /"cpu" is one argument too many/],
   [["selftest", "cpu", "wasm"], /"wasm" is one argument too many/],
   [["devices", "--jsn"], /Unknown option '--jsn'\.\n/],
+  [["constructor"], /no command "constructor"/],
+  [["cache", "purge"], /takes "clear"/],
+  [["devices", "--target", "c"], /Unknown option '--target'.*\nSee warpweft devices --help/],
+  [["explain"], /A file is missing/],
+  [["explain", "absent.js"], /There is no file absent.js/],
+  [["explain", "README.md"], /neither JavaScript nor TypeScript/],
+  [["explain", "absent.js", "--threads", "4x4"], /--threads is "4x4"/],
+  [["emit", "absent.js"], /needs --target with one of ir, c/],
+  [["emit", "absent.js", "--target", "metal"], /needs --target/],
   [["selftest", "gpu"], /"gpu".*one of cuda/],
 ])("wrong arguments give status 2: %j", async (words, pattern) => {
   expect(await warpweft(...words)).toEqual({ status: 2, stdout: "", stderr: expect.stringMatching(pattern) });
@@ -47,6 +64,15 @@ test("devices lists what is there and why the rest is not", async () => {
       expect.objectContaining({ available: true, id: "debug", features: expect.arrayContaining(["f64"]) }),
     ]),
   );
+});
+
+test("cache counts its entries, and clear deletes them", async () => {
+  const folder = join(process.env.WARPWEFT_CACHE_DIR!, "command-line");
+  vi.stubEnv("WARPWEFT_CACHE_DIR", folder);
+  new DiskCache("cpu").write(digest("key"), new Uint8Array(2 ** 20));
+  expect(await warpweft("cache")).toEqual({ status: 0, stdout: `${folder}: 1 entry, 1.0 MiB\n`, stderr: "" });
+  expect(JSON.parse((await warpweft("cache", "clear", "--json")).stdout)).toEqual({ folder, entries: 0, bytes: 0 });
+  expect(readdirSync(join(folder, "cpu"))).toEqual([]);
 });
 
 test("a device that is missing gives status 3", async () => {

@@ -22,7 +22,7 @@ const literalsIn = (node?: ts.Node): string[] => {
 
 /** Each literal that is given to an error class, to a parameter `code: string`, or to a property `code`. */
 function codesInSource(): { code: string; givenTo: string }[] {
-  const places = CLASSES.map((name) => ({ name, index: 0 }));
+  const places = [...CLASSES, "WarpweftError"].map((name) => ({ name, index: 0 }));
   for (const node of NODES.filter(ts.isParameter).filter((one) => one.getText() === "code: string")) {
     const name = ts.getNameOfDeclaration(node.parent)?.getText();
     if (name) places.push({ name, index: node.parent.parameters.indexOf(node) });

@@ -1,0 +1,89 @@
+import { isAbsolute, relative } from "node:path";
+import { positionOf, textOf } from "../../core/source.ts";
+import type { Finding } from "../../drivers/processor/explain.ts";
+import { WarpweftError } from "../../index.ts";
+import { specialise } from "../../runtime/emit.ts";
+import { type Call, type Command, JSON_FLAG, STATUS } from "../command.ts";
+import { type ExportedKernel, kernelsIn } from "../kernel-file.ts";
+import { constantsFor, FILE_DETAILS, KERNEL_FLAGS, threadsIn } from "../kernel-flags.ts";
+import { columns, indented, print, printJson, showProgress } from "../terminal.ts";
+
+const ADVICE: Record<Finding["kind"], string> = {
+  gather: `Neighbouring threads load from places that are not adjacent, one lane at a time.
+Where you can, make the loop's last index the view's last index.`,
+  scatter: `Neighbouring threads store to places that are not adjacent, which costs more than a gather.
+Loop over the output, and give each field that is written a view of its own.`,
+  "bounds-check": `The index may be outside the view, so it is compared as the kernel runs. That is cheap,
+except in a short inner loop. It goes if the loop is bounded by that view's own length or shape.`,
+  "lane-by-lane": `Each lane does this in turn, as vectors have no such instruction.
+Before an atomic, combine values in a variable or with acc.warp.reduce.`,
+};
+
+interface Row {
+  readonly kind: Finding["kind"];
+  readonly file: string | null;
+  readonly line: number | null;
+  readonly expression: string;
+}
+
+type Report = { readonly kernel: string } & (
+  | { readonly width: number; readonly findings: readonly Row[] }
+  | { readonly error: { readonly code: string; readonly message: string } }
+);
+
+function rowOf({ kind, site }: Finding): Row {
+  const { file = null, line = null } = positionOf(site) ?? {};
+  return { kind, file: file && isAbsolute(file) ? relative(".", file) : file, line, expression: textOf(site) };
+}
+
+const byPlace = (a: Row, b: Row): number => (a.file ?? "").localeCompare(b.file ?? "") || (a.line ?? 0) - (b.line ?? 0);
+
+/** A kernel that does not compile leaves the others to be explained. */
+async function reportOn(
+  exported: ExportedKernel,
+  threads: number[] | undefined,
+  values: Call["values"],
+): Promise<Report> {
+  const { explainVectorisation } = await import("../../drivers/processor/explain.ts");
+  try {
+    const { program, sweep } = specialise(exported.kernel, "c", { threads, constants: constantsFor(exported, values) });
+    const { width, findings } = explainVectorisation(program, sweep);
+    return { kernel: exported.name, width, findings: findings.map(rowOf).sort(byPlace) };
+  } catch (error) {
+    if (!(error instanceof WarpweftError)) throw error;
+    return { kernel: exported.name, error: { code: error.code, message: error.message } };
+  }
+}
+
+function textFor(report: Report): string {
+  if ("error" in report) return `${report.kernel}: not compiled\n${indented(report.error.message, 2)}`;
+  const { kernel, width, findings } = report;
+  const heading = `${kernel}: ${width === 1 ? "one thread at a time" : `vectors of ${width} threads`}`;
+  if (findings.length === 0) return `${heading}, with no gather, scatter or bounds check`;
+  const rows = findings.map(({ file, line, kind, expression }) => [file ? `${file}:${line}` : "?", kind, expression]);
+  return `${heading}${width === 1 ? ", as vectors would not pay with these" : ""}\n${columns(rows)}`;
+}
+
+export const explain: Command = {
+  operand: "FILE",
+  summary: "Show where a file's kernels gather, scatter or keep a bounds check.",
+  details: `It describes the code for a processor, on dense views that do not overlap.\n${FILE_DETAILS}`,
+  flags: { ...KERNEL_FLAGS, ...JSON_FLAG },
+  async run({ operand, json, values }) {
+    const threads = threadsIn(values);
+    const kernels = await kernelsIn(operand, values.kernel);
+    const reports: Report[] = [];
+    for (const [n, exported] of kernels.entries()) {
+      showProgress(`[${n + 1}/${kernels.length}] ${exported.name}`);
+      reports.push(await reportOn(exported, threads, values));
+    }
+    const kinds = new Set<string>(
+      reports.flatMap((one) => ("error" in one ? [] : one.findings.map(({ kind }) => kind))),
+    );
+    const advice = Object.entries(ADVICE).filter(([kind]) => kinds.has(kind));
+    if (json) printJson(reports);
+    else
+      print([...reports.map(textFor), ...advice.map(([kind, text]) => `${kind}\n${indented(text, 2)}`)].join("\n\n"));
+    return reports.some((report) => "error" in report) ? STATUS.failed : STATUS.success;
+  },
+};

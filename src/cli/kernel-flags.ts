@@ -1,0 +1,46 @@
+// The flags that say which kernel to compile, and for what launch.
+import type { EmitOptions, ScalarType } from "../index.ts";
+import { isElementParameter } from "../language/parameters.ts";
+import { badCommand, type Call } from "./command.ts";
+import type { ExportedKernel } from "./kernel-file.ts";
+
+export const KERNEL_FLAGS = {
+  kernel: { value: "NAME", help: "Take only the kernel that is exported under this name." },
+  threads: { value: "SHAPE", help: "The block's shape, such as 64 or 4,32. By default, as for { elements }." },
+  constants: { value: "LIST", help: "The values of the constant parameters in order, such as 16,true." },
+};
+
+export const FILE_DETAILS = `FILE is imported, so its top-level code runs. It may be TypeScript if tsx is installed in its
+project, or if the runtime imports TypeScript itself.`;
+
+const itemsOf = (list: string): string[] => list.split(",").map((item) => item.trim());
+
+export function threadsIn({ threads }: Call["values"]): number[] | undefined {
+  if (threads === undefined) return undefined;
+  if (/^\d+(,\d+){0,2}$/.test(threads)) return itemsOf(threads).map(Number);
+  throw badCommand(`--threads is "${threads}". Give 1 to 3 whole numbers, slowest dimension first, as in 4,32.`);
+}
+
+function constantFrom(text: string, type: ScalarType): number | bigint | boolean {
+  if (type === "bool") {
+    if (text === "true" || text === "false") return text === "true";
+  } else if (type === "i64" || type === "u64") {
+    if (/^-?\d+n?$/.test(text)) return BigInt(text.replace("n", ""));
+  } else if (text === "NaN" || (text !== "" && !Number.isNaN(Number(text)))) return Number(text);
+  throw badCommand(`"${text}" in --constants is no value of the type ${type}.`);
+}
+
+/** A kernel without constant parameters ignores the list, which may be meant for another kernel of its file. */
+export function constantsFor(
+  { name, kernel }: ExportedKernel,
+  { constants }: Call["values"],
+): EmitOptions["constants"] {
+  const types = kernel.signature.flatMap((entry) =>
+    !isElementParameter(entry) && entry.kind === "constant" ? [entry.type] : [],
+  );
+  const texts = constants === undefined ? [] : itemsOf(constants);
+  if (types.length > 0 && texts.length !== types.length) {
+    throw badCommand(`${name} needs a value for each constant parameter: --constants <${types.join(">,<")}>.`);
+  }
+  return types.map((type, n) => constantFrom(texts[n], type));
+}

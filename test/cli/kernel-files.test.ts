@@ -1,0 +1,103 @@
+// `explain` and `emit` on files of a project in which the built package is installed.
+import { execFileSync, spawnSync } from "node:child_process";
+import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { afterAll, beforeAll, expect, test } from "vitest";
+
+const root = fileURLToPath(new URL("../..", import.meta.url));
+const project = mkdtempSync(join(tmpdir(), "warpweft command-"));
+const installed = join(project, "node_modules/warpweft");
+
+function write(file, text = "") {
+  mkdirSync(dirname(join(project, file)), { recursive: true });
+  writeFileSync(join(project, file), text);
+  return file;
+}
+
+beforeAll(() => {
+  execFileSync(process.execPath, [join(root, "scripts/build.mjs"), join(installed, "dist"), "--no-types"]);
+  cpSync(join(root, "package.json"), join(installed, "package.json"));
+  symlinkSync(join(root, "node_modules"), join(installed, "node_modules"));
+  mkdirSync(join(project, "with-tsx/node_modules"), { recursive: true });
+  symlinkSync(join(root, "node_modules/tsx"), join(project, "with-tsx/node_modules/tsx"));
+});
+afterAll(() => rmSync(project, { recursive: true }));
+
+function warpweft(...words) {
+  const args = [join(installed, "dist/cli/main.js"), ...words];
+  const { status, stdout, stderr } = spawnSync(process.execPath, args, { cwd: project, encoding: "utf8" });
+  return { status, stdout, stderr };
+}
+
+const KERNELS = `import { constant, kernel, readonlyView, view } from "warpweft";
+console.log("imported");
+export const dense = kernel([view("f32")], (acc, x) => {
+  for (const i of acc.elements(x.length)) x[i] = i;
+});
+export const permute = kernel([view("f32"), readonlyView("i32")], (acc, x, order) => {
+  for (const i of acc.elements(order.length)) {
+
+    const value = x[order[i]];
+    x[order[i] ^ 1] = value;
+  }
+});
+export const sized = kernel([constant("i32"), constant("bool"), constant("i64"), view("i64")], (acc, n, on, big, x) => {
+  if (on) x[n * acc.blockDim.y] = big;
+});
+export const broken = kernel([view("f32")], (acc, x) => { x[0] = missing; });
+`;
+
+const findingsOf = (reports, name) =>
+  reports
+    .find(({ kernel }) => kernel === name)
+    .findings.map(({ file, line, kind }) => `${file}:${line} ${kind}`)
+    .sort();
+
+const permuteIn = (file) =>
+  ["9 gather", "9 bounds-check", "10 scatter", "10 bounds-check"].map((finding) => `${file}:${finding}`).sort();
+
+test("explain reports on every kernel by line, those that fail too", () => {
+  const { status, stdout, stderr } = warpweft("explain", write("kernels.mjs", KERNELS), "--json");
+  const reports = JSON.parse(stdout);
+  expect([status, stderr]).toEqual([1, "imported\n"]);
+  expect(findingsOf(reports, "dense")).toEqual([]);
+  expect(findingsOf(reports, "permute")).toEqual(permuteIn("kernels.mjs"));
+  expect(reports.filter(({ error }) => error)).toMatchObject([
+    { kernel: "broken", error: { code: "free-name" } },
+    { kernel: "sized", error: { message: expect.stringContaining("--constants <i32>,<bool>,<i64>") } },
+  ]);
+});
+
+test.each(["mts", "cts"])("explain takes a .%s file where tsx is installed", (extension) => {
+  const file = write(`with-tsx/kernels.${extension}`, KERNELS.replace("const value", "const value: number"));
+  const { status, stdout } = warpweft("explain", file, "--kernel", "permute", "--json");
+  expect([status, findingsOf(JSON.parse(stdout), "permute")]).toEqual([0, permuteIn(file)]);
+});
+
+test.skipIf(process.features.typescript)("TypeScript that Node cannot import asks for tsx", () => {
+  const result = warpweft("explain", write("kernels.mts", KERNELS));
+  expect(result).toEqual({ status: 2, stdout: "", stderr: expect.stringContaining("npm install --save-dev tsx") });
+});
+
+test("emit prints only the code, for the given block and constants", () => {
+  const flags = ["--target", "ir", "--kernel", "sized", "--threads", "7,2", "--constants", "11,true,-9007199254740993"];
+  const { status, stdout } = warpweft("emit", write("kernels.mjs", KERNELS), ...flags);
+  expect(status).toBe(0);
+  expect(stdout).toMatch(/\b77\b.*-9007199254740993/s);
+  expect(stdout).not.toContain("imported");
+});
+
+test.each([
+  [KERNELS, [], 2, /exports broken, dense, permute, sized. Choose one with --kernel/],
+  [KERNELS, ["--kernel", "other"], 2, /no kernel "other". It has broken, dense/],
+  [KERNELS, ["--kernel", "sized", "--constants", "1,yes,1"], 2, /"yes" in --constants is no value of the type bool/],
+  [KERNELS, ["--kernel", "broken"], 1, /missing is not defined.*faulty\.mjs:16/s],
+  ["export const one = 1;", [], 2, /exports no kernel\. Write/],
+  ["export default { name: 'k', signature: [], options: {} };", [], 2, /another copy of warpweft/],
+  ["\nthrow new Error('no data');", [], 1, /Importing faulty\.mjs failed.*no data.*faulty\.mjs:2/s],
+])("emit says what is wrong: %#", (text, flags, status, pattern) => {
+  const result = warpweft("emit", write("faulty.mjs", text), "--target", "c", ...flags);
+  expect(result).toEqual({ status, stdout: "", stderr: expect.stringMatching(pattern) });
+});
