@@ -9,6 +9,7 @@ declare const INPUTS: unique symbol;
 
 /** Values that are computed where they are needed, and never stored. Make one with `map` or `indices`. */
 export interface Source<out V = unknown> {
+  /** @hidden */
   readonly [YIELDS]: V;
 }
 
@@ -98,6 +99,8 @@ export interface SortOptions {
 
 /** The values that a histogram covers, both ends included. Only 64-bit integers take bigints. */
 export interface HistogramRange<V extends number | bigint = number> {
+  /** Where the first bin starts. */
   readonly min: V;
+  /** Where the last bin ends. It belongs to that bin. */
   readonly max: V;
 }

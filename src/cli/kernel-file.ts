@@ -48,6 +48,8 @@ async function importFile(file: string): Promise<Record<string, unknown>> {
   Object.assign(console, new Console(process.stderr));
   try {
     if (tsx) await import(pathToFileURL(tsx).href);
+    // Imported through a loader, CommonJS would get a `require` that passes over the cache.
+    if (path.endsWith(".cts")) return { default: createRequire(path)(path) };
     return await import(pathToFileURL(path).href);
   } catch (cause) {
     throw new library.WarpweftError("import-failed", `Importing ${file} failed.\n${describe(cause)}`, { cause });

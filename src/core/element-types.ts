@@ -25,13 +25,17 @@ export interface StructFields {
 
 /** An object type with C layout. Make one with {@link struct}. */
 export interface StructType<Fields extends StructFields = StructFields> {
+  /** Each field's type, in the order of memory. */
   readonly fields: Fields;
   /** Each field's offset in bytes. */
   readonly offsets: { readonly [name: string]: number };
+  /** The bytes of one element, with its padding. */
   readonly size: number;
+  /** The alignment of its most aligned field, in bytes. */
   readonly alignment: number;
 }
 
+/** What a view can hold. */
 export type ElementType = ScalarType | StructType;
 
 declare const COMPLEX: unique symbol;
@@ -39,6 +43,7 @@ declare const COMPLEX: unique symbol;
 /** The type of {@link complex64} and {@link complex128}. */
 export interface ComplexType<Part extends "f32" | "f64" = "f32" | "f64">
   extends StructType<{ readonly re: Part; readonly im: Part }> {
+  /** @hidden */
   readonly [COMPLEX]: true;
 }
 

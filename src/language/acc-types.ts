@@ -5,8 +5,11 @@ import type { KernelView, Row } from "./view-types.ts";
 
 /** A position or a size. `x` belongs to the last entry of a shape. */
 export interface Xyz {
+  /** Along the last, fastest dimension of a shape. */
   readonly x: number;
+  /** Along the dimension before the last. */
   readonly y: number;
+  /** Along the first of three dimensions. */
   readonly z: number;
 }
 

@@ -5,23 +5,33 @@ const MAX_RANK = 8;
 
 /** A kernel parameter that takes a view, which the kernel may write. */
 export interface ViewParameter<T extends ElementType = ElementType, R extends number = number> {
+  /** Tells it from other parameters. */
   readonly kind: "view";
+  /** The type of the elements. */
   readonly type: T;
+  /** The number of dimensions. */
   readonly rank: R;
+  /** Whether the kernel may write it. */
   readonly writable: true;
 }
 
 /** A kernel parameter that takes a view, which the kernel only reads. */
 export interface ReadonlyViewParameter<T extends ElementType = ElementType, R extends number = number> {
+  /** Tells it from other parameters. */
   readonly kind: "view";
+  /** The type of the elements. */
   readonly type: T;
+  /** The number of dimensions. */
   readonly rank: R;
+  /** Whether the kernel may write it. */
   readonly writable: false;
 }
 
 /** A scalar kernel parameter whose value is known when the kernel is compiled. */
 export interface ConstantParameter<T extends ScalarType = ScalarType> {
+  /** Tells it from other parameters. */
   readonly kind: "constant";
+  /** The type of the value. */
   readonly type: T;
 }
 

@@ -3,15 +3,21 @@ import type { ComplexType, StructType, Value } from "../core/element-types.ts";
 
 /** A complex number as data: what a view of `complex64` or `complex128` holds. */
 export interface ComplexParts {
+  /** The real part. */
   re: number;
+  /** The imaginary part. */
   im: number;
 }
 
 /** A complex number in a kernel. Each method gives a new value, and takes a real number for a complex one too. */
 export interface Complex extends ComplexParts {
+  /** The sum. */
   add(other: Readonly<ComplexParts> | number): Complex;
+  /** The difference. */
   sub(other: Readonly<ComplexParts> | number): Complex;
+  /** The product. */
   mul(other: Readonly<ComplexParts> | number): Complex;
+  /** The quotient. */
   div(other: Readonly<ComplexParts> | number): Complex;
   /** The principal value of the power. */
   pow(exponent: Readonly<ComplexParts> | number): Complex;
@@ -21,6 +27,7 @@ export interface Complex extends ComplexParts {
   abs(): number;
   /** The angle, from -π to π. */
   arg(): number;
+  /** e to this power. */
   exp(): Complex;
   /** The logarithm whose imaginary part is `arg()`. */
   log(): Complex;

@@ -27,20 +27,33 @@ export interface DeviceOptions {
 /** One entry of `listDevices`: a device, or a back end that has none here. */
 export type DeviceListing =
   | {
+      /** This entry is a device. */
       readonly available: true;
+      /** Its kind. */
       readonly backend: BackEndName;
       /** What to pass to `openDevice`. */
       readonly id: string;
+      /** A description for people. */
       readonly name: string;
+      /** The size of its memory. */
       readonly memoryBytes: number;
+      /** What it has, of that which some devices lack. */
       readonly features: ReadonlySet<Feature>;
     }
-  | { readonly available: false; readonly backend: BackEndName; readonly reason: string };
+  | {
+      /** This entry is a back end with no device here. */
+      readonly available: false;
+      /** Which one. */
+      readonly backend: BackEndName;
+      /** Why it has none, and what to install. */
+      readonly reason: string;
+    };
 
 /** Options of `device.alloc`. */
 export interface AllocOptions {
   /** Rounds the pitch of the rows up to a multiple of this many bytes. */
   readonly rowAlignment?: number;
+  /** Where the buffer lives; `"device"` by default. */
   readonly memory?: MemoryKind;
 }
 
@@ -64,8 +77,22 @@ export interface FormatOptions {
 
 /** Exactly so many blocks of so many threads, or at least one thread for each element. */
 export type Grid =
-  | { readonly blocks: Shape; readonly threads: Shape; readonly elements?: undefined }
-  | { readonly elements: Shape; readonly threads?: Shape; readonly blocks?: undefined };
+  | {
+      /** The grid's shape in blocks, in 1 to 3 dimensions. */
+      readonly blocks: Shape;
+      /** Each block's shape in threads. */
+      readonly threads: Shape;
+      /** @hidden */
+      readonly elements?: undefined;
+    }
+  | {
+      /** The shape that the threads must cover. */
+      readonly elements: Shape;
+      /** Each block's shape in threads. By default the library picks one. */
+      readonly threads?: Shape;
+      /** @hidden */
+      readonly blocks?: undefined;
+    };
 
 // Tables, since with conditional types a view of rank 2 would not be a view of any rank.
 interface ExtentsByRank {
@@ -92,6 +119,7 @@ declare const TASK: unique symbol;
 
 /** Methods compare their parameters both ways, so a rank that is only known to be a `number` matches every `R`. */
 interface HasRank<R extends number> {
+  /** @hidden */
   [RANK]?(rank: R): void;
 }
 
@@ -101,7 +129,9 @@ export interface View<
   out R extends number = number,
   out W extends boolean = true,
 > extends HasRank<R> {
+  /** The type of its elements. */
   readonly type: T;
+  /** The number of dimensions, from 0 to 8. */
   readonly rank: R;
   /** The extents, slowest dimension first. */
   readonly shape: Extents<R>;
@@ -113,6 +143,7 @@ export interface View<
   readonly pitches: Extents<R>;
   /** The index in its root of the view's first element. */
   readonly offset: Extents<R>;
+  /** Whether tasks and kernels may write it. */
   readonly writable: W;
   /** The device that holds the memory. A view of a host array has none. */
   readonly device: Device | undefined;
@@ -151,6 +182,7 @@ export interface DeviceBuffer<out T extends ElementType = ElementType, out R ext
   readonly device: Device;
   /** Frees the memory once the work that is queued on it has ended. A second call does nothing. */
   dispose(): void;
+  /** Calls `dispose`, for `using`. */
   [Symbol.dispose](): void;
 }
 
@@ -172,6 +204,7 @@ export type CopySource<T extends ElementType> = ReadonlyView<T> | TypedArrayOf<T
 
 /** Work that was checked once, for any number of runs with `queue.enqueue`. */
 export interface Task {
+  /** @hidden */
   readonly [TASK]: true;
 }
 
@@ -187,6 +220,7 @@ export interface QueueEvent {
 
 /** Runs tasks in order. Each call checks its arguments, enqueues, and returns. */
 export interface Queue {
+  /** The device that does its work. */
   readonly device: Device;
   /** Copies all of `source`, or the box `extent` from its origin. A bare array has the other side's shape. */
   copy<T extends ElementType>(target: View<T>, source: CopySource<NoInfer<T>>, extent?: Shape): void;
@@ -214,14 +248,19 @@ export interface Queue {
 
 /** A processor with its memory. */
 export interface Device {
+  /** Its kind. */
   readonly backend: BackEndName;
+  /** A description for people, such as the model of the processor. */
   readonly name: string;
   /** The warp size of kernels that do not name one. */
   readonly warpSize: number;
+  /** The most threads that one block may have. */
   readonly maxThreadsPerBlock: number;
   /** The most shared memory that one block may have. */
   readonly sharedMemoryBytes: number;
+  /** The size of its memory, in use or not. */
   readonly memoryBytes: number;
+  /** What it has, of that which some devices lack. */
   readonly features: ReadonlySet<Feature>;
   /** A buffer of zeros. */
   alloc<T extends ElementType, const S extends Shape>(

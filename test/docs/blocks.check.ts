@@ -44,7 +44,7 @@ function stdoutOf({ status, stdout, stderr }: Outcome): string {
 }
 
 function expectOutput(actual: string, stated: string | undefined, where: string): void {
-  if (stated !== undefined && !matches(actual, stated)) expect.soft(actual, where).toBe(stated);
+  if (stated !== undefined && !matches(actual, stated)) expect(actual, where).toBe(stated);
 }
 
 async function runScript(program: Program, folder: string): Promise<void> {
@@ -60,7 +60,7 @@ async function runScript(program: Program, folder: string): Promise<void> {
   expect(outputs.length, "the blocks that ran").toBe(program.length);
   for (const [n, { line, throws, output }] of program.entries()) {
     const [printed, code] = outputs[n].split(CAUGHT);
-    expect.soft(code, `what the block at line ${line} throws\n${printed}\n`).toBe(throws);
+    expect(code, `what the block at line ${line} throws\n${printed}\n`).toBe(throws);
     expectOutput(printed, output, `what the block at line ${line} prints`);
   }
 }
