@@ -63,7 +63,9 @@ test("docs/errors.md lists the codes that the source has, under their classes", 
 test("docs/environment.md lists the variables that the source has", () => {
   const text = SOURCES.map((source) => source.text).join("\n");
   const listed = rowNames(read("docs/environment.md"));
-  expect.soft(lacking(text.match(/\bWARPWEFT_[A-Z\d_]+/g)!, listed), "variables without a row").toEqual([]);
+  const definedByBuild = text.match(/(?<=declare const )WARPWEFT_\w+/g) ?? [];
+  const named = lacking(text.match(/\bWARPWEFT_[A-Z\d_]+/g)!, definedByBuild);
+  expect.soft(lacking(named, listed), "variables without a row").toEqual([]);
   expect.soft(lacking(listed, text.match(/\b[A-Z][A-Z\d_]+/g)!), "rows without a variable").toEqual([]);
 });
 
