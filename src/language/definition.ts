@@ -2,8 +2,9 @@
 import { isStructType, type StructType, typeName } from "../core/element-types.ts";
 import { CompileError } from "../core/errors.ts";
 import { excerpt, type Source } from "../core/source.ts";
+import { findSite } from "./find-site.ts";
 import { type KernelOptions, NO_OPTIONS } from "./options.ts";
-import { findSite, type Origin } from "./origin.ts";
+import type { Origin } from "./origin.ts";
 
 export type Primitive = number | bigint | boolean | string | undefined | null;
 
@@ -58,8 +59,7 @@ export class Definition {
       get origin() {
         return locate?.();
       },
-      find: (start, end) =>
-        internal ? locate?.() : findSite({ source: this.source, start, end }, this.#near?.(), locate !== undefined),
+      find: (start, end) => (internal ? locate?.() : findSite({ source: this.source, start, end }, this.#near?.())),
     };
     this.#near = locate;
     this.options = options;

@@ -1,21 +1,64 @@
-import type { Position, Site, Source } from "../core/source.ts";
+// Which line of the program called into the library.
+import type { Position } from "../core/source.ts";
+import { ProgramFile, plainPath } from "./program-files.ts";
 
-export type Origin = Source["origin"];
+export interface Frame extends Position {
+  readonly column: number;
+}
+
+/** The place that the user wrote, and the frames that led to it. */
+export interface Call extends Position {
+  /** As a stack trace shows it, which the runtime may have taken through a source map. */
+  readonly shown: Frame;
+  /** In the code that runs. */
+  readonly running: Frame;
+}
+
+export type Origin = Call | undefined;
 
 // V8 writes "at name (file:1:2)" or "at file:1:2", and the other engines "name@file:1:2".
-const FRAME = /^(?:\s*at (?:async )?(?:.*? \()?|[^@]*@)(.+?):(\d+):\d+\)?$/;
+const FRAME = /^(?:\s*at (?:async )?(?:.*? \()?|[^@]*@)(.+?):(\d+):(\d+)\)?$/;
+/** This file, in the sources or in the built package, and the folder that the library is in. */
+const OWN_FILE = /^(.*[\\/])(?:language[\\/]origin\.ts|chunks[\\/]core\.js)$/;
+/** An algorithm makes its kernels further down than the usual ten frames reach. */
+const FRAMES_KEPT = 24;
 
-function framesOf(error: Error): NonNullable<Origin>[] {
-  return String(error.stack)
+function framesOf({ stack }: Error): Frame[] {
+  return String(stack)
     .split("\n")
-    .flatMap((line) => {
-      const match = FRAME.exec(line);
-      return match && !match[1].startsWith("node:") ? [{ file: match[1], line: Number(match[2]) }] : [];
+    .flatMap((text) => {
+      const [, file, line, column] = FRAME.exec(text) ?? [];
+      return file && !file.startsWith("node:") ? [{ file: plainPath(file), line: +line, column: +column }] : [];
     });
 }
 
-function plainPath(file: string): string {
-  return file.startsWith("file://") ? decodeURIComponent(file.slice("file://".length)) : file;
+/** Through `Reflect`, which does not throw where the built-ins are frozen. */
+function withErrorSetting<T>(name: string, value: unknown, work: () => T): T {
+  const [had, before] = [name in Error, Reflect.get(Error, name)];
+  Reflect.set(Error, name, value);
+  try {
+    return work();
+  } finally {
+    if (had) Reflect.set(Error, name, before);
+    else Reflect.deleteProperty(Error, name);
+  }
+}
+
+const unmapped = (_: Error, sites: readonly object[]): string => sites.map((site) => `at ${site}`).join("\n");
+
+const written = ({ file, line, column }: Frame): Position =>
+  ProgramFile.open(file)?.original(line, column) ?? { file, line };
+
+function callOf([first, second]: readonly Error[], depth: number): Origin {
+  const shown = framesOf(first);
+  const running = withErrorSetting("prepareStackTrace", unmapped, () => framesOf(second));
+  const root = shown[0] && OWN_FILE.exec(written(shown[0]).file)?.[1];
+  // In a bundle without a source map the library has no files of its own, and only the count of frames is left.
+  const index = root ? shown.findIndex((frame) => !written(frame).file.startsWith(root)) : depth;
+  const frame = shown[index];
+  return (
+    frame && { ...written(frame), shown: frame, running: running.length === shown.length ? running[index] : frame }
+  );
 }
 
 /**
@@ -23,61 +66,14 @@ function plainPath(file: string): string {
  * capturing it, so that waits until an error asks. `depth` is the least number of the library's own frames.
  */
 export function captureOrigin(depth: number): () => Origin {
-  const error = new Error();
+  const limit = Reflect.get(Error, "stackTraceLimit");
+  Reflect.set(Error, "stackTraceLimit", FRAMES_KEPT);
+  // Two, as an error's stack is formatted only once.
+  const errors = [new Error(), new Error()];
+  Reflect.set(Error, "stackTraceLimit", limit);
+  let found: { readonly call: Origin } | undefined;
   return () => {
-    const frames = framesOf(error).map(({ file, line }) => ({ file: plainPath(file), line }));
-    const own = frames[0]?.file ?? "";
-    const root = /^(.*[\\/])(?:language[\\/]origin\.ts|core\.js)/.exec(own)?.[1];
-    const isOwn = (file: string): boolean =>
-      root ? file.startsWith(root) && /^(language|algorithms|runtime|core)[\\/.]/.test(file.slice(root.length)) : false;
-    // In a bundle the library has no files of its own, and only the count of frames is left to go by.
-    return frames.slice(depth).find(({ file }) => !isOwn(file));
+    found ??= { call: callOf(errors, depth) };
+    return found.call;
   };
-}
-
-interface Host {
-  readonly process?: { getBuiltinModule?(id: "fs"): { readFileSync(file: string, encoding: "utf8"): string } };
-}
-
-function contentsOf(file: string): string | undefined {
-  try {
-    return (globalThis as Host).process?.getBuiltinModule?.("fs").readFileSync(file, "utf8");
-  } catch {
-    // Code from `eval` or a server has no file, and an error about it must still be shown.
-    return undefined;
-  }
-}
-
-/** Leaves out what transpilers lay out in their own way, but not the ends of lines. */
-const squeezed = (text: string): string => text.replace(/[^\S\n]+|[;,()'"]/g, "");
-const joined = (text: string): string => squeezed(text).replaceAll("\n", "");
-
-/** Enough of a span to tell it from others, and little enough to have no type annotation in it. */
-const SNIPPET_LENGTH = 24;
-
-/**
- * Looks for a site in the file of a call that was given its function. A transpiler may have rewritten the text. Then
- * the site's own words are looked for after the call, if `isInline` says that the function is likely to stand there.
- */
-export function findSite(
-  { source: { text }, start, end }: Site,
-  call: Origin,
-  isInline: boolean,
-): Position | undefined {
-  const lines = call && contentsOf(call.file)?.split("\n").map(squeezed);
-  if (!call || !lines) return undefined;
-  let length = 0;
-  const ends = lines.map((line) => (length += line.length));
-  const [all, from] = [lines.join(""), ends[call.line - 2] ?? 0];
-  const positionOf = (offset: number): Position => ({ ...call, line: ends.findIndex((last) => last > offset) + 1 });
-
-  const [whole, before] = [joined(text), joined(text.slice(0, start))];
-  const [next, previous] = [all.indexOf(whole, from), all.lastIndexOf(whole, from)];
-  if (next >= 0 || previous >= 0) return positionOf((next >= 0 ? next : previous) + before.length);
-
-  const snippet = joined(text.slice(start, end)).slice(0, SNIPPET_LENGTH);
-  if (!isInline || snippet === "") return undefined;
-  const after = all.slice(from).split(snippet);
-  const skipped = before.split(snippet).length;
-  return skipped < after.length ? positionOf(from + after.slice(0, skipped).join(snippet).length) : undefined;
 }

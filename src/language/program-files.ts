@@ -1,0 +1,121 @@
+// The program's own files and their source maps, read only to say where an error is. A browser has none to read.
+import type { Position } from "../core/source.ts";
+
+interface SourceMap {
+  findEntry(line: number, column: number): { originalSource?: string; originalLine?: number };
+}
+
+interface BuiltIns {
+  fs: { readFileSync(file: string | URL, encoding: "utf8"): string };
+  module: { SourceMap: new (payload: object) => SourceMap };
+  url: { fileURLToPath(url: URL | string): string; pathToFileURL(path: string): URL };
+}
+
+interface Host {
+  readonly process: { getBuiltinModule<Name extends keyof BuiltIns>(name: Name): BuiltIns[Name] };
+}
+
+const builtIn: Host["process"]["getBuiltinModule"] = (name) =>
+  (globalThis as unknown as Host).process.getBuiltinModule(name);
+
+/** Code from `eval` or a server has no file, a map may be broken, and an error about it must still be shown. */
+function attempt<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
+export const plainPath = (file: string): string =>
+  file.startsWith("file:")
+    ? (attempt(() => builtIn("url").fileURLToPath(file)) ?? decodeURIComponent(file.slice("file://".length)))
+    : file;
+
+const MAP_COMMENT = /\/\/# sourceMappingURL=(\S+)\s*(?:\/\/.*\s*)*$/;
+const RELATIVE_IMPORT = /\b(?:from|import|require)[\s(]*["'`](\.\.?\/[^"'`\n]*)/g;
+const MOST_FILES_SEARCHED = 32;
+
+/** An error asks several times, and a bundle's map is large: so they are kept, but only until memory is collected. */
+const opened = new Map<string, WeakRef<ProgramFile>>();
+
+export class ProgramFile {
+  readonly path: string;
+  readonly text: string;
+  #map: { readonly entries: SourceMap; readonly url: URL; readonly root: string } | null | undefined;
+
+  private constructor(path: string) {
+    this.path = path;
+    this.text = builtIn("fs").readFileSync(path, "utf8");
+  }
+
+  static open(path: string): ProgramFile | undefined {
+    const file = opened.get(path)?.deref() ?? attempt(() => new ProgramFile(path));
+    if (file) opened.set(path, new WeakRef(file));
+    return file;
+  }
+
+  /** Lines and columns count from 1. */
+  offsetOf(line: number, column: number): number {
+    return this.text.split("\n", line - 1).reduce((sum, { length }) => sum + length + 1, column - 1);
+  }
+
+  /** Where the user wrote what stands at this offset. */
+  positionOf(offset: number): Position {
+    const before = this.text.slice(0, offset).split("\n");
+    const line = before.length;
+    return this.original(line, before[line - 1].length + 1) ?? { file: this.path, line };
+  }
+
+  /** Nothing unless a source map covers this place. */
+  original(line: number, column: number): Position | undefined {
+    if (this.#map === undefined) this.#map = attempt(() => this.#readMap()) ?? null;
+    const map = this.#map;
+    const { originalSource, originalLine } = map?.entries.findEntry(line - 1, column - 1) ?? {};
+    if (!map || !originalSource || originalLine === undefined) return undefined;
+    // webpack names its sources from the project's folder, under a scheme of its own.
+    const name = map.root + originalSource;
+    const resolved = /^\w\w+:\/\//.test(name) ? name : (attempt(() => new URL(name, map.url).href) ?? name);
+    return { file: plainPath(resolved.replace(/^webpack:\/\/.*?\/(?=\.)/, "")), line: originalLine + 1 };
+  }
+
+  /** This file, and then those that it imports by relative paths, nearest first. */
+  *withImports(): Generator<ProgramFile> {
+    // A Set's iterator also meets what is added on the way.
+    const files = new Set<ProgramFile>([this]);
+    for (const file of files) {
+      yield file;
+      for (const [, specifier] of file.text.matchAll(RELATIVE_IMPORT)) {
+        const imported = files.size < MOST_FILES_SEARCHED && file.#imported(specifier);
+        if (imported) files.add(imported);
+      }
+    }
+  }
+
+  #resolve(relative: string): URL {
+    return new URL(relative, builtIn("url").pathToFileURL(this.path));
+  }
+
+  #imported(specifier: string): ProgramFile | undefined {
+    const path = attempt(() => builtIn("url").fileURLToPath(this.#resolve(specifier)));
+    const endings = [".ts", ".js", "/index.ts", "/index.js"];
+    for (const name of path ? [path, path.replace(/js$/, "ts"), ...endings.map((end) => path + end)] : []) {
+      const file = /\.[cm]?[jt]sx?$/.test(name) && ProgramFile.open(name);
+      if (file) return file;
+    }
+    return undefined;
+  }
+
+  #readMap(): { entries: SourceMap; url: URL; root: string } | undefined {
+    const link = MAP_COMMENT.exec(this.text.slice(this.text.lastIndexOf("//# sourceMappingURL=")))?.[1];
+    if (!link) return undefined;
+    const isInline = link.startsWith("data:");
+    const url = this.#resolve(isInline ? "" : link);
+    const bytesOf = (base64: string): Uint8Array => Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0));
+    const payload = JSON.parse(
+      isInline ? new TextDecoder().decode(bytesOf(link.split(",")[1])) : builtIn("fs").readFileSync(url, "utf8"),
+    );
+    const root = payload.sourceRoot ? payload.sourceRoot.replace(/\/?$/, "/") : "";
+    return { entries: new (builtIn("module").SourceMap)(payload), url, root };
+  }
+}
