@@ -14,6 +14,8 @@ export interface GpuTarget {
   readonly dividesInF64?: boolean;
   /** The compiler cannot be trusted with barriers in branches: see one-barrier.ts. */
   readonly needsOneBarrier?: boolean;
+  /** The compiler can crash on a loop that it is free to unroll. */
+  readonly needsRolledLoops?: boolean;
 }
 
 export interface GpuViewFacts {

@@ -10,7 +10,7 @@ import { Frame } from "./frame.ts";
 import { type Lowered, lower } from "./lower.ts";
 import { Names } from "./names.ts";
 import { printAroundOneBarrier } from "./one-barrier.ts";
-import { printBody } from "./print.ts";
+import { printBody, type Style } from "./print.ts";
 import { structure } from "./structure.ts";
 import { sweepBoxOf } from "./sweep-box.ts";
 import { atom, compose, Level, perform } from "./tree.ts";
@@ -20,6 +20,9 @@ import { Writer } from "./writer.ts";
 const NO_FACTS: GpuFacts = { views: [], aliased: false, covers: false, large: false };
 
 const USUAL_LANES = { cuda: 32, hip: 64, opencl: 16 };
+
+const styleFor = ({ needsRolledLoops }: GpuTarget): Style =>
+  needsRolledLoops ? { loopPragma: "#pragma nounroll" } : {};
 
 const printRoutine: RoutinePrinter = (unit, routine, floatsFit) => {
   const names = new Names();
@@ -40,7 +43,7 @@ const printRoutine: RoutinePrinter = (unit, routine, floatsFit) => {
   const nodes = writer.write();
   const value = writer.values.take(result);
   nodes.push(perform(compose(`return ${value.text}`, Level.loose, [value])));
-  return [...frame.prologue().map((line) => `  ${line}`), ...printBody(structure(nodes, false))];
+  return [...frame.prologue().map((line) => `  ${line}`), ...printBody(structure(nodes, false), styleFor(unit.target))];
 };
 
 /** `restrict` lets a compiler keep a value across a barrier, so a view that threads talk through must not have it. */
@@ -69,7 +72,9 @@ export function generateGpuC(program: Program, facts: GpuFacts, target: GpuTarge
   const { blockDim, parameters } = frame;
   const { collectives, reports } = writer;
   const body =
-    collectives.waits > 0 ? printAroundOneBarrier(tree, collectives.waits, dialect.barrier) : printBody(tree);
+    collectives.waits > 0
+      ? printAroundOneBarrier(tree, collectives.waits, dialect.barrier)
+      : printBody(tree, styleFor(target));
   const prologue = [...frame.prologue(), ...collectives.prologue()].map((line) => `  ${line}`);
   const options = dialect.options(program.math);
   const head = dialect.kernel(

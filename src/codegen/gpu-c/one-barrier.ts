@@ -14,7 +14,7 @@ export const waitAt = (number: number): Node =>
 export function printAroundOneBarrier(body: readonly Node[], waits: number, barrier: string): string[] {
   const staying = mapLeaves(body, (leaf) => [leaf.kind === "return" ? perform(atom("goto ww_done")) : leaf]);
   const declarations: string[] = [];
-  const lines = printBody(staying, declarations);
+  const lines = printBody(staying, { hoisted: declarations });
   return [
     ...declarations,
     "  for (i32 ww_resume = 0;;) {",

@@ -59,12 +59,21 @@ function conditionOf(node: Node | undefined): string | undefined {
   return isTest ? not(first.condition).text : undefined;
 }
 
+export interface Style {
+  /** All declarations go here. */
+  readonly hoisted?: string[];
+  /** A line that stands before each loop. */
+  readonly loopPragma?: string;
+}
+
 class Printer {
   readonly lines: string[] = [];
   readonly #lives: Map<Slot, Life>;
   readonly #declared = new Map<Node, Slot[]>();
+  readonly #loopPragma: string | undefined;
 
-  constructor(body: readonly Node[], hoisted: string[] | undefined) {
+  constructor(body: readonly Node[], { hoisted, loopPragma }: Style) {
+    this.#loopPragma = loopPragma;
     this.#lives = findLives(body);
     for (const [slot, { first }] of this.#lives) {
       const node = first.list[first.index];
@@ -101,8 +110,13 @@ class Printer {
     if (step.value.reads.some(isLocal) || someNode(loop.body, ({ kind }) => kind === "continue")) return false;
     this.#declareFor(loop, indent);
     const header = `for (${slot.type} ${slot.text} = ${value.text}; ${condition}; ${update(step)}) `;
-    this.#braced(header, loop.body.slice(1, -1), indent);
+    this.#loop(header, loop.body.slice(1, -1), indent);
     return true;
+  }
+
+  #loop(header: string, body: readonly Node[], indent: string): void {
+    if (this.#loopPragma) this.lines.push(indent + this.#loopPragma);
+    this.#braced(header, body, indent);
   }
 
   #braced(header: string, body: readonly Node[], indent: string): void {
@@ -117,7 +131,7 @@ class Printer {
       this.#if(node, indent, "");
     } else if (node.kind === "loop") {
       const condition = conditionOf(node);
-      this.#braced(condition ? `while (${condition}) ` : "for (;;) ", node.body.slice(condition ? 1 : 0), indent);
+      this.#loop(condition ? `while (${condition}) ` : "for (;;) ", node.body.slice(condition ? 1 : 0), indent);
     } else if (node.kind === "block") {
       // C++ lets no jump pass a declaration, so they all stay within the braces.
       this.#braced("", node.body, indent);
@@ -151,9 +165,9 @@ class Printer {
   }
 }
 
-/** The lines of a function's body. With `hoisted`, all declarations go there. */
-export function printBody(body: readonly Node[], hoisted?: string[]): string[] {
-  const printer = new Printer(body, hoisted);
+/** The lines of a function's body. */
+export function printBody(body: readonly Node[], style: Style): string[] {
+  const printer = new Printer(body, style);
   printer.list(body, "  ");
   return printer.lines;
 }

@@ -88,6 +88,7 @@ export function describe({ handle, properties }: Answers): OpenClDevice | string
     deviceSync: language === "2.0" || has(CL.DEVICE_ATOMIC_FENCE_CAPABILITIES, fences),
   };
 
+  const isProcessor = number(CL.DEVICE_TYPE) === CL.DEVICE_TYPE_CPU;
   const isPocl = /pocl/i.test(text(CL.DEVICE_VERSION));
   // PoCL lists the extensions, but takes every lane of a subgroup to be there.
   const keepsRules = WARP_EXTENSIONS.every((one) => extensions.includes(one)) && !isPocl;
@@ -116,8 +117,10 @@ export function describe({ handle, properties }: Answers): OpenClDevice | string
       hasF64,
       dividesInF64: hasF64 && !roundsWell,
       needsOneBarrier: isPocl,
+      // Intel's runtime for processors (2026.2) ends the process on some loops that only keep their last values.
+      needsRolledLoops: isProcessor && !isPocl && extensions.includes("cl_intel_required_subgroup_size"),
     },
-    isProcessor: number(CL.DEVICE_TYPE) === CL.DEVICE_TYPE_CPU,
+    isProcessor,
     largestBufferBytes: number(CL.DEVICE_MAX_MEM_ALLOC_SIZE),
     mostArgumentBytes: number(CL.DEVICE_MAX_PARAMETER_SIZE),
     sharesMemory: has(CL.DEVICE_SVM_CAPABILITIES, CL.DEVICE_SVM_FINE_GRAIN_BUFFER),
