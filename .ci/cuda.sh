@@ -3,17 +3,18 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+.ci/install.sh compilers
 toolchains=$(.ci/gpu-toolchains.sh)
 eval "$toolchains"
 double=$(test/cuda-double/build.sh)
 eval "$double"
 export WARPWEFT_REQUIRE=cuda
 
-npx vitest run --maxWorkers=2 --project unit test/cuda/
+npx vitest run --project unit test/cuda/
 
 export WARPWEFT_CUDA_DRIVER=$WARPWEFT_TEST_DOUBLE WARPWEFT_NVRTC=$WARPWEFT_TEST_DOUBLE
-npx vitest run --maxWorkers=2 --project cuda
-npm run build
+npx vitest run --project cuda
+.ci/build.sh
 node dist/cli/main.js selftest cuda
 NVCC=$PWD/test/cuda-double/toolkit/nvcc node dist/bench/gpu.js --quick
 if command -v nvcc >/dev/null; then

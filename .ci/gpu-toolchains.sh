@@ -4,18 +4,7 @@
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)/out/toolchains
 
-from_conda_forge() {
-  local folder=$root/$1
-  shift
-  [[ $(cat "$folder/.packages" 2>/dev/null) == "$*" ]] && return
-  rm -rf "$folder"
-  micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" >&2
-  echo "$*" >"$folder/.packages"
-}
-
-from_conda_forge cuda cuda-version=13.0 cuda-nvrtc cuda-nvrtc-dev cuda-cudart-dev cuda-driver-dev cuda-cuobjdump cuda-nvdisasm
-from_conda_forge cuda-12 cuda-version=12 cuda-nvrtc cuda-nvrtc-dev cuda-cudart-dev cuda-driver-dev
-from_conda_forge hip 'hip-runtime-amd=6.3'
+"$(dirname "$0")/install.sh" cuda cuda-12 hip
 
 # conda-forge has no headers for HIP. Debian's are unpacked, not installed, as its HIP is too old to use.
 if [[ ! -d $root/hip-headers/usr/include/hip ]]; then

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the opencl back end on three runtimes that need no GPU: PoCL, Intel's (which has subgroups) and Oclgrind.
+# The conformance suite and the fuzzer on PoCL and on Intel's runtime (which has subgroups), and a part under Oclgrind.
 # It needs Debian and micromamba. Name some of pocl, intel and oclgrind to run only those.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -8,23 +8,12 @@ export WARPWEFT_REQUIRE=opencl
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-packages=(ocl-icd-libopencl1 pocl-opencl-icd oclgrind opencl-c-headers)
-if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
-  sudo=()
-  ((EUID == 0)) || sudo=(sudo)
-  "${sudo[@]}" apt-get update -qq
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${packages[@]}"
-fi
-
-# These runtimes compile slowly, and the whole suite on both does not fit CI's time. WHOLE_SUITE=1 runs it.
-part() {
-  if [[ -n ${WHOLE_SUITE:-} ]]; then echo test/conformance; else printf 'conformance/%s.test ' "$@"; fi
-}
+.ci/install.sh opencl
 
 pocl() (
   # It would otherwise compile each kernel again for every shape of block.
   export OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd POCL_CACHE_DIR=$scratch/pocl POCL_WORK_GROUP_SPECIALIZATION=0
-  npx vitest run --project opencl --project unit test/drivers/opencl $(part blocks views queues gpu-paths)
+  npx vitest run --project opencl --project unit test/drivers/opencl test/conformance
 )
 
 intel() (
@@ -33,12 +22,11 @@ intel() (
     exit
   fi
   prefix=$PWD/out/toolchains/intel-opencl
-  [[ -f $prefix/lib/libstdc++.so.6 ]] ||
-    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge intel-opencl-rt
+  .ci/install.sh intel-opencl
   export OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors LD_PRELOAD=$prefix/lib/libstdc++.so.6
   # A version that no longer offered them would have every test of real warps skipped.
   npx tsx --eval 'import("./src/index.ts").then((ww) => ww.openDevice("opencl", { warpSize: 16 }))'
-  npx vitest run --project opencl $(part warps intrinsics lanes)
+  npx vitest run --project opencl
 )
 
 # It interprets, and reports stray accesses, data races and barriers that only some threads reach.

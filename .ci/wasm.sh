@@ -8,14 +8,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 runtimes=$PWD/out/toolchains/runtimes
-[[ -x $runtimes/bin/bun && -x $runtimes/bin/deno ]] ||
-  micromamba create --quiet --yes --prefix "$runtimes" --override-channels --channel conda-forge bun deno
-if ! command -v chromium >/dev/null; then
-  sudo=()
-  ((EUID == 0)) || sudo=(sudo)
-  "${sudo[@]}" apt-get update -qq
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium
-fi
+.ci/install.sh chromium runtimes
 
 printf '\n== with nothing but Node (at %d s)\n' "$SECONDS"
 mkdir "$scratch/bin"

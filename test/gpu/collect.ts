@@ -3,7 +3,8 @@ import { createHash } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll } from "vitest";
-import { gpuFactsOf, kernelFor, watchLaunches } from "./launches.ts";
+import { kernelFor } from "./launches.ts";
+import { seen } from "./seen-launches.ts";
 
 const TARGETS = [
   ["cuda", 32],
@@ -11,21 +12,11 @@ const TARGETS = [
   ["hip", 64],
 ] as const;
 
-const launches = new Map();
-
-watchLaunches((launch) => {
-  if (!launches.has(launch.program)) launches.set(launch.program, new Map());
-  launches.get(launch.program).set(JSON.stringify(gpuFactsOf(launch)), {
-    ...launch,
-    views: launch.views.map((view) => ({ ...view, memory: {} })),
-  });
-});
-
 afterAll(() => {
   for (const [dialect, lanes] of TARGETS) {
     const folder = join(process.env.WARPWEFT_TEST_KERNELS, `${dialect}-${lanes}`);
     mkdirSync(folder, { recursive: true });
-    for (const [program, variants] of launches) {
+    for (const [program, variants] of seen) {
       if (program.warpSize > lanes) continue;
       for (const launch of variants.values()) {
         const { source, entry, options } = kernelFor(launch, dialect, lanes);
@@ -34,4 +25,5 @@ afterAll(() => {
       }
     }
   }
+  seen.clear();
 }, 300_000);

@@ -32,7 +32,7 @@ test.for([
   const compiler = await compilerFor(architecture, skip);
   const batches = batchesIn(join(folderIn("WARPWEFT_TEST_KERNELS", skip), kind));
   const count = batches.flatMap(({ entries }) => entries).length;
-  expect(count).toBeGreaterThan(100);
+  expect(count).toBeGreaterThan(300);
   const problems = await Promise.all(
     batches.map(({ source, options, entries }) =>
       compile(compiler, source, options).then(
