@@ -71,16 +71,19 @@ export function arithmetic(acc: Acc, format: Format): Arithmetic {
     return aHigh * bHigh - product + aHigh * bLow + aLow * bHigh + aLow * bLow;
   };
 
+  // It does a polynomial no harm if its steps are regrouped, which an `fma` that is not exact allows.
+  const step = (a: number, b: number, c: number): number => (format.onlyF32 ? acc.math.fma(a, b, c) : mulAdd(a, b, c));
+
   // Estrin's scheme keeps the chain of dependent steps short. The first coefficient comes last, to be rounded once.
   const polynomial = (x: number, c: readonly number[]): number => {
     const x2 = x * x;
     const x4 = x2 * x2;
     const x8 = x4 * x4;
-    const two = (i: number): number => (i + 1 < c.length ? mulAdd(x, c[i + 1], c[i]) : c[i]);
-    const four = (i: number): number => (i + 2 < c.length ? mulAdd(x2, two(i + 2), two(i)) : two(i));
-    const eight = (i: number): number => (i + 4 < c.length ? mulAdd(x4, four(i + 4), four(i)) : four(i));
-    const sixteen = (i: number): number => (i + 8 < c.length ? mulAdd(x8, eight(i + 8), eight(i)) : eight(i));
-    return mulAdd(x, 17 < c.length ? mulAdd(x8 * x8, sixteen(17), sixteen(1)) : sixteen(1), c[0]);
+    const two = (i: number): number => (i + 1 < c.length ? step(x, c[i + 1], c[i]) : c[i]);
+    const four = (i: number): number => (i + 2 < c.length ? step(x2, two(i + 2), two(i)) : two(i));
+    const eight = (i: number): number => (i + 4 < c.length ? step(x4, four(i + 4), four(i)) : four(i));
+    const sixteen = (i: number): number => (i + 8 < c.length ? step(x8, eight(i + 8), eight(i)) : eight(i));
+    return step(x, 17 < c.length ? step(x8 * x8, sixteen(17), sixteen(1)) : sixteen(1), c[0]);
   };
 
   // Counting from the bits of sqrt(1 / 2) makes the exponent step up there, and not at 1.

@@ -7,6 +7,8 @@ export interface PreludeTarget {
   readonly hasFma: boolean;
   /** The kernel allows approximations. */
   readonly fast: boolean;
+  /** There is no `f64`, and an `fma` operation may round once or twice, as in WGSL. `hasFma` is then false. */
+  readonly onlyF32?: boolean;
 }
 
 /** All that the routines know of a float type and of the target. In a routine, each entry is a compile-time value. */
@@ -35,12 +37,13 @@ export interface Format extends PreludeTarget {
   readonly coefficients: (typeof COEFFICIENTS)[FloatType];
 }
 
-export function formatOf(type: FloatType, { hasFma, fast }: PreludeTarget): Format {
+export function formatOf(type: FloatType, { hasFma, fast, onlyF32 = false }: PreludeTarget): Format {
   const pick = <T>(narrow: T, wide: T): T => (type === "f32" ? narrow : wide);
   return {
     isDouble: type === "f64",
     hasFma,
     fast,
+    onlyF32,
     epsilon: pick(2 ** -23, 2 ** -52),
     smallestNormal: pick(2 ** -126, 2 ** -1022),
     exponentBias: pick(127, 1023),

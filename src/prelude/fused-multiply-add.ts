@@ -3,11 +3,15 @@ import { helper } from "../language/index.ts";
 import { sumError, type Toolkit } from "./arithmetic.ts";
 import { splitAny } from "./logarithm.ts";
 
-/** An `f64` sum whose last bit is set if it is inexact. Rounding that again to fewer digits is like rounding once. */
+/** A sum whose last bit is set if it is inexact. Rounding that again to fewer digits is like rounding once. */
 const sumToOdd = helper(
-  ({ acc }: Toolkit, a: number, b: number): number => {
+  ({ acc, isDouble, onlyF32 }: Toolkit, a: number, b: number): number => {
     const sum = a + b;
     const error = sumError(a, b, sum);
+    if (onlyF32 && !isDouble) {
+      const word = acc.bitcast("i32", sum);
+      return Math.abs(error) > 0 ? acc.bitcast("f32", (word + ((word ^ acc.bitcast("i32", error)) >> 31)) | 1) : sum;
+    }
     const bits = acc.bitcast("u64", sum);
     const towardZero = bits - ((bits ^ acc.bitcast("u64", error)) >> 63n);
     const odd = acc.bitcast("f64", towardZero | 1n);
@@ -33,12 +37,13 @@ const fusedAtAnyScale = helper(
     const y = splitAny(m, Math.abs(b));
     const z = splitAny(m, Math.abs(c));
     const gap = z.exponent - x.exponent - y.exponent;
+    const [widestGap, dominantGap, extreme] = m.isDouble ? [200, 110, 1300] : [60, 30, 190];
     // An addend far below the product only breaks ties, which it does from any distance.
-    const addend = m.copysign(z.mantissa, c) * m.powerOfTwo(m.atMost(m.atLeast(gap, -200), 200));
+    const addend = m.copysign(z.mantissa, c) * m.powerOfTwo(m.atMost(m.atLeast(gap, -widestGap), widestGap));
     const [high, low] = fusedTerms(m, m.copysign(x.mantissa, a), m.copysign(y.mantissa, b), addend);
     const sum = high + low;
 
-    const exponent = m.atMost(m.atLeast(x.exponent + y.exponent, -1300), 1300);
+    const exponent = m.atMost(m.atLeast(x.exponent + y.exponent, -extreme), extreme);
     const half = Math.floor(0.5 * exponent);
     const halfway = sum * m.powerOfTwo(exponent - half);
     const scale = m.powerOfTwo(half);
@@ -49,19 +54,19 @@ const fusedAtAnyScale = helper(
     const dropped = halfway - result / scale;
     const isFalseTie = 2 * Math.abs(dropped) === smallest / scale && m.flipSign(sumError(high, low, sum), dropped) > 0;
     const corrected = isFalseTie && dropped !== 0 ? result + m.copysign(m.float(smallest), dropped) : result;
-    return gap > 110 ? c : corrected;
+    return gap > dominantGap ? c : corrected;
   },
   { uses: () => ({ splitAny, fusedTerms, sumError }) },
 );
 
 export const fma = helper(
   (m: Toolkit, a: number, b: number, c: number): number => {
-    if (!m.isDouble) return m.float(sumToOdd(m, m.double.float(a) * b, m.double.float(c)));
+    if (!m.isDouble && !m.onlyF32) return m.float(sumToOdd(m, m.double.float(a) * b, m.double.float(c)));
     const [high, low] = fusedTerms(m, a, b, c);
     const product = a * b;
     let result = high + low;
     const largest = Math.abs(a) + Math.abs(b) + Math.abs(c) + Math.abs(product);
-    if (!(Math.abs(product) > 2 ** -900 && largest < 2 ** 990)) {
+    if (!(Math.abs(product) > 2 ** (m.isDouble ? -900 : -70) && largest < 2 ** (m.isDouble ? 990 : 110))) {
       if (a === 0 || b === 0 || !Number.isFinite(a) || !Number.isFinite(b)) result = product + c;
       else if (!Number.isFinite(c)) result = c;
       else if (c === 0) result = product;

@@ -11,7 +11,7 @@ const routines = new Map<string, Routine | undefined>();
 
 /** The routine that computes a float operation, or `undefined` for one that the target has itself. */
 export function preludeRoutine(operation: Operation, type: FloatType, target: PreludeTarget): Routine | undefined {
-  const key = `${operation} ${type} ${target.hasFma} ${target.fast}`;
+  const key = `${operation} ${type} ${target.hasFma} ${target.fast} ${target.onlyF32}`;
   if (!routines.has(key)) {
     const source = preludeFunction(operation, type, target);
     const parameterTypes = new Array<FloatType>(OPERATIONS[operation].arity).fill(type);

@@ -25,9 +25,10 @@ interface Pair {
   readonly low: number;
 }
 
-/** To about 65 bits, by the series of `2 * atanh(s)` with its first two terms as pairs. */
+/** To about 12 bits more than the type has, by the series of `2 * atanh(s)` with its first two terms as pairs. */
 function preciseLog(m: Arithmetic, { exponent, mantissa }: Split): Pair {
-  const { ln2, powLog } = m.coefficients;
+  const { ln2 } = m.coefficients;
+  const powLog = m.isDouble ? m.coefficients.powLog : [1 / 5, 1 / 7, 1 / 9, 1 / 11, 1 / 13];
   const head = mantissa - 1;
   const divisor = head + 2;
   const inverse = 1 / divisor;
@@ -62,7 +63,8 @@ const preciseExp = helper(
     const first = 1 + r;
     const second = first + 0.5 * square;
     const lost = 1 - first + r + (first - second + 0.5 * square) + 0.5 * m.productError(r, r, square);
-    const cubic = square * r * m.polynomial(r, m.coefficients.powExp);
+    const series = m.isDouble ? m.coefficients.powExp : [1 / 6, 1 / 24, 1 / 120, 1 / 720, 1 / 5040, 1 / 40320];
+    const cubic = square * r * m.polynomial(r, series);
     const mantissa = second + (m.mulAdd(head - r + small, second, lost) + cubic);
     let result = mantissa * scale;
     if (Math.abs(x.high) > m.expOrdinary) result = scaleExtreme(m, x.high, mantissa, k);
@@ -71,7 +73,7 @@ const preciseExp = helper(
   { uses: () => ({ reduceByLn2, scaleExtreme }) },
 );
 
-const doublePower = helper(
+const pairedPower = helper(
   (m: Arithmetic, x: Split, y: number): number => {
     const logarithm = preciseLog(m, x);
     // A larger power would change no result, and would overflow in `productError`.
@@ -85,9 +87,9 @@ const doublePower = helper(
 const positivePower = helper(
   (m: Toolkit, x: number, y: number): number => {
     if (m.fast) return exp(m, y * log(m, x));
-    return m.isDouble ? doublePower(m, splitAny(m, x), y) : singlePower(m, splitAny(m, x), y);
+    return m.isDouble || m.onlyF32 ? pairedPower(m, splitAny(m, x), y) : singlePower(m, splitAny(m, x), y);
   },
-  { uses: () => ({ exp, log, splitAny, singlePower, doublePower }) },
+  { uses: () => ({ exp, log, splitAny, singlePower, pairedPower }) },
 );
 
 export const pow = helper(

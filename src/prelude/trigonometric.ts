@@ -55,6 +55,28 @@ const reduceHuge = helper(
   { uses: () => ({ TWO_OVER_PI_DIGITS }) },
 );
 
+/** The same for `f32`, in integers: the number of quadrants has 62 bits after the point, and whole turns overflow. */
+const reduceHugeInIntegers = helper(
+  (m: Toolkit, angle: number): Reduced => {
+    const { acc } = m;
+    const bits = acc.bitcast("i32", angle);
+    const mantissa = acc.u64((bits & 0x7fffff) | 0x800000);
+    let quadrants = acc.u64(0);
+    for (let column = 0, shift = (bits >> 23) - 112; shift > -48; column++, shift -= 24) {
+      const product = mantissa * acc.u64(TWO_OVER_PI_DIGITS[column]);
+      quadrants += shift < 0 ? product >> acc.u64(-shift) : product << acc.u64(shift);
+    }
+    const fraction = acc.i64(quadrants << 2n);
+    const size = acc.u64(fraction < 0n ? -fraction : fraction);
+    // This is pi / 2, times 2 ** 31.
+    const scaled = (size >> 32n) * 0xc90fdaa2n + (((size & 0xffffffffn) * 0xc90fdaa2n) >> 32n);
+    const rest = acc.f32(scaled) * (fraction < 0n ? m.float(-(2 ** -63)) : 2 ** -63);
+    const quadrant = acc.i32((quadrants + (1n << 61n)) >> 62n);
+    return { quadrant: m.float(quadrant) + m.rounder, rest: angle < Infinity ? rest : NaN };
+  },
+  { uses: () => ({ TWO_OVER_PI_DIGITS }) },
+);
+
 /** `angle - k * pi / 2`, by Cody and Waite's method. */
 function subtractQuadrants(m: Arithmetic, angle: number, k: number): number {
   const { halfPi, halfPiShort } = m.coefficients;
@@ -79,7 +101,7 @@ const turn = helper(
     let quadrant = m.mulAdd(angle, 2 / Math.PI, m.rounder);
     let rest = subtractQuadrants(m, angle, quadrant - m.rounder);
     if (angle > m.ordinaryAngle) {
-      const reduced = reduceHuge(m, angle);
+      const reduced = m.onlyF32 ? reduceHugeInIntegers(m, angle) : reduceHuge(m, angle);
       quadrant = reduced.quadrant;
       rest = reduced.rest;
     }
@@ -90,7 +112,7 @@ const turn = helper(
       cosine: m.mulAdd(square, m.polynomial(square, m.coefficients.cos), 1),
     };
   },
-  { uses: () => ({ subtractQuadrants, reduceHuge }) },
+  { uses: () => ({ subtractQuadrants, reduceHuge, reduceHugeInIntegers }) },
 );
 
 export const sin = helper(

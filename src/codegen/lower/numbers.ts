@@ -57,7 +57,7 @@ function lowerCompute(build: Builder, { operation, operands: [a, b], result }: C
 
 const STORED_AS = { f16: "u16", bool: "u8", u8clamped: "u8" } as const;
 
-function lowerAccess(build: Builder, access: Load | Store): Operand[] | undefined {
+export function lowerAccess(build: Builder, access: Load | Store): Operand[] | undefined {
   const { type } = access.place;
   if (type !== "f16" && type !== "bool" && type !== "u8clamped") return undefined;
   const place = { ...access.place, type: STORED_AS[type] };

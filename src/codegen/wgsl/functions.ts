@@ -1,0 +1,76 @@
+/**
+ * The float functions. WGSL's own are loose (a sine may be off by 2^-11, and only between -pi and pi), so they serve
+ * only `math: "fast"`. Otherwise each is the prelude's, with every rounding kept where the prelude put it.
+ */
+import type { Compute, Operand, Routine, Statement, Variable } from "../../ir/nodes.ts";
+import type { Operation } from "../../ir/operations.ts";
+import { simplify } from "../../ir/passes/simplify.ts";
+import { preludeRoutine } from "../../prelude/index.ts";
+import { atom, type Expression } from "../gpu-c/tree.ts";
+import { call, expressionOf } from "./expressions.ts";
+import type { Memories } from "./memories.ts";
+import { printNodes } from "./print.ts";
+import { functionText, type Unit } from "./unit.ts";
+import { Writer } from "./writer.ts";
+
+const FAST: Partial<Record<Operation, string>> = {
+  fma: "fma",
+  rsqrt: "inverseSqrt",
+  exp: "exp",
+  log: "log",
+  log2: "log2",
+  sin: "sin",
+  cos: "cos",
+  tan: "tan",
+};
+
+const ROUNDING: readonly Operation[] = ["add", "sub", "mul", "div"];
+
+class RoutineWriter extends Writer {
+  readonly #parameters: readonly Variable[];
+
+  constructor(unit: Unit, memories: Memories, { parameters, body }: Pick<Routine, "parameters" | "body">) {
+    super(unit, memories, body);
+    this.#parameters = parameters;
+  }
+
+  text(name: string, body: readonly Statement[], result: Operand): string {
+    const printed = printNodes(this.unit, this.list(body), false);
+    const parameters = this.#parameters.map((one) => `${this.given(one).text}: f32`);
+    return functionText(`fn ${name}(${parameters.join(", ")}) -> f32`, [...printed, `return ${this.take(result).text};`]);
+  }
+
+  protected given(operand: Variable): Expression {
+    return atom(`operand${this.#parameters.indexOf(operand)}`);
+  }
+
+  protected compute(statement: Compute, values: Expression[]): Expression {
+    const { operation, result } = statement;
+    if (operation === "fma") return call("fma", ...values);
+    const value = computed(this.unit, this.memories, statement, values);
+    return result.type === "f32" && ROUNDING.includes(operation) ? call("ww_keep", value) : value;
+  }
+}
+
+function routineText(unit: Unit, memories: Memories, name: string, operation: Operation): string {
+  const routine = preludeRoutine(operation, "f32", { hasFma: false, fast: unit.program.math === "fast", onlyF32: true })!;
+  // The result stands in a statement while the body is simplified, which would otherwise drop all of it.
+  const holder = { kind: "print", site: routine.body[0].site, message: routine.results } as const;
+  const body = simplify([...routine.body, holder], { aliased: false });
+  const [result] = (body.at(-1) as typeof holder).message;
+  return new RoutineWriter(unit, memories, { ...routine, body }).text(name, body.slice(0, -1), result);
+}
+
+/** Any pure operation. */
+export function computed(unit: Unit, memories: Memories, statement: Compute, values: Expression[]): Expression {
+  const plain = expressionOf(statement, values);
+  if (plain) return plain;
+  const { operation } = statement;
+  if (unit.program.math === "fast" && FAST[operation]) return call(FAST[operation], ...values);
+  const name = `ww_${operation}`;
+  unit.define(name, () => routineText(unit, memories, name, operation));
+  const kept = values.map((value) => call("ww_keep", value));
+  if (operation !== "fma") return call(name, ...kept);
+  const body = ["if (ww_fma_is_fused()) { return ww_keep(fma(a, b, c)); }", `return ${name}(a, b, c);`];
+  return call(unit.define("ww_fused", () => functionText("fn ww_fused(a: f32, b: f32, c: f32) -> f32", body)), ...kept);
+}

@@ -1,0 +1,81 @@
+// Kernels as WGSL.
+import { elementCount } from "../../core/shapes.ts";
+import type { Program, Statement } from "../../ir/nodes.ts";
+import { constant } from "../../ir/types.ts";
+import { someStatement } from "../../ir/walk.ts";
+import { sweepBoxOf } from "../gpu-c/sweep-box.ts";
+import { typicalFacts } from "../simd/launch-facts.ts";
+import { COVERING_THREADS, type WgslFacts, type WgslKernel, type WgslTarget } from "./abi.ts";
+import { hasNoPlace } from "./frame.ts";
+import { KernelWriter } from "./kernel-writer.ts";
+import { lower } from "./lower.ts";
+import { Memories } from "./memories.ts";
+import { Reporting } from "./reporting.ts";
+import { functionText, Unit } from "./unit.ts";
+
+/** Checks of what WebGPU does not promise, and devices have been seen to do or must do for the results to be right. */
+function deviceChecks(unit: Unit, reporting: Reporting, body: readonly Statement[], hasLoops: boolean): string[] {
+  const faultIf = (fails: string, message: string): string => {
+    const report = { kind: "require", site: body[0].site, condition: constant("bool", false), code: "unsound-device" } as const;
+    return `if (${fails}) { ${reporting.tell({ ...report, message: [message] }, [], [])} }`;
+  };
+  const checks: string[] = [];
+  if (unit.usesSubgroups) {
+    const message = "this device does not form subgroups of consecutive threads. Open it with { warpSize: 1 }.";
+    checks.push(faultIf(`(thread ^ lane) % ${unit.program.warpSize}u != 0u`, message));
+  }
+  if (unit.target.mayCutLoops && hasLoops) {
+    // Once the turns are used up, every loop ends after its first.
+    const message = "this version of lavapipe ends a thread's loops after 65,535 turns in all. Update Mesa.";
+    checks.push("var turns = 0u;", "loop {", "  turns = 2u * turns + 1u;", "  if (turns > ww.zero + 1u) { break; }", "}");
+    checks.push(faultIf("turns == 1u", message));
+  }
+  return checks;
+}
+
+export function generateWgsl(program: Program, facts: WgslFacts, target: WgslTarget): WgslKernel {
+  const unit = new Unit(program, facts, target);
+  const body = lower(program, facts);
+  const [memories, reporting] = [new Memories(unit, body), new Reporting(unit)];
+  const name = unit.names.fresh(program.name);
+  const kernel = functionText(`fn ${name}(ww_group: vec3u)`, new KernelWriter(unit, memories, reporting, body).write());
+
+  const hasLoops = someStatement(body, ({ kind }) => kind === "loop" || kind === "atomic");
+  const main = [
+    "ww_thread = thread;",
+    ...(unit.usesSubgroups ? ["ww_lane = lane;"] : []),
+    ...(facts.covers ? [`if (${hasNoPlace(unit).text}) { return; }`] : []),
+    `${name}(group);`,
+    ...deviceChecks(unit, reporting, body, hasLoops),
+    ...reporting.epilogue(),
+  ];
+  const builtIns = ["@builtin(workgroup_id) group: vec3u", "@builtin(local_invocation_index) thread: u32"];
+  unit.declare("var<private> ww_thread: u32;");
+  if (unit.usesSubgroups) {
+    builtIns.push("@builtin(subgroup_invocation_id) lane: u32");
+    unit.declare("var<private> ww_lane: u32;");
+  }
+  const threads = facts.covers ? COVERING_THREADS : elementCount(program.blockDim);
+  const entry = `${kernel}\n\n${functionText(`@compute @workgroup_size(${threads})\nfn main(${builtIns.join(", ")})`, main)}`;
+  const title = `// ${name}, ${facts.covers ? "on a grid that covers its elements" : `in blocks of ${program.blockDim.join(" x ")} threads`}.`;
+  return {
+    source: `${title}\n${[...unit.preamble(entry), entry].join("\n\n")}\n`,
+    parameters: unit.parameters,
+    bindings: unit.bindings,
+    tables: Uint32Array.from(memories.tables),
+    sharedBytes: unit.sharedBytes,
+    reports: reporting.reports,
+  };
+}
+
+/** The source for dense views, each in a buffer of its own. */
+export function emitWgsl(program: Program, sweep: boolean): string {
+  const facts: WgslFacts = {
+    views: typicalFacts(program.views, sweep).views.map(({ pitches }, window) => ({ pitches, window })),
+    windows: program.views.map(({ writable }) => ({ writable, pieces: 1 })),
+    aliased: false,
+    covers: sweep && sweepBoxOf(program) !== undefined,
+    large: false,
+  };
+  return generateWgsl(program, facts, { lanes: undefined, pieceBytes: 2 ** 27, mayCutLoops: false }).source;
+}

@@ -1,0 +1,149 @@
+// Where each memory of a kernel lies among the arrays of words, and where each of its scalars does.
+import { alignmentOf, sizeOf } from "../../core/element-types.ts";
+import { densePitches, elementCount } from "../../core/shapes.ts";
+import type { ArgumentMemory, ArrayMemory, Memory, Place, Statement, TableMemory } from "../../ir/nodes.ts";
+import { forEachStatement, someStatement } from "../../ir/walk.ts";
+import { binary, type Expression } from "../gpu-c/tree.ts";
+import { call, toBits, word, wordsOf } from "./expressions.ts";
+import type { Unit } from "./unit.ts";
+import { Words } from "./words.ts";
+
+/** Some compilers copy a constant array for each thread that indexes it, so a longer table goes in a buffer. */
+const MOST_CONSTANT_WORDS = 64;
+
+interface Layout {
+  readonly words: Words;
+  /** The bytes that `origin` and `steps` count: 4 or 1. */
+  readonly unit: number;
+  readonly origin: number | Expression;
+  readonly steps: readonly (number | Expression)[];
+  /** In units, if it is known. */
+  readonly length?: number;
+}
+
+export interface Address {
+  readonly words: Words;
+  /** It counts bytes for a scalar that is smaller than a word, and otherwise words. */
+  readonly at: Expression;
+}
+
+const unitOf = ({ element }: Memory): number => (alignmentOf(element) < 4 ? 1 : 4);
+
+export class Memories {
+  /** The contents of the `tables` binding. */
+  readonly tables: number[] = [];
+  readonly #unit: Unit;
+  readonly #layouts = new Map<Memory, Layout>();
+  readonly #bound = new Map<number | "tables", Words>();
+  /** Windows by their number, and shared arrays. */
+  readonly #atomic = new Set<number | Memory>();
+  readonly #written = new Set<number | Memory>();
+  readonly #read = new Set<number | Memory>();
+
+  constructor(unit: Unit, body: readonly Statement[]) {
+    this.#unit = unit;
+    // WGSL has no fence but its barriers. Atomic accesses at least stay in order, and out of registers.
+    const hasFence = someStatement(body, ({ kind }) => kind === "fence");
+    forEachStatement(body, (statement) => {
+      if (!("place" in statement) || statement.place.memory.space === "local") return;
+      const { memory, type } = statement.place;
+      const key = memory.space === "argument" ? this.#factsOf(memory).window : memory;
+      if (statement.kind !== "store") this.#read.add(key);
+      if (statement.kind === "load") return;
+      this.#written.add(key);
+      if (hasFence || statement.kind === "atomic" || sizeOf(type) < 4) this.#atomic.add(key);
+    });
+  }
+
+  /** Whether threads may tell each other anything through the views. */
+  get talksThroughViews(): boolean {
+    return [...this.#written].some((key) => typeof key === "number" && this.#read.has(key));
+  }
+
+  addressOf(place: Place, indices: readonly Expression[]): Address {
+    const { memory, type, offset } = place;
+    if (!this.#layouts.has(memory)) this.#layouts.set(memory, this.#layOut(memory));
+    const { words, unit, origin, steps, length } = this.#layouts.get(memory)!;
+    const terms = typeof origin === "number" ? [] : [origin];
+    let fixed = (typeof origin === "number" ? origin : 0) + Math.floor(offset / unit);
+    for (const [axis, step] of steps.entries()) {
+      const index = toBits("i32", indices[axis]);
+      const known = place.indices[axis];
+      if (known.kind === "constant" && typeof step === "number") fixed = (fixed + Math.imul(Number(known.value), step)) >>> 0;
+      else if (step === 1) terms.push(index);
+      else if (step !== 0) terms.push(binary(index, "*", typeof step === "number" ? word(step) : step));
+    }
+    // A check has failed before a constant index that is out of range, but WGSL would refuse the access all the same.
+    if (terms.length === 0 && length !== undefined && fixed >= length) fixed = 0;
+    if (fixed > 0 || terms.length === 0) terms.push(word(fixed));
+    const at = terms.reduce((sum, term) => binary(sum, "+", term));
+    if (sizeOf(type) >= 4 || unit === 1) return { words, at };
+    return { words, at: binary(binary(at, "*", word(4)), "+", word(offset % 4)) };
+  }
+
+  #factsOf(view: ArgumentMemory) {
+    return this.#unit.facts.views[this.#unit.program.views.indexOf(view)];
+  }
+
+  #layOut(memory: Memory): Layout {
+    const unit = unitOf(memory);
+    if (memory.space === "argument") return this.#layOutView(memory, unit);
+    const steps = densePitches(memory.shape, sizeOf(memory.element)).map((pitch) => pitch / unit);
+    const bytes = elementCount(memory.shape) * sizeOf(memory.element);
+    if (memory.space === "table") return { ...this.#table(memory, unit), unit, steps };
+    return { words: this.#array(memory, bytes), unit, origin: 0, steps, length: bytes / unit };
+  }
+
+  #layOutView(memory: ArgumentMemory, unit: number): Layout {
+    const view = this.#unit.program.views.indexOf(memory);
+    const { pitches, window } = this.#factsOf(memory);
+    const origin = this.#unit.parameter({ of: "origin", view, unit }, `${memory.name}_origin`);
+    const steps = pitches.map((pitch, axis) =>
+      pitch === null
+        ? this.#unit.parameter({ of: "pitch", view, axis, unit }, `${memory.name}_pitch${axis}`)
+        : Math.trunc(pitch / unit),
+    );
+    if (!this.#bound.has(window)) {
+      const { writable, pieces } = this.#unit.facts.windows[window];
+      const isAtomic = this.#atomic.has(window);
+      const names = Array.from({ length: pieces }, (_, piece) => {
+        const name = this.#unit.names.fresh(memory.name);
+        this.#unit.bind({ of: "window", window, piece, writable }, name, isAtomic ? "atomic<u32>" : "u32");
+        return name;
+      });
+      this.#bound.set(window, new Words(this.#unit, names, isAtomic));
+    }
+    return { words: this.#bound.get(window)!, unit, origin, steps };
+  }
+
+  #array(memory: ArrayMemory, bytes: number): Words {
+    const name = this.#unit.names.fresh(memory.name);
+    const isAtomic = this.#atomic.has(memory);
+    const length = Math.max(1, Math.ceil(bytes / 4));
+    const type = `array<${isAtomic ? "atomic<u32>" : "u32"}, ${length}>`;
+    if (memory.space === "shared") this.#unit.declareShared(name, type, 4 * length);
+    else this.#unit.declare(`var<private> ${name}: ${type};`);
+    return new Words(this.#unit, [name], isAtomic);
+  }
+
+  #table({ element, values, name }: TableMemory, unit: number): Pick<Layout, "words" | "origin" | "length"> {
+    let contents = values.flatMap((value) => wordsOf(element, value));
+    if (element === "bool") {
+      const bytes = new Uint8Array(4 * Math.ceil(contents.length / 4));
+      bytes.set(contents);
+      contents = [...new Uint32Array(bytes.buffer)];
+    }
+    if (contents.length <= MOST_CONSTANT_WORDS) {
+      const constant = this.#unit.names.fresh(name);
+      this.#unit.declare(`const ${constant} = ${call("array", ...(contents.length ? contents : [0]).map(word)).text};`);
+      return { words: new Words(this.#unit, [constant], false), origin: 0, length: (4 * contents.length) / unit };
+    }
+    if (!this.#bound.has("tables")) {
+      this.#unit.bind({ of: "tables", writable: false }, "ww_tables", "u32");
+      this.#bound.set("tables", new Words(this.#unit, ["ww_tables"], false));
+    }
+    const origin = (4 * this.tables.length) / unit;
+    for (const one of contents) this.tables.push(one);
+    return { words: this.#bound.get("tables")!, origin };
+  }
+}

@@ -1,0 +1,101 @@
+// Statements as text. WGSL has no `goto` and no labels, so a jump out of several loops sets a flag and leaves each.
+import { DeviceError } from "../../core/errors.ts";
+import { structure } from "../gpu-c/structure.ts";
+import { atom, type Node, perform, type Target } from "../gpu-c/tree.ts";
+import { indented, type Unit } from "./unit.ts";
+
+/** WGSL allows 127 levels, and counts two for an `if` or a loop. */
+const DEEPEST_NESTING = 61;
+
+/** Finished text, as a node. */
+export const lines = (...texts: readonly string[]): Node => perform(atom(texts.join("\n")));
+
+type Way = "break" | "continue";
+
+/** A `loop` of WGSL, which stands for a loop, or for a block that is jumped out of. */
+interface Breakable {
+  readonly target: Target | undefined;
+  readonly flags: Partial<Record<Way, string>>;
+  /** The jumps that pass through it, and must be taken up after it. */
+  readonly passing: Map<string, readonly [Breakable, Way]>;
+  isLeft: boolean;
+}
+
+class Printer {
+  readonly #unit: Unit;
+  readonly #around: Breakable[] = [];
+
+  constructor(unit: Unit) {
+    this.#unit = unit;
+  }
+
+  list(nodes: readonly Node[]): string[] {
+    return nodes.flatMap((node) => this.#node(node));
+  }
+
+  #node(node: Node): string[] {
+    switch (node.kind) {
+      case "do":
+        return node.action.text.split("\n");
+      case "assign":
+        return [`${node.slot.text} = ${node.value.text};`];
+      case "if": {
+        const [whenTrue, whenFalse] = [this.list(node.whenTrue), this.list(node.whenFalse)];
+        const head = `if (${node.condition.text}) {`;
+        if (whenTrue.length === 1 && whenFalse.length === 0) return [`${head} ${whenTrue[0]} }`];
+        return [head, ...indented(whenTrue), ...(whenFalse.length ? ["} else {", ...indented(whenFalse)] : []), "}"];
+      }
+      case "loop":
+        return this.#loop(node.body, undefined);
+      case "block":
+        return this.#loop([...node.body, { kind: "jump", target: node.target, divergent: false }], node.target);
+      case "jump":
+        return this.#leave(this.#around.findLast(({ target }) => target === node.target)!, "break");
+      case "break":
+      case "continue":
+        return this.#leave(this.#around.findLast(({ target }) => !target)!, node.kind);
+      case "fail":
+      case "return":
+        for (const breakable of this.#around) breakable.isLeft = true;
+        return ["return;"];
+    }
+  }
+
+  #leave(goal: Breakable, way: Way): string[] {
+    if (goal === this.#around.at(-1)) return [this.#step(goal, way)];
+    goal.flags[way] ??= this.#unit.names.fresh("leaving");
+    return [`${goal.flags[way]} = true;`, this.#step(goal, way)];
+  }
+
+  /** Goes as far toward the goal as one statement can. */
+  #step(goal: Breakable, way: Way): string {
+    const innermost = this.#around.at(-1)!;
+    if (goal !== innermost) innermost.passing.set(goal.flags[way]!, [goal, way]);
+    else if (way === "continue") return "continue;";
+    innermost.isLeft = true;
+    return "break;";
+  }
+
+  #loop(body: readonly Node[], target: Target | undefined): string[] {
+    const own: Breakable = { target, flags: {}, passing: new Map(), isLeft: false };
+    this.#around.push(own);
+    const inner = this.list(body);
+    this.#around.pop();
+    const flags = Object.values(own.flags).map((flag) => `var ${flag} = false;`);
+    // WGSL refuses a loop that plainly never ends.
+    if (!own.isLeft) inner.unshift("if (ww.zero != 0u) { break; }");
+    const after = [...own.passing].map(([flag, [goal, way]]) => `if (${flag}) { ${this.#step(goal, way)} }`);
+    return ["loop {", ...indented([...flags, ...inner]), "}", ...after];
+  }
+}
+
+/** `returns` says that a bare `return` may stand for the end of the list. */
+export function printNodes(unit: Unit, nodes: readonly Node[], returns: boolean): string[] {
+  const printed = new Printer(unit).list(structure(nodes, returns));
+  if (!printed.some((line) => line.startsWith("  ".repeat(DEEPEST_NESTING)))) return printed;
+  throw new DeviceError(
+    "out-of-resources",
+    `Kernel ${unit.program.name} nests branches and loops more than ${DEEPEST_NESTING} deep, which WGSL does not ` +
+      "allow. Turn a long chain of conditions into a switch or a table.",
+  );
+}
