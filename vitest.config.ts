@@ -4,7 +4,7 @@ import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config
 const BACK_ENDS = ["debug", "cpu", "wasm"];
 
 /** These need a GPU, or a test double or OpenCL runtime in its place, so they are there only when they are asked for. */
-const GPU_BACK_ENDS = ["cuda", "hip", "opencl"].filter((name) =>
+const GPU_BACK_ENDS = ["cuda", "hip", "opencl", "webgpu"].filter((name) =>
   process.env.WARPWEFT_REQUIRE?.split(",").includes(name),
 );
 

@@ -44,6 +44,7 @@ export { copyTask, createView, fillTask, launchTask, memsetTask } from "./runtim
 export type { TypedArray } from "./runtime/typed-arrays.ts";
 
 const BACK_ENDS: BackEnds = {
+  webgpu: async () => (await import("./drivers/webgpu/back-end.ts")).webGpuBackEnd(),
   ...system?.backEnds,
   wasm: async () => (await import("./drivers/wasm/index.ts")).loadWasmBackEnd(),
   debug: async () => (await import("./drivers/debug/index.ts")).debugBackEnd,
@@ -55,6 +56,7 @@ const GENERATORS: Generators = {
   cuda: async (program, sweep) => (await import("./codegen/gpu-c/index.ts")).emitGpuC(program, sweep, "cuda"),
   hip: async (program, sweep) => (await import("./codegen/gpu-c/index.ts")).emitGpuC(program, sweep, "hip"),
   opencl: async (program, sweep) => (await import("./codegen/gpu-c/index.ts")).emitGpuC(program, sweep, "opencl"),
+  wgsl: async (program, sweep) => (await import("./codegen/wgsl/index.ts")).emitWgsl(program, sweep),
 };
 
 /**

@@ -2,3 +2,4 @@
 export { cudaBackEnd } from "./cuda/index.ts";
 export { hipBackEnd } from "./hip/index.ts";
 export { openClBackEnd } from "./opencl/index.ts";
+export { dawnBackEnd } from "./webgpu/dawn.ts";

@@ -24,6 +24,7 @@ const NODE: System = {
     cuda: async () => (await import("./gpus.ts")).cudaBackEnd,
     hip: async () => (await import("./gpus.ts")).hipBackEnd,
     opencl: async () => (await import("./gpus.ts")).openClBackEnd,
+    webgpu: async () => (await import("./gpus.ts")).dawnBackEnd,
   },
   threads: async () => (await import("./wasm/node-threads.ts")).nodeThreads(),
   memoryBytes: async () => (await import("./native/processor.ts")).hostMemoryBytes(),

@@ -14,6 +14,11 @@ export type Feature = "f64" | "atomic64" | "ieee" | "deviceSync" | "hostMemory";
 /** Where a buffer lives. The host can reach `pinned` and `unified` memory on every device. */
 export type MemoryKind = "device" | "pinned" | "unified";
 
+/** A WebGPU interface, where the DOM's types or those of `@webgpu/types` declare it. */
+type WebGpu<Name extends string> = typeof globalThis extends { [Key in Name]: { prototype: infer Instance } }
+  ? Instance
+  : object;
+
 /** Options of `openDevice`. */
 export interface DeviceOptions {
   /** The most CPU threads that one kernel uses. By default, as many as the process may run at once. */
@@ -22,6 +27,8 @@ export interface DeviceOptions {
   readonly warpSize?: number;
   /** Features without which the device is of no use. */
   readonly requires?: readonly Feature[];
+  /** Your own `GPUDevice` for `webgpu` to work on, with the limits and features that you gave it. It stays yours. */
+  readonly gpuDevice?: WebGpu<"GPUDevice">;
 }
 
 /** One entry of `listDevices`: a device, or a back end that has none here. */
@@ -180,6 +187,8 @@ export type ReadonlyView<T extends ElementType = ElementType, R extends number =
 export interface DeviceBuffer<out T extends ElementType = ElementType, out R extends number = number>
   extends View<T, R> {
   readonly device: Device;
+  /** The `GPUBuffer` behind device memory on `webgpu`. Once it has been asked for, only `dispose` or `close` frees it. */
+  readonly gpuBuffer: WebGpu<"GPUBuffer"> | undefined;
   /** Frees the memory once the work that is queued on it has ended. A second call does nothing. */
   dispose(): void;
   /** Calls `dispose`, for `using`. */

@@ -32,6 +32,8 @@ export interface Memory {
   readonly host?: HostBytes;
   /** The garbage collector frees it along with this object, so `free` is called only to have it back sooner. */
   readonly collected?: boolean;
+  /** On `webgpu`, the `GPUBuffer` that holds it, unless the host does. */
+  readonly gpuBuffer?: object;
 }
 
 export interface Axis {
@@ -122,11 +124,13 @@ export interface Driver<M extends Memory = Memory, Code = unknown> {
 export interface DriverOptions {
   /** The most CPU threads that one kernel may use. */
   readonly threads?: number;
+  /** The user's own `GPUDevice`, which is then the only device of `webgpu`. */
+  readonly gpuDevice?: object;
 }
 
 /** Both methods reject with a `DeviceError` that says what to install if the back end cannot work here. */
 export interface BackEnd {
-  list(): Promise<readonly DeviceInfo[]>;
+  list(options?: DriverOptions): Promise<readonly DeviceInfo[]>;
   /** Stands for `list` where no device may get opened, if `list` loads what is better kept out of the process. */
   probe?(onlyGpus: boolean): Promise<readonly DeviceInfo[]>;
   /** `index` is a position in what `list` gives. */

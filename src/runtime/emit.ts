@@ -8,7 +8,7 @@ import { checkDim3, LINE } from "./grid.ts";
 import { checkKernel } from "./launch.ts";
 import { checkOptions } from "./options.ts";
 import { PROCESSOR_LIMITS } from "./processor-limits.ts";
-import { traitsOf } from "./requirements.ts";
+import { checkFeatures, traitsOf } from "./requirements.ts";
 import { pushArgument } from "./values.ts";
 
 /** The languages that `emit` knows by name. */
@@ -25,7 +25,7 @@ export interface EmitOptions {
 /** `sweep` says that the launch would leave the grid to the back end. */
 export type Generators = { readonly [Target in EmitTarget]?: (program: Program, sweep: boolean) => Promise<string> };
 
-const GPU_WARP_SIZES: { readonly [Target in EmitTarget]?: number } = { cuda: 32, hip: 64 };
+const GPU_WARP_SIZES: { readonly [Target in EmitTarget]?: number } = { cuda: 32, hip: 64, wgsl: 32 };
 
 function checkConstants({ name, signature }: Kernel, values: unknown): Scalar[] {
   const types = signature.flatMap((entry) =>
@@ -61,8 +61,8 @@ export function specialise(
   if (!warpSizes.includes(warpSize)) {
     throw new UsageError("warp-size", `No target has warps of ${warpSize}. Use one of ${warpSizes.join(", ")}.`);
   }
-  if (target === "cuda" && warpSize > 32) {
-    throw new UsageError("warp-size", `CUDA has no warps of ${warpSize}. Use 32 or fewer.`);
+  if ((target === "cuda" || target === "wgsl") && warpSize > 32) {
+    throw new UsageError("warp-size", `${target.toUpperCase()} has no warps of ${warpSize}. Use 32 or fewer.`);
   }
   const program = compileKernel(kernel, { blockDim, warpSize, constants: checkConstants(kernel, constants) });
   return { program, sweep: threads === undefined && traitsOf(program).ignoresGridShape };
@@ -83,5 +83,6 @@ export async function emitWith(
     );
   }
   const { program, sweep } = specialise(kernel, target, options);
+  if (target === "wgsl") checkFeatures(program, "WGSL", new Set());
   return generate(program, sweep);
 }

@@ -15,7 +15,7 @@ const MOST_THREADS = 1024;
 async function load(backEnds: BackEnds, name: BackEndName): Promise<BackEnd> {
   const loader = backEnds[name];
   if (loader) return loader();
-  if (!globalThis.process?.versions?.node && name !== "webgpu") {
+  if (!globalThis.process?.versions?.node) {
     throw new DeviceError(
       "no-such-device",
       `The ${name} device calls native code, which a browser cannot. Use "wasm".`,
@@ -29,7 +29,11 @@ async function load(backEnds: BackEnds, name: BackEndName): Promise<BackEnd> {
 }
 
 function checkDeviceOptions(options: DeviceOptions | undefined): DeviceOptions {
-  const { threads, warpSize, requires } = checkOptions(options, ["threads", "warpSize", "requires"], "openDevice");
+  const { threads, warpSize, requires, gpuDevice } = checkOptions(
+    options,
+    ["threads", "warpSize", "requires", "gpuDevice"],
+    "openDevice",
+  );
   if (threads !== undefined) checkInteger(threads, 1, MOST_THREADS, "The option threads");
   if (warpSize !== undefined && !(Number.isInteger(warpSize) && Number.isInteger(Math.log2(warpSize)))) {
     throw new UsageError("bad-option", `The option warpSize is ${show(warpSize)}. It must be a power of two.`);
@@ -37,7 +41,13 @@ function checkDeviceOptions(options: DeviceOptions | undefined): DeviceOptions {
   if (requires !== undefined && (!Array.isArray(requires) || requires.some((item) => typeof item !== "string"))) {
     throw new UsageError("bad-option", `The option requires is ${show(requires)}. Pass an array such as ["f64"].`);
   }
-  return { threads, warpSize, requires };
+  if (gpuDevice !== undefined && typeof Object(gpuDevice).createComputePipeline !== "function") {
+    throw new UsageError(
+      "bad-option",
+      `The option gpuDevice is ${show(gpuDevice)}. Pass what adapter.requestDevice() gives.`,
+    );
+  }
+  return { threads, warpSize, requires, gpuDevice };
 }
 
 function checkSuits(info: DeviceInfo, { warpSize, requires = [] }: DeviceOptions): void {
@@ -53,7 +63,7 @@ function checkSuits(info: DeviceInfo, { warpSize, requires = [] }: DeviceOptions
 
 async function open(backEnds: BackEnds, name: BackEndName, index: number, options: DeviceOptions): Promise<Device> {
   const backEnd = await load(backEnds, name);
-  const infos = await backEnd.list();
+  const infos = await backEnd.list(options);
   if (index >= infos.length) {
     throw new DeviceError(
       "no-such-device",
@@ -61,7 +71,7 @@ async function open(backEnds: BackEnds, name: BackEndName, index: number, option
     );
   }
   checkSuits(infos[index], options);
-  const driver = await backEnd.open(index, { threads: options.threads });
+  const driver = await backEnd.open(index, options);
   return deviceOn(name, driver, options.warpSize ?? driver.info.warpSize);
 }
 
@@ -89,6 +99,10 @@ async function openBest(backEnds: BackEnds, options: DeviceOptions): Promise<Dev
 
 export async function openFrom(backEnds: BackEnds, name: unknown, options: DeviceOptions | undefined): Promise<Device> {
   const checked = checkDeviceOptions(options);
+  if (checked.gpuDevice) {
+    if (name === undefined || name === "webgpu" || name === "webgpu:0") return open(backEnds, "webgpu", 0, checked);
+    throw new UsageError("bad-option", `The option gpuDevice is for "webgpu", and the name is ${show(name)}.`);
+  }
   const wanted = name === undefined ? globalThis.process?.env?.WARPWEFT_DEVICE || undefined : name;
   if (wanted === undefined) return openBest(backEnds, checked);
   const [, backEndName, index = "0"] = (typeof wanted === "string" && /^([a-z]+)(?::(\d+))?$/.exec(wanted)) || [];

@@ -5,7 +5,7 @@ import { elementCount } from "../core/shapes.ts";
 import { excerpt, type Site } from "../core/source.ts";
 import { ignoresGridShape } from "../ir/grid-use.ts";
 import type { Dim3, Program, Statement } from "../ir/nodes.ts";
-import { forEachStatement, memoriesOf, resultsOf } from "../ir/walk.ts";
+import { forEachStatement, memoriesOf, operandsOf, resultsOf } from "../ir/walk.ts";
 import type { Device, Feature } from "./api.ts";
 import type { DeviceInfo } from "./driver.ts";
 
@@ -26,7 +26,9 @@ const ADVICE: Partial<Record<Feature, string>> = {
 function featuresOf(statement: Statement): Feature[] {
   const features: Feature[] = [];
   const type = "place" in statement ? statement.place.type : undefined;
-  if (type === "f64" || resultsOf(statement).some((result) => result.type === "f64")) features.push("f64");
+  // An `f64` argument is no statement's result. A constant needs nothing, as it is folded or only printed.
+  const values = [...resultsOf(statement), ...operandsOf(statement).filter(({ kind }) => kind === "variable")];
+  if (type === "f64" || values.some((value) => value.type === "f64")) features.push("f64");
   if (statement.kind === "atomic" && sizeOf(statement.place.type) === 8) features.push("atomic64");
   if (statement.kind === "fence" && statement.scope === "device") features.push("deviceSync");
   return features;
@@ -73,7 +75,7 @@ export function checkBlockSize(kernelName: string, threads: Dim3, device: Device
 }
 
 export function checkFits(program: Program, device: Device): void {
-  const { sharedBytes, features } = traitsOf(program);
+  const { sharedBytes } = traitsOf(program);
   if (sharedBytes > device.sharedMemoryBytes) {
     throw new DeviceError(
       "too-much-shared-memory",
@@ -81,11 +83,15 @@ export function checkFits(program: Program, device: Device): void {
         `${device.sharedMemoryBytes} for each block. Use smaller shared arrays.`,
     );
   }
-  for (const [feature, site] of features) {
-    if (device.features.has(feature)) continue;
+  checkFeatures(program, device.name, device.features);
+}
+
+export function checkFeatures(program: Program, who: string, offered: ReadonlySet<Feature>): void {
+  for (const [feature, site] of traitsOf(program).features) {
+    if (offered.has(feature)) continue;
     throw new DeviceError(
       "missing-feature",
-      `Kernel ${program.name} needs the feature "${feature}", which ${device.name} lacks.\n` +
+      `Kernel ${program.name} needs the feature "${feature}", which ${who} lacks.\n` +
         `${site ? `${excerpt(site)}\n` : ""}${ADVICE[feature]}`,
     );
   }

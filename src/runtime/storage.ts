@@ -12,7 +12,7 @@ const forgotten = new FinalizationRegistry<{ resources: Resources; memory: Memor
 });
 const hostStorages = new WeakMap<ArrayBufferLike, Storage>();
 /** A buffer that JavaScript has seen keeps the memory behind it alive. */
-const keptAlive = new WeakMap<ArrayBufferLike, Storage>();
+const keptAlive = new WeakMap<object, Storage>();
 
 /** The memory behind views, and its lifetime. */
 export class Storage {
@@ -111,6 +111,12 @@ export class Storage {
       keptAlive.set(this.host.buffer, this);
     }
     return this.host;
+  }
+
+  exposeGpuBuffer(): object | undefined {
+    const buffer = this.#memory?.gpuBuffer;
+    if (buffer) keptAlive.set(buffer, this);
+    return buffer;
   }
 
   /** A task that names the memory has been enqueued. */

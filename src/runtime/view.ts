@@ -252,6 +252,11 @@ export class StridedView {
 
 /** What is behind the public `DeviceBuffer`. */
 export class OwningView extends StridedView {
+  get gpuBuffer(): object | undefined {
+    this.storage.checkUsable();
+    return this.storage.exposeGpuBuffer();
+  }
+
   dispose(): void {
     this.storage.dispose();
   }

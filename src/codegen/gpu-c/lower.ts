@@ -46,7 +46,12 @@ const isPlainShuffle = ({ mode, value, selector, width }: Shuffle): boolean =>
   selector.value < width.value;
 
 /** What is known when the program is compiled, and warp operations in warps of one lane. */
-export function lowerPlace(statement: Statement, build: Builder, program: Program, dialect: Pick<Dialect, "shufflesBy">): Operand[] | undefined {
+export function lowerPlace(
+  statement: Statement,
+  build: Builder,
+  program: Program,
+  dialect: Pick<Dialect, "shufflesBy">,
+): Operand[] | undefined {
   if (statement.kind === "position") {
     const isLone =
       statement.of === "threadIdx"

@@ -32,7 +32,10 @@ export function load(unit: Unit, { words, at }: Address, type: ScalarType): Expr
 export function store(unit: Unit, { words, at }: Address, type: ScalarType, value: Expression): Expression {
   const bits = 8 * sizeOf(type);
   if (bits === 32) return words.apply("store", at, toBits(type as Type, value));
-  const wide = (): string[] => [`${on(words, "store", "at", "value.x")};`, `${on(words, "store", "at + 1u", "value.y")};`];
+  const wide = (): string[] => [
+    `${on(words, "store", "at", "value.x")};`,
+    `${on(words, "store", "at + 1u", "value.y")};`,
+  ];
   if (bits === 64) return call(accessor(unit, words, "store64", ", value: vec2u)", wide), at, value);
   // Other threads may be storing the other bytes of the word.
   const merge = (): string[] =>
@@ -82,7 +85,9 @@ export function atomic(
     return fromBits(type, call(accessor(unit, words, "cas", ", expected: u32, value: u32) -> u32", body), at, ...bits));
   }
   const ignoresSign = type === "i32" && operation !== "min" && operation !== "max";
-  if (isWordAtomic(operation) && (type === "u32" || ignoresSign)) return fromBits(type, words.apply(operation, at, ...bits));
-  const body = (): string[] => swapLoop(words, type, toBits(type, updated(operation, type, atom("old"), atom("value"))).text);
+  if (isWordAtomic(operation) && (type === "u32" || ignoresSign))
+    return fromBits(type, words.apply(operation, at, ...bits));
+  const body = (): string[] =>
+    swapLoop(words, type, toBits(type, updated(operation, type, atom("old"), atom("value"))).text);
   return call(accessor(unit, words, `${operation}_${type}`, `, value: ${type}) -> ${type}`, body), at, ...values);
 }

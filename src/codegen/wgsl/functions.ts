@@ -37,7 +37,10 @@ class RoutineWriter extends Writer {
   text(name: string, body: readonly Statement[], result: Operand): string {
     const printed = printNodes(this.unit, this.list(body), false);
     const parameters = this.#parameters.map((one) => `${this.given(one).text}: f32`);
-    return functionText(`fn ${name}(${parameters.join(", ")}) -> f32`, [...printed, `return ${this.take(result).text};`]);
+    return functionText(`fn ${name}(${parameters.join(", ")}) -> f32`, [
+      ...printed,
+      `return ${this.take(result).text};`,
+    ]);
   }
 
   protected given(operand: Variable): Expression {
@@ -53,7 +56,11 @@ class RoutineWriter extends Writer {
 }
 
 function routineText(unit: Unit, memories: Memories, name: string, operation: Operation): string {
-  const routine = preludeRoutine(operation, "f32", { hasFma: false, fast: unit.program.math === "fast", onlyF32: true })!;
+  const routine = preludeRoutine(operation, "f32", {
+    hasFma: false,
+    fast: unit.program.math === "fast",
+    onlyF32: true,
+  })!;
   // The result stands in a statement while the body is simplified, which would otherwise drop all of it.
   const holder = { kind: "print", site: routine.body[0].site, message: routine.results } as const;
   const body = simplify([...routine.body, holder], { aliased: false });
@@ -72,5 +79,8 @@ export function computed(unit: Unit, memories: Memories, statement: Compute, val
   const kept = values.map((value) => call("ww_keep", value));
   if (operation !== "fma") return call(name, ...kept);
   const body = ["if (ww_fma_is_fused()) { return ww_keep(fma(a, b, c)); }", `return ${name}(a, b, c);`];
-  return call(unit.define("ww_fused", () => functionText("fn ww_fused(a: f32, b: f32, c: f32) -> f32", body)), ...kept);
+  return call(
+    unit.define("ww_fused", () => functionText("fn ww_fused(a: f32, b: f32, c: f32) -> f32", body)),
+    ...kept,
+  );
 }

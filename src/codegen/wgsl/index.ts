@@ -16,7 +16,12 @@ import { functionText, Unit } from "./unit.ts";
 /** Checks of what WebGPU does not promise, and devices have been seen to do or must do for the results to be right. */
 function deviceChecks(unit: Unit, reporting: Reporting, body: readonly Statement[], hasLoops: boolean): string[] {
   const faultIf = (fails: string, message: string): string => {
-    const report = { kind: "require", site: body[0].site, condition: constant("bool", false), code: "unsound-device" } as const;
+    const report = {
+      kind: "require",
+      site: body[0].site,
+      condition: constant("bool", false),
+      code: "unsound-device",
+    } as const;
     return `if (${fails}) { ${reporting.tell({ ...report, message: [message] }, [], [])} }`;
   };
   const checks: string[] = [];
@@ -27,7 +32,13 @@ function deviceChecks(unit: Unit, reporting: Reporting, body: readonly Statement
   if (unit.target.mayCutLoops && hasLoops) {
     // Once the turns are used up, every loop ends after its first.
     const message = "this version of lavapipe ends a thread's loops after 65,535 turns in all. Update Mesa.";
-    checks.push("var turns = 0u;", "loop {", "  turns = 2u * turns + 1u;", "  if (turns > ww.zero + 1u) { break; }", "}");
+    checks.push(
+      "var turns = 0u;",
+      "loop {",
+      "  turns = 2u * turns + 1u;",
+      "  if (turns > ww.zero + 1u) { break; }",
+      "}",
+    );
     checks.push(faultIf("turns == 1u", message));
   }
   return checks;

@@ -72,7 +72,10 @@ export class KernelWriter extends Writer {
           nodes.push(this.#unlessFaulted(lines(`_ = ${old.text};`)));
         } else if (this.#mayHaveFaulted) {
           const name = unit.names.fresh("old");
-          nodes.push(lines(`var ${name}: ${typeText(result.type)};`), this.#unlessFaulted(lines(`${name} = ${old.text};`)));
+          nodes.push(
+            lines(`var ${name}: ${typeText(result.type)};`),
+            this.#unlessFaulted(lines(`${name} = ${old.text};`)),
+          );
           this.define(result, atom(name), nodes);
         } else {
           this.define(result, old, nodes);

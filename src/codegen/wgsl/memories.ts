@@ -9,7 +9,10 @@ import type { Unit } from "./unit.ts";
 import { Words } from "./words.ts";
 
 /** Some compilers copy a constant array for each thread that indexes it, so a longer table goes in a buffer. */
-const MOST_CONSTANT_WORDS = 64;
+const MOST_CONSTANT_BYTES = 256;
+
+export const needsTableBuffer = (memory: Memory): boolean =>
+  memory.space === "table" && memory.values.length * sizeOf(memory.element) > MOST_CONSTANT_BYTES;
 
 interface Layout {
   readonly words: Words;
@@ -69,7 +72,8 @@ export class Memories {
     for (const [axis, step] of steps.entries()) {
       const index = toBits("i32", indices[axis]);
       const known = place.indices[axis];
-      if (known.kind === "constant" && typeof step === "number") fixed = (fixed + Math.imul(Number(known.value), step)) >>> 0;
+      if (known.kind === "constant" && typeof step === "number")
+        fixed = (fixed + Math.imul(Number(known.value), step)) >>> 0;
       else if (step === 1) terms.push(index);
       else if (step !== 0) terms.push(binary(index, "*", typeof step === "number" ? word(step) : step));
     }
@@ -126,14 +130,15 @@ export class Memories {
     return new Words(this.#unit, [name], isAtomic);
   }
 
-  #table({ element, values, name }: TableMemory, unit: number): Pick<Layout, "words" | "origin" | "length"> {
+  #table(table: TableMemory, unit: number): Pick<Layout, "words" | "origin" | "length"> {
+    const { element, values, name } = table;
     let contents = values.flatMap((value) => wordsOf(element, value));
     if (element === "bool") {
       const bytes = new Uint8Array(4 * Math.ceil(contents.length / 4));
       bytes.set(contents);
       contents = [...new Uint32Array(bytes.buffer)];
     }
-    if (contents.length <= MOST_CONSTANT_WORDS) {
+    if (!needsTableBuffer(table)) {
       const constant = this.#unit.names.fresh(name);
       this.#unit.declare(`const ${constant} = ${call("array", ...(contents.length ? contents : [0]).map(word)).text};`);
       return { words: new Words(this.#unit, [constant], false), origin: 0, length: (4 * contents.length) / unit };

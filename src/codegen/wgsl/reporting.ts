@@ -12,7 +12,8 @@ import { functionText, indented, type Unit } from "./unit.ts";
 /** Whether this thread has faulted. */
 export const HAS_FAULTED = "ww_report != 0u";
 
-const times = (count: number, line: (n: number) => string): string[] => Array.from({ length: count }, (_, n) => line(n));
+const times = (count: number, line: (n: number) => string): string[] =>
+  Array.from({ length: count }, (_, n) => line(n));
 
 export class Reporting {
   readonly reports: Report[] = [];
@@ -35,7 +36,14 @@ export class Reporting {
       const [position, extent] = values.map((value, n) => toBits(operands[n].type, value));
       const body = `${this.#note(2)}(report, array(vec2u(index, 0u), vec2u(extent, 0u)));`;
       const head = "fn ww_out_of_bounds(report: u32, index: u32, extent: u32)";
-      return `${call(this.#unit.define("ww_out_of_bounds", () => functionText(head, [body])), index, position, extent).text};`;
+      return `${
+        call(
+          this.#unit.define("ww_out_of_bounds", () => functionText(head, [body])),
+          index,
+          position,
+          extent,
+        ).text
+      };`;
     }
     const name = report.kind === "print" ? this.#print(pairs.length) : this.#note(pairs.length);
     return `${call(name, index, ...(pairs.length > 0 ? [call("array", ...pairs)] : [])).text};`;

@@ -8,7 +8,14 @@ import { atom, binary, type Expression, not } from "../gpu-c/tree.ts";
 import { arithmetic, call, fromBits, toBits, typeText, word } from "./expressions.ts";
 import { functionText, type Unit } from "./unit.ts";
 
-const NATIVE: Readonly<Record<Combiner, string>> = { add: "Add", min: "Min", max: "Max", and: "And", or: "Or", xor: "Xor" };
+const NATIVE: Readonly<Record<Combiner, string>> = {
+  add: "Add",
+  min: "Min",
+  max: "Max",
+  and: "And",
+  or: "Or",
+  xor: "Xor",
+};
 
 const isWholeSubgroup = ({ program, target }: Unit): boolean => target.lanes === program.warpSize;
 

@@ -29,9 +29,14 @@ export abstract class Writer {
     this.uses = countUses(body);
     this.#findInlined(body, []);
     forEachStatement(body, (statement) => {
-      if (statement.kind === "if") for (const arm of [statement.whenTrue, statement.whenFalse]) this.#findInlined(arm, []);
+      if (statement.kind === "if")
+        for (const arm of [statement.whenTrue, statement.whenFalse]) this.#findInlined(arm, []);
       if (statement.kind === "block") this.#findInlined(statement.body, []);
-      if (statement.kind === "loop") this.#findInlined(statement.body, statement.carried.map(({ next }) => next));
+      if (statement.kind === "loop")
+        this.#findInlined(
+          statement.body,
+          statement.carried.map(({ next }) => next),
+        );
     });
   }
 
@@ -91,7 +96,8 @@ export abstract class Writer {
 
   protected definePure(result: Variable, value: Expression, nodes: Node[]): void {
     // WGSL would work out an expression of constants by stricter rules, as it can for a remainder by 0.
-    const isInlined = this.#inlined.has(result) && value.text.length <= LONGEST_INLINED && !/^-?\d\w*$/.test(value.text);
+    const isInlined =
+      this.#inlined.has(result) && value.text.length <= LONGEST_INLINED && !/^-?\d\w*$/.test(value.text);
     if (isInlined) this.#values.set(result, value);
     else this.define(result, value, nodes);
   }
@@ -108,7 +114,8 @@ export abstract class Writer {
   #findInlined(list: readonly Statement[], last: readonly Operand[]): void {
     const unnamed = new Set<Operand>();
     const use = (operands: readonly Operand[]): void => {
-      for (const operand of operands) if (unnamed.has(operand) && this.uses.get(operand) === 1) this.#inlined.add(operand);
+      for (const operand of operands)
+        if (unnamed.has(operand) && this.uses.get(operand) === 1) this.#inlined.add(operand);
     };
     for (const statement of list) {
       if (TAKE_EXPRESSIONS.includes(statement.kind)) use(operandsOf(statement));

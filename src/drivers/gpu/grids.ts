@@ -52,18 +52,21 @@ export function gridFacts(launch: Launch): Pick<GpuFacts, "covers" | "large"> {
   return { covers: false, large: passesLimits(launch.gridDim) || elementCount(launch.gridDim) * threads > 2 ** 31 };
 }
 
-export function wholeGrid({ blockDim, elementsPerThread }: GpuKernel, launch: Launch): Grid {
+export function wholeGrid(
+  { blockDim, elementsPerThread }: Pick<GpuKernel, "blockDim" | "elementsPerThread">,
+  launch: Launch,
+): Grid {
   const box = coveredBox(launch);
   return box ? cover(box, elementCount(blockDim), elementsPerThread) : { blocks: launch.gridDim, threads: blockDim };
 }
 
 /** The hardware launches that make up a grid. Nearly always there is one. */
-export function slicesOf({ blocks, threads }: Grid): Slice[] {
+export function slicesOf({ blocks, threads }: Grid, most: Dim3 = MOST_BLOCKS): Slice[] {
   const slices: Slice[] = [];
-  const size = (axis: number, first: number): number => Math.min(blocks[axis] - first, MOST_BLOCKS[axis]);
-  for (let z = 0; z < blocks[2]; z += MOST_BLOCKS[2]) {
-    for (let y = 0; y < blocks[1]; y += MOST_BLOCKS[1]) {
-      for (let x = 0; x < blocks[0]; x += MOST_BLOCKS[0]) {
+  const size = (axis: number, first: number): number => Math.min(blocks[axis] - first, most[axis]);
+  for (let z = 0; z < blocks[2]; z += most[2]) {
+    for (let y = 0; y < blocks[1]; y += most[1]) {
+      for (let x = 0; x < blocks[0]; x += most[0]) {
         slices.push({ blocks: [size(0, x), size(1, y), size(2, z)], threads, firstBlock: [x, y, z] });
       }
     }

@@ -8,6 +8,14 @@ import { valuesIn } from "../../ir/walk.ts";
 /** For each loaded kernel, by its id. */
 export const reporters = new Map<number, { readonly name: string; readonly reports: readonly Report[] }>();
 
+let lastId = 0;
+
+/** Gives the kernel its id. */
+export function addReporter(name: string, reports: readonly Report[]): number {
+  reporters.set(++lastId, { name, reports });
+  return lastId;
+}
+
 function readValue(bytes: DataView, at: number, type: Type): Scalar {
   if (type === "f32") return bytes.getFloat32(at, true);
   return type === "f64" ? bytes.getFloat64(at, true) : coerce(type, bytes.getBigUint64(at, true));

@@ -7,7 +7,7 @@ import type { Program } from "../../ir/nodes.ts";
 import type { Launch, LaunchView, Memory } from "../../runtime/driver.ts";
 import { type ArgumentLayout, layOutArguments } from "./arguments.ts";
 import { gridFacts } from "./grids.ts";
-import { reporters } from "./reports.ts";
+import { addReporter, reporters } from "./reports.ts";
 
 export interface GpuCode<Loaded> {
   /** The `kernelId` to pass. Its reports can be read for as long as this object is alive. */
@@ -41,8 +41,6 @@ function keyOf({ views, aliased, covers, large }: GpuFacts): string {
   for (const { pitches, wide, aligned } of views) key += ` ${+wide}${+aligned}${pitches}`;
   return key;
 }
-
-let lastId = 0;
 
 export class Variants<M extends Memory, Loaded> {
   readonly #loader: Loader<M, Loaded>;
@@ -78,8 +76,7 @@ export class Variants<M extends Memory, Loaded> {
 
   async #build(kernel: GpuKernel, program: Program): Promise<GpuCode<Loaded>> {
     const loaded = await this.#loader.load(kernel, program);
-    const id = ++lastId;
-    reporters.set(id, { name: program.name, reports: kernel.reports });
+    const id = addReporter(program.name, kernel.reports);
     const code = { id, kernel, layout: layOutArguments(kernel), loaded };
     this.#loaded.set(id, loaded);
     this.#unused.register(code, id);

@@ -1,10 +1,10 @@
 // Asks OpenCL for its devices, in this process or in another, and works out what each offers.
-import { execFile } from "node:child_process";
 import { runInThisContext } from "node:vm";
 import { type GpuTarget, RESERVED_SHARED_BYTES } from "../../codegen/gpu-c/abi.ts";
 import { DeviceError } from "../../core/errors.ts";
 import type { Feature } from "../../runtime/api.ts";
 import type { DeviceInfo } from "../../runtime/driver.ts";
+import { askChildProcess } from "../native/ask-child.ts";
 import { koffiPath } from "../native/background.ts";
 import { textIn } from "../native/libraries.ts";
 import { CL, type Handle, INSTALL_ADVICE, type OpenCl } from "./bindings.ts";
@@ -52,7 +52,6 @@ const ASK = `(koffi, path, keys) => {
 
 const MOST_THREADS = 1024;
 const PREFERRED_LANES = [16, 32, 8];
-const PROBE_MILLISECONDS = 30_000;
 /** The first two work with lanes missing, which plain subgroups need not. The third lets a kernel fix their size. */
 const WARP_EXTENSIONS = ["cl_khr_subgroup_ballot", "cl_khr_subgroup_shuffle", "cl_intel_required_subgroup_size"];
 
@@ -141,24 +140,11 @@ function usable(answers: readonly Answers[]): OpenClDevice[] {
 export const findDevices = ({ koffi, path }: OpenCl): OpenClDevice[] =>
   usable(runInThisContext(ASK)(koffi, path, PROPERTIES));
 
-/** Drivers that bring their own LLVM crash when they share a process, so merely listing them must not load them. */
+/** The same, without loading them here. */
 export async function probeDevices({ path }: OpenCl): Promise<DeviceInfo[]> {
   const values = [path, PROPERTIES].map((value) => JSON.stringify(value));
   const answers = `(${ASK})(require(${JSON.stringify(koffiPath())}), ${values.join(", ")})`;
-  // Drivers print things too, so the answer has a line of its own.
-  const script = `process.stdout.write("\\ndevices:" + JSON.stringify(${answers}) + "\\n", () => process.exit())`;
-  const evaluate = "deno" in process.versions ? ["eval", "--ext=cjs"] : ["-e"];
-  const env = { ...process.env, NODE_OPTIONS: "", ELECTRON_RUN_AS_NODE: "1" };
-  const [failure, output] = await new Promise<[{ signal?: string; code?: unknown } | null, string]>((resolve) => {
-    const options = { env, timeout: PROBE_MILLISECONDS, windowsHide: true };
-    execFile(process.execPath, [...evaluate, script], options, (error, stdout) => resolve([error, stdout]));
-  });
-  const line = /^devices:(.*)$/m.exec(output);
-  if (line) return usable(JSON.parse(line[1])).map(({ info }) => info);
-  throw new DeviceError(
-    "unusable-library",
-    `The process that asked OpenCL for its devices failed (${failure?.signal ?? failure?.code}). Run clinfo to find ` +
-      "the driver at fault, and update or remove it. OCL_ICD_VENDORS can name the ones to load.",
-    { cause: failure },
-  );
+  const advice =
+    "Run clinfo to find the driver at fault, and update or remove it. OCL_ICD_VENDORS can name the ones to load.";
+  return usable(await askChildProcess<Answers[]>(answers, "OpenCL", advice)).map(({ info }) => info);
 }

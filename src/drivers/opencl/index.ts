@@ -1,12 +1,7 @@
 // The `opencl` back end. Until it is used it loads nothing more, as `openDevice()` asks it on every machine.
-import { existsSync } from "node:fs";
 import type { BackEnd } from "../../runtime/driver.ts";
+import { mayHaveGpu } from "../native/gpu-presence.ts";
 import type { OpenCl } from "./bindings.ts";
-
-/** What Linux shows of a GPU: any modern one, then NVIDIA's, AMD's, one under WSL, Mali and Adreno. */
-const GPU_FILES = ["dri", "nvidiactl", "kfd", "dxg", "mali0", "kgsl-3d0"].map((name) => `/dev/${name}`);
-
-const mayHaveGpu = (): boolean => process.platform !== "linux" || GPU_FILES.some((file) => existsSync(file));
 
 const loadLibrary = async (): Promise<OpenCl> => (await import("./bindings.ts")).loadOpenCl();
 
