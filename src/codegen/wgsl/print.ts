@@ -94,7 +94,7 @@ export function printNodes(unit: Unit, nodes: readonly Node[], returns: boolean)
   const printed = new Printer(unit).list(structure(nodes, returns));
   if (!printed.some((line) => line.startsWith("  ".repeat(DEEPEST_NESTING)))) return printed;
   throw new DeviceError(
-    "out-of-resources",
+    "too-large",
     `Kernel ${unit.program.name} nests branches and loops more than ${DEEPEST_NESTING} deep, which WGSL does not ` +
       "allow. Turn a long chain of conditions into a switch or a table.",
   );

@@ -124,5 +124,5 @@ export class Session {
 
 function refusal(what: string, cause: unknown): DeviceError {
   const message = `WebGPU refused to ${what}: ${(cause as Error)?.message?.trim() || cause}`;
-  return new DeviceError("driver-error", message, { cause });
+  return new DeviceError("driver-failed", message, { cause });
 }
