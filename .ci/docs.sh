@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-[[ -f dist/index.js && -z $(find src -type f -newer dist/index.js ! -name '*.generated.ts' -print -quit) ]] || npm run build
+[[ -f dist/index.js && -z $(find src -type f -newer dist/index.js ! -name '*.generated.ts' -print -quit) ]] || .ci/build.sh
 
 (($#)) || npm run docs
 WARPWEFT_TEST_PAGES=$* npx vitest run --config test/docs/vitest.config.ts

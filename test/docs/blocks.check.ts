@@ -66,7 +66,7 @@ async function runScript(program: Program, folder: string): Promise<void> {
 }
 
 /** A command's stated output includes standard error, and it must succeed unless `echo $?` follows. */
-async function runSession({ text }: Block, folder: string): Promise<void> {
+async function runCommands({ text }: Block, folder: string): Promise<void> {
   expect(text).toMatch(/^\$ /);
   const steps = text.split(/^\$ /m).map((step) => step.split(/\n(.*)/s));
   let last: Outcome["status"] = 0;
@@ -81,7 +81,7 @@ async function runSession({ text }: Block, folder: string): Promise<void> {
 async function check(program: Program, folder: string): Promise<void> {
   const [first] = program;
   if (isScript(first)) return runScript(program, folder);
-  if (first.language === "console") return runSession(first, folder);
+  if (first.language === "console") return runCommands(first, folder);
   if (first.language === "json") return void JSON.parse(first.text);
   if (first.language === "sh") return expect(await problemsIn(first.text)).toEqual([]);
   expectOutput(stdoutOf(await run(folder, "/usr/bin/python3", "-c", first.text)), first.output, "what Python prints");
