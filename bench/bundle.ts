@@ -1,8 +1,11 @@
 // Builds the package if it is stale, and the programs that measure it.
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { readdirSync, statSync } from "node:fs";
+import { promisify } from "node:util";
 import { build, type Plugin } from "esbuild";
-import { inOutput, inRoot } from "./paths.ts";
+import type { Settings } from "./options.ts";
+import { fromRoot, inOutput, inRoot } from "./paths.ts";
+import { LIBRARY_PEERS } from "./peers/index.ts";
 
 const changedAt = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
@@ -26,22 +29,36 @@ const importsOfPackage = (entry: string, standIn?: string): Plugin => ({
   },
 });
 
-/** Gives the options that Node needs to run the bundles. */
-export async function bundle(fromSource: boolean): Promise<string[]> {
+export async function bundle(fromSource: boolean): Promise<void> {
   if (!fromSource) buildPackageIfStale();
-  const entry = fromSource ? inRoot("src/index.ts") : "warpweft";
-  const common = { bundle: true, format: "esm", platform: "node", external: ["koffi"], logLevel: "warning" } as const;
-  const one = (source: string, name: string, standIn?: string): Promise<unknown> =>
+  // By its path, since bench/rivals is a package of its own.
+  const entry = fromSource ? inRoot("src/index.ts") : fromRoot.resolve("warpweft");
+  const one = (source: string, outfile: string, standIn?: string): Promise<unknown> =>
     build({
-      ...common,
-      external: [...common.external],
       entryPoints: [inRoot("bench", source)],
-      outfile: inOutput(name),
+      outfile,
+      bundle: true,
+      format: "esm",
+      platform: "node",
+      packages: "external",
+      logLevel: "warning",
       plugins: [importsOfPackage(entry, standIn)],
     });
   await Promise.all([
-    one("measure.ts", "measure.js"),
-    one("workloads/index.ts", "unchecked.js", inRoot("bench/unchecked.ts")),
+    one("measure.ts", inOutput("measure.js")),
+    one("workloads/index.ts", inOutput("unchecked.js"), inRoot("bench/unchecked.ts")),
+    one("probes/in-process.ts", inOutput("probe.js")),
+    // Beside their own node_modules.
+    ...LIBRARY_PEERS.map((peer) => one(`rivals/${peer}.ts`, inRoot(`bench/rivals/dist/${peer}.js`))),
   ]);
-  return fromSource ? ["--import", import.meta.resolve("tsx")] : [];
+}
+
+/** Runs a bundle in a process of its own, and gives what it prints. */
+export async function runBundle(name: string, request: object, { source, threads }: Settings): Promise<string> {
+  const loader = source ? ["--import", import.meta.resolve("tsx")] : [];
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, [...loader, inOutput(name), JSON.stringify(request)], {
+    env: { ...process.env, OMP_NUM_THREADS: String(threads) },
+  });
+  process.stderr.write(stderr);
+  return stdout;
 }

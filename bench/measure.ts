@@ -4,11 +4,11 @@ import { pathToFileURL } from "node:url";
 import { type Device, openDevice } from "warpweft";
 import { median, milliseconds } from "../examples/support.ts";
 import { checkResults } from "./check.ts";
-import { inOutput } from "./paths.ts";
-import type { PeerName } from "./peers/index.ts";
+import { inOutput, inRoot } from "./paths.ts";
+import { JAVASCRIPT_PEERS, LIBRARY_PEERS, NATIVE_PEERS, type PeerName } from "./peers/index.ts";
 import { buildsOf, nativeRunners } from "./peers/native.ts";
-import type { Runner, Workload } from "./workload.ts";
-import { WORKLOADS } from "./workloads/index.ts";
+import type { Library, Runner, Workload } from "./workload.ts";
+import { SCALING_WORKLOAD, WORKLOADS } from "./workloads/index.ts";
 
 export interface Request {
   readonly names: readonly string[];
@@ -24,12 +24,10 @@ export type Measurement = Readonly<Record<string, { readonly milliseconds: numbe
 
 type Entrant = Runner & { readonly name: string };
 
-const SCALING_WORKLOAD = "mandelbrot";
 /** A shorter run would mostly measure how long sleeping threads and cores take to wake, so it follows an untimed one. */
 const SHORT_MILLISECONDS = 30;
 /** A peer in JavaScript that has taken this long sits out the remaining rounds. */
 const ENOUGH_MILLISECONDS = 400;
-const IN_JAVASCRIPT: readonly string[] = ["js", "jax", "gpujs"];
 
 /** Thread pools spin for a while after their work, and would take the cores from the peer that is timed next. */
 async function untilIdle(): Promise<void> {
@@ -64,15 +62,20 @@ async function entrantsOf(name: string, request: Request, opened: Device[]): Pro
   if (peers.includes("one-thread") && name === SCALING_WORKLOAD && threads > 1) {
     await enterDevice("one-thread", devices[0], workload, 1);
   }
-  const ownCount = entrants.length;
+  for (const peer of LIBRARY_PEERS.filter((peer) => peers.includes(peer))) {
+    const { runnerFor }: Library = await import(pathToFileURL(inRoot(`bench/rivals/dist/${peer}.js`)).href);
+    const runner = await runnerFor(name, input, threads);
+    if (runner) entrants.push({ name: peer, ...runner });
+  }
+  const withoutReference = entrants.length;
 
   const { native } = workload;
-  const nativePeers = (["ispc", "c-simd", "c"] as const).filter((peer) => peers.includes(peer) && native?.ways[peer]);
+  const nativePeers = NATIVE_PEERS.filter((peer) => peers.includes(peer) && native?.ways[peer]);
   if (native && nativePeers.length > 0) {
-    const runnerOf = nativeRunners(native, input, () => workload.output(size));
-    for (const peer of nativePeers) entrants.push({ name: peer, ...runnerOf(buildsOf(native, peer, quick)) });
+    const runnerOf = await nativeRunners(native, input, () => workload.output(size));
+    for (const peer of nativePeers) entrants.push({ name: peer, ...runnerOf(await buildsOf(native, peer, quick)) });
   }
-  if (peers.includes("js") || entrants.length === ownCount) {
+  if (peers.includes("js") || entrants.length === withoutReference) {
     // Filled, so that a peer that runs only once does not pay for its pages.
     const out = workload.output(size).fill(0);
     entrants.push({ name: "js", run: () => workload.javaScript(out, input), result: () => out });
@@ -89,7 +92,7 @@ async function measure(name: string, request: Request): Promise<Measurement> {
   for (let round = 0; round < request.rounds; round++) {
     for (const [index, { name, run }] of entrants.entries()) {
       const spent = times[index].reduce((sum, time) => sum + time, 0);
-      if (spent > ENOUGH_MILLISECONDS && IN_JAVASCRIPT.includes(name)) continue;
+      if (spent > ENOUGH_MILLISECONDS && JAVASCRIPT_PEERS.includes(name as PeerName)) continue;
       if (!request.quick) await untilIdle();
       const first = await milliseconds(run);
       times[index].push(first < SHORT_MILLISECONDS ? await milliseconds(run) : first);

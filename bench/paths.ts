@@ -1,11 +1,12 @@
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
 
-// The benchmark's own processes run from bundles in another folder, and inherit the variable.
-process.env.WARPWEFT_BENCH_ROOT ??= fileURLToPath(new URL("..", import.meta.url));
+// Not relative to this file, as it also runs from bundles in another folder.
+export const fromRoot = createRequire(import.meta.url);
+const ROOT = dirname(fromRoot.resolve("warpweft/package.json"));
 
 /** A path in the checkout. */
-export const inRoot = (...parts: string[]): string => join(process.env.WARPWEFT_BENCH_ROOT as string, ...parts);
+export const inRoot = (...parts: string[]): string => join(ROOT, ...parts);
 
 /** A path among the benchmark's build products. */
 export const inOutput = (...parts: string[]): string => inRoot("out", "bench", ...parts);

@@ -50,6 +50,14 @@ export interface Workload<Input = unknown, Output extends HostArray = HostArray>
   javaScript(out: Output, input: Input): void;
 }
 
+/** What a file in rivals/ exports. */
+export interface Library {
+  /** Nothing if the library lacks the operation. */
+  runnerFor(workload: string, input: unknown, threads: number): Promise<Runner | undefined>;
+}
+
+export type InputOf<W> = W extends { input(size: number): infer Input } ? Input : never;
+
 /** Infers the types of the input and the output. */
 export const workload = <Input, Output extends HostArray>(parts: Workload<Input, Output>): Workload<Input, Output> =>
   parts;

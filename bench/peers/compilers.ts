@@ -1,9 +1,10 @@
 // Builds the C and ISPC peers into shared libraries, which are kept until their source or their compiler changes.
-import { execFileSync, spawnSync } from "node:child_process";
-import { createHash } from "node:crypto";
+import { execFile, spawnSync } from "node:child_process";
+import { createHash, randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { cpus } from "node:os";
 import { dirname } from "node:path";
+import { promisify } from "node:util";
 import { inOutput, inRoot } from "../paths.ts";
 
 // Not `CC`, which picks warpweft's own compiler: clang has OpenMP only with a further package.
@@ -17,6 +18,7 @@ const ISPC_FLAGS = ["-O3", "--pic", "--woff", "--opt=disable-assertions"];
 // koffi unloads its libraries at exit, which would pull OpenMP's code from under its spinning threads.
 const SHARED = ["-shared", "-fPIC", "-Wl,-z,nodelete"];
 
+const run = promisify(execFile);
 const versions = new Map<string, string | undefined>();
 
 /** The first line of a compiler's `--version`, if it is there. */
@@ -38,7 +40,7 @@ export function ispcTargets(): string[] {
   return has("avx512bw") ? [...avx512, ...narrower] : narrower;
 }
 
-function cached(sources: readonly string[], settings: readonly unknown[], build: (library: string) => void): string {
+async function cached(sources: readonly string[], settings: readonly unknown[], build: (library: string) => Promise<unknown>): Promise<string> {
   const facts = [
     cpus()[0]?.model,
     versionOf(C_COMPILER),
@@ -49,30 +51,30 @@ function cached(sources: readonly string[], settings: readonly unknown[], build:
   const library = inOutput("peers", `${createHash("sha256").update(JSON.stringify(facts)).digest("hex")}.so`);
   if (existsSync(library)) return library;
   mkdirSync(inOutput("peers"), { recursive: true });
-  const unfinished = `${library}.${process.pid}`;
-  build(unfinished);
+  const unfinished = `${library}.${randomUUID()}`;
+  await build(unfinished);
   renameSync(unfinished, library);
   return library;
 }
 
-const link = (library: string, inputs: readonly string[]): unknown =>
-  execFileSync(C_COMPILER, [...C_FLAGS, ...SHARED, "-o", library, ...inputs, "-lm"]);
+const link = (library: string, inputs: readonly string[]): Promise<unknown> =>
+  run(C_COMPILER, [...C_FLAGS, ...SHARED, "-o", library, ...inputs, "-lm"]);
 
 const asFlags = (defines: readonly string[]): string[] => defines.map((define) => `-D${define}`);
 
 /** Gives the path of the library. `file` is relative to bench/. */
-export function buildC(file: string, defines: readonly string[] = []): string {
+export function buildC(file: string, defines: readonly string[] = []): Promise<string> {
   const source = inRoot("bench", file);
   return cached([source], defines, (library) => link(library, [...asFlags(defines), source]));
 }
 
-export function buildIspc(file: string, defines: readonly string[], target: string): string {
+export function buildIspc(file: string, defines: readonly string[], target: string): Promise<string> {
   const [source, tasks, header] = [file, "peers/tasks.c", "peers/tasks.isph"].map((name) => inRoot("bench", name));
   const flags = [...ISPC_FLAGS, `--target=${target}`, ...asFlags(defines)];
-  return cached([source, tasks, header], [versionOf(ISPC), flags], (library) => {
+  return cached([source, tasks, header], [versionOf(ISPC), flags], async (library) => {
     const object = `${library}.o`;
-    execFileSync(ISPC, [...flags, `-I${dirname(header)}`, source, "-o", object]);
-    link(library, [object, tasks]);
+    await run(ISPC, [...flags, `-I${dirname(header)}`, source, "-o", object]);
+    await link(library, [object, tasks]);
     rmSync(object);
   });
 }

@@ -1,4 +1,6 @@
 // Who warpweft is measured against, and whether they are here.
+import { existsSync, readFileSync } from "node:fs";
+import { inRoot } from "../paths.ts";
 import { C_COMPILER, C_FLAGS, ISPC, versionOf } from "./compilers.ts";
 
 export interface Peer {
@@ -14,6 +16,16 @@ const inC = (title: string): Peer => ({
   install: "install gcc, or set OPENMP_CC to a C compiler that has OpenMP",
 });
 
+function fromNpm(title: string, name: string, settings: string): Peer {
+  const manifest = inRoot("bench/rivals/node_modules", name, "package.json");
+  return {
+    title,
+    describe: () =>
+      existsSync(manifest) ? `${JSON.parse(readFileSync(manifest, "utf8")).version}, ${settings}` : undefined,
+    install: "run `npm ci --prefix bench/rivals --omit=optional --ignore-scripts`",
+  };
+}
+
 export const PEERS = {
   unchecked: { title: "without checks", describe: () => "the same kernels with checks: false" },
   "one-thread": { title: "one thread", describe: () => "the same kernels with threads: 1" },
@@ -25,6 +37,14 @@ export const PEERS = {
     install: "run `micromamba create -p out/toolchains/ispc -c conda-forge ispc`, or set ISPC; it needs gcc too",
   },
   js: { title: "JavaScript", describe: () => `Node ${process.version}, a plain loop on one thread` },
+  jax: fromNpm("jax-js", "@jax-js/jax", "its wasm back end with jit and workers"),
+  gpujs: fromNpm("GPU.js", "gpu.js", "on the processor, as its native gl module is left out"),
 } satisfies Record<string, Peer>;
 
 export type PeerName = keyof typeof PEERS;
+
+/** These are warpweft itself, set up otherwise. */
+export const OWN_PEERS: readonly string[] = ["unchecked", "one-thread"] satisfies PeerName[];
+export const NATIVE_PEERS = ["ispc", "c-simd", "c"] as const satisfies PeerName[];
+export const LIBRARY_PEERS = ["jax", "gpujs"] as const satisfies PeerName[];
+export const JAVASCRIPT_PEERS: readonly PeerName[] = ["js", ...LIBRARY_PEERS];

@@ -7,25 +7,26 @@ export type NativePeer = keyof NativeFunction<unknown>["ways"];
 
 export interface Build {
   readonly library: string;
-  readonly variant: string;
+  readonly variant?: string;
 }
 
 /** Every way of writing the function for this peer, and for ISPC each on every target. */
-export function buildsOf(native: NativeFunction<never>, peer: NativePeer, quick: boolean): Build[] {
+export async function buildsOf(native: NativeFunction<never>, peer: NativePeer, quick: boolean): Promise<Build[]> {
   const { source, defines = [], ways } = native;
-  const targets = peer === "ispc" ? ispcTargets().slice(0, quick ? 1 : undefined) : [""];
-  return (ways[peer] ?? []).slice(quick ? -1 : 0).flatMap((way) =>
-    targets.map((target) => ({
-      library: target
-        ? buildIspc(`workloads/${source}.ispc`, [...defines, ...way], target)
-        : buildC(`workloads/${source}.c`, [...defines, ...way]),
-      variant: target && [target, ...way].join(", ").toLowerCase().replaceAll("_", " "),
-    })),
-  );
+  const builds: Build[] = [];
+  for (const way of (ways[peer] ?? []).slice(quick ? -1 : 0)) {
+    const all = [...defines, ...way];
+    if (peer !== "ispc") builds.push({ library: await buildC(`workloads/${source}.c`, all) });
+    for (const target of peer === "ispc" ? ispcTargets().slice(0, quick ? 1 : undefined) : []) {
+      const variant = [target, ...way].join(", ").toLowerCase().replaceAll("_", " ");
+      builds.push({ library: await buildIspc(`workloads/${source}.ispc`, all, target), variant });
+    }
+  }
+  return builds;
 }
 
-function memoryFunctions() {
-  const library = koffi.load(buildC("peers/memory.c"));
+async function memoryFunctions() {
+  const library = koffi.load(await buildC("peers/memory.c"));
   return {
     copy: library.func("void parallel_copy(void *to, const void *from, size_t bytes)"),
     allocate: library.func("void *allocate(size_t bytes)"),
@@ -49,8 +50,8 @@ function fastest<T extends { run(): unknown }>(candidates: readonly T[]): T {
 }
 
 /** Copies the input to C's memory once, and gives a maker of runners on it. Each has an output of its own. */
-export function nativeRunners<Input>(native: NativeFunction<Input>, input: Input, blank: () => HostArray) {
-  const { copy, allocate } = memoryFunctions();
+export async function nativeRunners<Input>(native: NativeFunction<Input>, input: Input, blank: () => HostArray) {
+  const { copy, allocate } = await memoryFunctions();
 
   // Its pages are first touched by the threads that will use them.
   function inC(array: HostArray): bigint {

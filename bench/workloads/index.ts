@@ -40,3 +40,6 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
   "launch-waited": launches("waited"),
   "launch-transform": launches("transform"),
 };
+
+/** It is also run on one thread. */
+export const SCALING_WORKLOAD = "mandelbrot";

@@ -4,7 +4,7 @@ import { fillRandom, ONE_WAY, queued, workload } from "../workload.ts";
 
 const LENGTH = 64;
 
-const scale = kernel(
+export const scale = kernel(
   [view("f32"), readonlyView("f32"), "f32"],
   (acc, y, x, factor) => {
     for (const i of acc.elements(y.length)) y[i] = factor * x[i];
