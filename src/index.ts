@@ -64,7 +64,7 @@ const GENERATORS: Generators = {
  * names, else the first real GPU, else the processor. A device that is missing is a `DeviceError`.
  */
 export function openDevice(name?: string, options?: DeviceOptions): Promise<Device> {
-  return openFrom(BACK_ENDS, name, options);
+  return openFrom(BACK_ENDS, name, options, system?.openTrace);
 }
 
 /** Every device here, and for each back end without one, the reason. */

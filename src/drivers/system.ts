@@ -1,6 +1,7 @@
 // The one way to all that needs Node, Bun or Deno. The `browser` field of package.json has bundlers take
 // no-system.ts instead, so that a page gets no Node built-in and no native code.
 import type { BackEnds } from "../runtime/driver.ts";
+import type { OpenTrace } from "../runtime/trace.ts";
 import type { Threads } from "./wasm/threads.ts";
 
 /** Native addresses of host memory. */
@@ -12,6 +13,7 @@ export interface Pointers {
 
 export interface System {
   readonly backEnds: BackEnds;
+  readonly openTrace: OpenTrace;
   threads(): Promise<Threads>;
   memoryBytes(): Promise<number>;
   /** Nothing where koffi does not load. */
@@ -26,6 +28,7 @@ const NODE: System = {
     opencl: async () => (await import("./gpus.ts")).openClBackEnd,
     webgpu: async () => (await import("./gpus.ts")).dawnBackEnd,
   },
+  openTrace: async (path) => (await import("./trace/index.ts")).openTrace(path),
   threads: async () => (await import("./wasm/node-threads.ts")).nodeThreads(),
   memoryBytes: async () => (await import("./native/processor.ts")).hostMemoryBytes(),
   async pointers() {

@@ -2,6 +2,7 @@ import { DeviceError, UsageError } from "../core/errors.ts";
 import type { Device } from "./api.ts";
 import type { Driver, Stream } from "./driver.ts";
 import { Failure } from "./failure.ts";
+import type { DeviceTrace } from "./trace.ts";
 
 const MOST_SPARE_STREAMS = 8;
 
@@ -42,6 +43,7 @@ export class Context {
   readonly driver: Driver;
   readonly resources: Resources;
   readonly hasHostMemory: boolean;
+  readonly trace: DeviceTrace | undefined;
   /** Failures of this device's queues that nobody has heard of yet. */
   readonly unreported = new Set<Failure>();
   #closing: Promise<void> | undefined;
@@ -49,7 +51,8 @@ export class Context {
   #holds = 0;
   #whenIdle: (() => void) | undefined;
 
-  constructor(device: Device, driver: Driver) {
+  constructor(device: Device, driver: Driver, trace: DeviceTrace | undefined) {
+    this.trace = trace;
     this.device = device;
     this.driver = driver;
     this.resources = new Resources(driver);
@@ -95,6 +98,7 @@ export class Context {
     // Waits that ended along with the last work report their failures first.
     await Promise.resolve();
     this.resources.release();
+    this.trace?.flush();
     const [failure] = this.unreported;
     if (failure) throw failure.report();
   }

@@ -15,6 +15,7 @@ import type { Driver, HostBytes } from "./driver.ts";
 import { checkInteger, checkOptions } from "./options.ts";
 import { TaskQueue } from "./queue.ts";
 import { Storage } from "./storage.ts";
+import type { DeviceTrace } from "./trace.ts";
 import { checkAttached, elementTypeOf, type TypedArray } from "./typed-arrays.ts";
 import { checkPitches, findHostAddressesWith, OwningView, StridedView } from "./view.ts";
 
@@ -31,7 +32,7 @@ class OpenDevice {
   readonly features: ReadonlySet<Feature>;
   readonly #context: Context;
 
-  constructor(backend: BackEndName, driver: Driver, warpSize: number) {
+  constructor(backend: BackEndName, driver: Driver, warpSize: number, trace: DeviceTrace | undefined) {
     const { info } = driver;
     this.backend = backend;
     this.name = info.name;
@@ -40,7 +41,7 @@ class OpenDevice {
     this.sharedMemoryBytes = info.sharedMemoryBytes;
     this.memoryBytes = info.memoryBytes;
     this.features = new Set(info.features);
-    this.#context = new Context(this as unknown as Device, driver);
+    this.#context = new Context(this as unknown as Device, driver, trace);
     if (this.#context.hasHostMemory) findHostAddressesWith(this.#context);
     Object.freeze(this);
   }
@@ -114,11 +115,13 @@ class OpenDevice {
           `device has ${this.memoryBytes} bytes of memory. Work on smaller pieces.`,
       );
     }
+    const since = contents && context.trace && performance.now();
     const storage = new Storage(context, kind, context.driver.allocate(bytes, kind, contents), bytes);
+    if (since) context.trace?.uploaded(bytes, since);
     return new OwningView(storage, { type, byteOffset: 0, shape, pitches, writable: true });
   }
 }
 
 /** The classes check at run time what the public types promise, and so take and give wider types than those. */
-export const deviceOn = (backend: BackEndName, driver: Driver, warpSize: number): Device =>
-  new OpenDevice(backend, driver, warpSize) as unknown as Device;
+export const deviceOn = (backend: BackEndName, driver: Driver, warpSize: number, trace?: DeviceTrace): Device =>
+  new OpenDevice(backend, driver, warpSize, trace) as unknown as Device;

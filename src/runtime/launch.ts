@@ -150,6 +150,7 @@ export class LaunchTask extends CheckedTask {
   #stepOn(context: Context): DeviceStep | undefined {
     const { name } = this.#kernel;
     const { storages } = this;
+    const since = context.trace ? performance.now() : 0;
     const views = this.#arguments.views.map((view) => placeView(view, context, name));
     const { program, gridDim, sweep } = this.#specialise(context);
     checkFits(program, context.device);
@@ -157,6 +158,7 @@ export class LaunchTask extends CheckedTask {
     const { scalars } = this.#arguments;
     const launch: Launch = { program, gridDim, sweep, scalars, views, aliased: mayAlias(this.#arguments, context) };
     let code = context.driver.compile(launch);
+    context.trace?.compiled(name, code, since);
     const submit: DeviceStep["submit"] = (stream) => {
       stream.launch(code, launch);
       return code;

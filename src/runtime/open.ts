@@ -6,11 +6,16 @@ import { deviceOn } from "./device.ts";
 import type { BackEnd, BackEnds, DeviceInfo } from "./driver.ts";
 import { checkInteger, checkOptions } from "./options.ts";
 import { checkWarpSize } from "./requirements.ts";
+import type { OpenTrace, Trace } from "./trace.ts";
 
 const GPU_BACK_ENDS = ["cuda", "hip", "opencl", "webgpu"] as const;
 const PROCESSOR_BACK_ENDS = ["cpu", "wasm"] as const;
 const ALL_BACK_ENDS: readonly BackEndName[] = [...GPU_BACK_ENDS, ...PROCESSOR_BACK_ENDS, "debug"];
 const MOST_THREADS = 1024;
+
+interface Settings extends DeviceOptions {
+  readonly trace: Trace | undefined;
+}
 
 async function load(backEnds: BackEnds, name: BackEndName): Promise<BackEnd> {
   const loader = backEnds[name];
@@ -61,7 +66,7 @@ function checkSuits(info: DeviceInfo, { warpSize, requires = [] }: DeviceOptions
   if (warpSize !== undefined) checkWarpSize(warpSize, info, "openDevice");
 }
 
-async function open(backEnds: BackEnds, name: BackEndName, index: number, options: DeviceOptions): Promise<Device> {
+async function open(backEnds: BackEnds, name: BackEndName, index: number, options: Settings): Promise<Device> {
   const backEnd = await load(backEnds, name);
   const infos = await backEnd.list(options);
   if (index >= infos.length) {
@@ -72,11 +77,12 @@ async function open(backEnds: BackEnds, name: BackEndName, index: number, option
   }
   checkSuits(infos[index], options);
   const driver = await backEnd.open(index, options);
-  return deviceOn(name, driver, options.warpSize ?? driver.info.warpSize);
+  const trace = options.trace?.newDevice(`${name}${index ? `:${index}` : ""}, ${driver.info.name}`);
+  return deviceOn(name, driver, options.warpSize ?? driver.info.warpSize, trace);
 }
 
 /** The first real GPU that suits, else the processor. Never `debug`, which is thousands of times slower. */
-async function openBest(backEnds: BackEnds, options: DeviceOptions): Promise<Device> {
+async function openBest(backEnds: BackEnds, options: Settings): Promise<Device> {
   const refusals: { name: BackEndName; error: DeviceError }[] = [];
   const attempt = <T>(name: BackEndName, work: Promise<T>): Promise<T | undefined> =>
     work.catch((error) => {
@@ -97,8 +103,14 @@ async function openBest(backEnds: BackEnds, options: DeviceOptions): Promise<Dev
   throw new DeviceError("no-such-device", `No device can be used here.${reasons.join("")}`);
 }
 
-export async function openFrom(backEnds: BackEnds, name: unknown, options: DeviceOptions | undefined): Promise<Device> {
-  const checked = checkDeviceOptions(options);
+export async function openFrom(
+  backEnds: BackEnds,
+  name: unknown,
+  options: DeviceOptions | undefined,
+  openTrace?: OpenTrace,
+): Promise<Device> {
+  const tracePath = globalThis.process?.env?.WARPWEFT_TRACE;
+  const checked = { ...checkDeviceOptions(options), trace: tracePath ? await openTrace?.(tracePath) : undefined };
   if (checked.gpuDevice) {
     if (name === undefined || name === "webgpu" || name === "webgpu:0") return open(backEnds, "webgpu", 0, checked);
     throw new UsageError("bad-option", `The option gpuDevice is for "webgpu", and the name is ${show(name)}.`);

@@ -58,7 +58,7 @@ export class TaskQueue {
   readonly #timeline: Timeline;
 
   constructor(context: Context) {
-    this.#timeline = new Timeline(context);
+    this.#timeline = new Timeline(context, context.trace?.newQueue());
   }
 
   get device(): Device {
@@ -91,7 +91,7 @@ export class TaskQueue {
       task.checkUsable();
       task.enqueueOn(timeline);
     } else if (typeof task === "function") {
-      timeline.enqueue({ kind: "host", storages: [], run: () => task() });
+      timeline.enqueue({ kind: "host", storages: [], name: task.name, run: () => task() });
     } else {
       throw new UsageError(
         "not-a-task",

@@ -5,14 +5,12 @@
  * went and releases its memory. A step that needs JavaScript (a host function, an event, code that is still being
  * compiled) blocks the timeline, and later steps wait in a backlog.
  */
+import { Batch } from "./batch.ts";
 import type { Context } from "./context.ts";
 import type { Outcome, Stream } from "./driver.ts";
 import { Failure, nextOrder, type Victim } from "./failure.ts";
 import type { Storage } from "./storage.ts";
-
-/** A batch ends here at the latest, so that a long loop that never yields still gets its memory back. */
-const BATCH_STEPS = 256;
-const BATCH_BYTES = 2 ** 24;
+import type { QueueTrace } from "./trace.ts";
 
 export interface DeviceStep {
   readonly kind: "device";
@@ -26,6 +24,10 @@ export interface DeviceStep {
 export interface HostStep {
   readonly kind: "host";
   readonly storages: readonly Storage[];
+  /** What a trace calls it. */
+  readonly name?: string;
+  /** Set where the host stands in for a device. */
+  readonly transfer?: "copy" | "fill";
   run(): unknown;
 }
 
@@ -35,39 +37,6 @@ type Entry =
   | Step
   | { readonly kind: "point"; readonly point: Point; readonly timed: boolean }
   | { readonly kind: "after"; readonly point: Point };
-
-/** The steps between two marks. It keeps only what they need, as thousands of them may be in flight. */
-class Batch {
-  /** That of its first step. */
-  readonly order: number;
-  readonly #storages = new Set<Storage>();
-  readonly #code = new Set<unknown>();
-  #steps = 0;
-  #bytes = 0;
-
-  constructor(order: number) {
-    this.order = order;
-  }
-
-  get isFull(): boolean {
-    return this.#steps >= BATCH_STEPS || (this.#bytes >= BATCH_BYTES && this.#steps > 1);
-  }
-
-  /** Takes over the step's hold on its memory. */
-  add({ storages }: Step, code: unknown): void {
-    this.#steps++;
-    this.#code.add(code);
-    for (const storage of storages) {
-      if (storage.isUsedOnce) this.#bytes += storage.bytes;
-      if (this.#storages.has(storage)) storage.release();
-      else this.#storages.add(storage);
-    }
-  }
-
-  release(): void {
-    for (const storage of this.#storages) storage.release();
-  }
-}
 
 /** A place in a timeline, for waits and events. */
 export class Point {
@@ -106,6 +75,7 @@ export class Timeline implements Victim {
   readonly context: Context;
   /** The waits, here or on other queues, that are pending on this timeline's points. */
   waits = 0;
+  readonly #trace: QueueTrace | undefined;
   #stream: Stream | undefined;
   #marks = 0;
   #isBusy = false;
@@ -117,8 +87,9 @@ export class Timeline implements Victim {
   /** Each fails all from the order `from` on, up to its report. */
   #failures: { readonly from: number; readonly failure: Failure }[] = [];
 
-  constructor(context: Context) {
+  constructor(context: Context, trace?: QueueTrace) {
     this.context = context;
+    this.#trace = trace;
   }
 
   get isAwaited(): boolean {
@@ -175,14 +146,19 @@ export class Timeline implements Victim {
 
   /** Gives a promise unless the timeline has a stream now. */
   #takeStream(): Promise<unknown> | undefined {
+    if (this.#stream) return undefined;
     try {
-      const stream = this.#stream ?? this.context.resources.takeStream();
-      if (stream instanceof Promise) return stream.then((opened) => (this.#stream = opened));
-      this.#stream = stream;
+      const stream = this.context.resources.takeStream();
+      if (stream instanceof Promise) return stream.then((opened) => this.#use(opened));
+      this.#use(stream);
       return undefined;
     } catch (error) {
       return Promise.reject(error);
     }
+  }
+
+  #use(stream: Stream): void {
+    this.#stream = this.#trace?.around(stream) ?? stream;
   }
 
   #startOnDevice(step: DeviceStep, order: number): void {
@@ -213,7 +189,7 @@ export class Timeline implements Victim {
       return;
     }
     this.#batch ??= new Batch(order);
-    this.#batch.add(step, code);
+    this.#batch.add(step.storages, code);
     if (this.#batch.isFull) {
       this.#flush();
       this.poll(false);
@@ -237,10 +213,15 @@ export class Timeline implements Victim {
   #startOnHost(step: HostStep, order: number): void {
     this.#block(async () => {
       await new Promise<void>((resolve) => this.#afterStream(resolve));
-      try {
-        if (!this.#failureAt(order)) await step.run();
-      } catch (error) {
-        this.#fail(error, order);
+      if (!this.#failureAt(order)) {
+        const end = this.#trace?.onHost(step.transfer ?? "host", step.transfer ?? (step.name || "host function"));
+        try {
+          await step.run();
+          end?.();
+        } catch (error) {
+          end?.(error);
+          this.#fail(error, order);
+        }
       }
       release(step);
     });
@@ -318,7 +299,7 @@ export class Timeline implements Victim {
     if (!this.#isBusy || this.#isBlocked || hasWork) return;
     this.#isBusy = false;
     if (this.#failures.length > 0) this.#failures = this.#failures.filter(({ failure }) => !failure.isReported);
-    if (this.#stream) this.context.resources.returnStream(this.#stream);
+    if (this.#stream) this.context.resources.returnStream(this.#trace?.bare ?? this.#stream);
     this.#stream = undefined;
     this.context.letGo();
   }

@@ -54,13 +54,13 @@ function fillOf(view: StridedView, pattern: Uint8Array, context?: Context): Fill
 }
 
 /** Runs a step on the device that alone reaches its memory, and holds this queue until it has ended. */
-function elsewhere(context: Context, step: Step): Step {
+function elsewhere(context: Context, step: Step, transfer: "copy" | "fill"): Step {
   const run = (): Promise<void> => {
     const timeline = new Timeline(context);
     timeline.enqueue(step);
     return timeline.point(false).wait();
   };
-  return { kind: "host", storages: step.storages, run };
+  return { kind: "host", storages: step.storages, transfer, run };
 }
 
 const isReachable = ({ storage }: StridedView, context: Context): boolean => storage.memoryOn(context) !== undefined;
@@ -72,21 +72,23 @@ const isDeviceWork = (views: readonly StridedView[], context: Context): boolean 
 function copyStep(target: StridedView, source: StridedView, context: Context): Step {
   const storages = [target.storage, source.storage];
   const owner = [target, source].find((view) => !isReachable(view, context))?.storage.context;
-  if (owner) return elsewhere(owner, copyStep(target, source, owner));
+  if (owner) return elsewhere(owner, copyStep(target, source, owner), "copy");
   if (isDeviceWork([target, source], context)) {
     const copy = copyOf(target, source, context);
     return { kind: "device", storages, submit: (stream) => stream.copy(copy) };
   }
-  return { kind: "host", storages, run: () => copyOnHost(copyOf(target, source)) };
+  return { kind: "host", storages, transfer: "copy", run: () => copyOnHost(copyOf(target, source)) };
 }
 
 function fillStep(view: StridedView, pattern: Uint8Array, context: Context): Step {
   const storages = [view.storage];
   if (!isReachable(view, context)) {
     const owner = view.storage.context!;
-    return elsewhere(owner, fillStep(view, pattern, owner));
+    return elsewhere(owner, fillStep(view, pattern, owner), "fill");
   }
-  if (!isDeviceWork([view], context)) return { kind: "host", storages, run: () => fillOnHost(fillOf(view, pattern)) };
+  if (!isDeviceWork([view], context)) {
+    return { kind: "host", storages, transfer: "fill", run: () => fillOnHost(fillOf(view, pattern)) };
+  }
   const fill = fillOf(view, pattern, context);
   return { kind: "device", storages, submit: (stream) => stream.fill(fill) };
 }
