@@ -8,6 +8,9 @@ const GPU_BACK_ENDS = ["cuda", "hip", "opencl", "webgpu"].filter((name) =>
   process.env.WARPWEFT_REQUIRE?.split(",").includes(name),
 );
 
+/** These change nothing in their process, and so can share one. */
+const COMPILER_TESTS = "test/{codegen,fuzz,interpreter,ir,language,prelude}/**/*.test.ts";
+
 const SETUP_FILES: Record<string, string[]> = {
   debug: process.env.WARPWEFT_TEST_KERNELS ? ["test/gpu/collect.ts"] : [],
   cuda: ["test/cuda-double/no-refusals.ts"],
@@ -28,12 +31,17 @@ export default defineConfig({
     // Workers mostly wait for compilers, so no core need be kept for Vitest itself.
     maxWorkers: "100%",
     projects: [
-      project({ name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/{conformance,browser,platforms}/**"] }),
+      project({
+        name: "unit",
+        include: ["test/**/*.test.ts"],
+        exclude: [COMPILER_TESTS, "test/{conformance,browser,platforms}/**"],
+      }),
+      // Loading the library anew for each file, and warming it up, would take longer than most of these files do.
+      project({ name: "compiler", include: [COMPILER_TESTS], isolate: false }),
       ...[...BACK_ENDS, ...GPU_BACK_ENDS].map((name) =>
         project({
           name,
           include: ["test/conformance/**/*.test.ts"],
-          // Loading the library anew for each file, and warming it up, would take longer than most files do.
           isolate: false,
           setupFiles: SETUP_FILES[name],
           env: { WARPWEFT_DEVICE: name },

@@ -21,6 +21,7 @@ const inChromium = (name: string, isIsolated: boolean) => ({
   test: {
     ...timeouts,
     include: ["test/conformance/**/*.test.ts", "test/browser/*.test.ts", "test/npy/bytes.test.ts"],
+    isolate: false,
     // It starts processes.
     exclude: ["test/conformance/examples.test.ts"],
     env: { WARPWEFT_DEVICE: "wasm", WARPWEFT_REQUIRE: "wasm", IS_ISOLATED: String(isIsolated) },
