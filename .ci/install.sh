@@ -21,6 +21,7 @@ declare -A CONDA_FORGE=(
 if [[ $(uname -m) == x86_64 ]]; then
   DEBIAN[arm]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
   CONDA_FORGE[intel-opencl]="intel-opencl-rt"
+  CONDA_FORGE[ispc]="ispc"
 fi
 
 from_debian() {

@@ -4,7 +4,7 @@ import { readdirSync, statSync } from "node:fs";
 import { promisify } from "node:util";
 import { build, type Plugin } from "esbuild";
 import type { Settings } from "./options.ts";
-import { fromRoot, inOutput, inRoot } from "./paths.ts";
+import { inOutput, inRoot } from "./paths.ts";
 import { LIBRARY_PEERS } from "./peers/index.ts";
 
 const changedAt = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
@@ -30,9 +30,10 @@ const importsOfPackage = (entry: string, standIn?: string): Plugin => ({
 });
 
 export async function bundle(fromSource: boolean): Promise<void> {
-  if (!fromSource) buildPackageIfStale();
+  // The other steps of .ci/run are reading the package.
+  if (!fromSource && !process.env.CI_HAS_BUILT) buildPackageIfStale();
   // By its path, since bench/rivals is a package of its own.
-  const entry = fromSource ? inRoot("src/index.ts") : fromRoot.resolve("warpweft");
+  const entry = inRoot(fromSource ? "src/index.ts" : "dist/index.js");
   const one = (source: string, outfile: string, standIn?: string): Promise<unknown> =>
     build({
       entryPoints: [inRoot("bench", source)],
@@ -56,9 +57,13 @@ export async function bundle(fromSource: boolean): Promise<void> {
 /** Runs a bundle in a process of its own, and gives what it prints. */
 export async function runBundle(name: string, request: object, { source, threads }: Settings): Promise<string> {
   const loader = source ? ["--import", import.meta.resolve("tsx")] : [];
-  const { stdout, stderr } = await promisify(execFile)(process.execPath, [...loader, inOutput(name), JSON.stringify(request)], {
-    env: { ...process.env, OMP_NUM_THREADS: String(threads) },
-  });
+  const { stdout, stderr } = await promisify(execFile)(
+    process.execPath,
+    [...loader, inOutput(name), JSON.stringify(request)],
+    {
+      env: { ...process.env, OMP_NUM_THREADS: String(threads) },
+    },
+  );
   process.stderr.write(stderr);
   return stdout;
 }

@@ -46,7 +46,11 @@ async function measure(settings: Settings): Promise<Results> {
   await buildPeers(settings);
   if (settings.prepare) process.exit(0);
   const runs: Run[] = [];
-  while (runs.length < settings.runs) runs.push(await runOnce(settings));
+  while (runs.length < settings.runs) {
+    const start = performance.now();
+    runs.push(await runOnce(settings));
+    console.error(`Run ${runs.length} of ${settings.runs} took ${((performance.now() - start) / 1000).toFixed(0)} s.`);
+  }
   const others = settings.peers.filter((name) => !OWN_PEERS.includes(name) && name !== "c-simd");
   const setting = [
     `Hardware: ${cpus()[0]?.model}, ${settings.threads} threads, ${(totalmem() / 2 ** 30).toFixed(0)} GiB`,
@@ -67,7 +71,7 @@ function publish(results: Results, report: string, chart: string): void {
   const page = inRoot("docs/performance.md");
   const [, before, after] = readFileSync(page, "utf8").match(/^(.*<!-- results -->).*(<!-- end -->.*)$/s) ?? [];
   if (!before) fail(`${page} has lost its markers <!-- results --> and <!-- end -->.`);
-  writeFileSync(page, `${before}\n\n${report}\n\n${after}`);
+  writeFileSync(page, `${before}\n\n![Speed-ups over C with OpenMP](performance.svg)\n\n${report}\n\n${after}`);
   writeFileSync(inRoot("docs/performance.svg"), chart);
 }
 

@@ -26,8 +26,17 @@ type Entrant = Runner & { readonly name: string };
 
 /** A shorter run would mostly measure how long sleeping threads and cores take to wake, so it follows an untimed one. */
 const SHORT_MILLISECONDS = 30;
-/** A peer in JavaScript that has taken this long sits out the remaining rounds. */
 const ENOUGH_MILLISECONDS = 400;
+const HOPELESS_MILLISECONDS = 5000;
+
+/** Slow peers in JavaScript leave early. Libraries get a second turn, since their first one compiles. */
+function sitsOut(name: string, times: readonly number[]): boolean {
+  const deservesMore = name !== "js" && times.length < 2;
+  const spent = times.reduce((sum, time) => sum + time, 0);
+  return (
+    JAVASCRIPT_PEERS.includes(name as PeerName) && spent > (deservesMore ? HOPELESS_MILLISECONDS : ENOUGH_MILLISECONDS)
+  );
+}
 
 /** Thread pools spin for a while after their work, and would take the cores from the peer that is timed next. */
 async function untilIdle(): Promise<void> {
@@ -91,8 +100,7 @@ async function measure(name: string, request: Request): Promise<Measurement> {
   const times = entrants.map((): number[] => []);
   for (let round = 0; round < request.rounds; round++) {
     for (const [index, { name, run }] of entrants.entries()) {
-      const spent = times[index].reduce((sum, time) => sum + time, 0);
-      if (spent > ENOUGH_MILLISECONDS && JAVASCRIPT_PEERS.includes(name as PeerName)) continue;
+      if (sitsOut(name, times[index])) continue;
       if (!request.quick) await untilIdle();
       const first = await milliseconds(run);
       times[index].push(first < SHORT_MILLISECONDS ? await milliseconds(run) : first);

@@ -2,8 +2,7 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 
 // Not relative to this file, as it also runs from bundles in another folder.
-export const fromRoot = createRequire(import.meta.url);
-const ROOT = dirname(fromRoot.resolve("warpweft/package.json"));
+const ROOT = dirname(createRequire(import.meta.url).resolve("warpweft/package.json"));
 
 /** A path in the checkout. */
 export const inRoot = (...parts: string[]): string => join(ROOT, ...parts);

@@ -40,7 +40,11 @@ export function ispcTargets(): string[] {
   return has("avx512bw") ? [...avx512, ...narrower] : narrower;
 }
 
-async function cached(sources: readonly string[], settings: readonly unknown[], build: (library: string) => Promise<unknown>): Promise<string> {
+async function cached(
+  sources: readonly string[],
+  settings: readonly unknown[],
+  build: (library: string) => Promise<unknown>,
+): Promise<string> {
   const facts = [
     cpus()[0]?.model,
     versionOf(C_COMPILER),

@@ -27,7 +27,7 @@ function fromNpm(title: string, name: string, settings: string): Peer {
 }
 
 export const PEERS = {
-  unchecked: { title: "without checks", describe: () => "the same kernels with checks: false" },
+  unchecked: { title: "Unchecked", describe: () => "the same kernels with checks: false" },
   "one-thread": { title: "one thread", describe: () => "the same kernels with threads: 1" },
   c: inC("OpenMP C"),
   "c-simd": inC("C with omp simd"),
@@ -38,7 +38,7 @@ export const PEERS = {
   },
   js: { title: "JavaScript", describe: () => `Node ${process.version}, a plain loop on one thread` },
   jax: fromNpm("jax-js", "@jax-js/jax", "its wasm back end with jit and workers"),
-  gpujs: fromNpm("GPU.js", "gpu.js", "on the processor, as its native gl module is left out"),
+  gpujs: fromNpm("GPU.js", "gpu.js", "in its cpu or its threaded webasm mode, not on a GPU"),
 } satisfies Record<string, Peer>;
 
 export type PeerName = keyof typeof PEERS;
@@ -46,5 +46,6 @@ export type PeerName = keyof typeof PEERS;
 /** These are warpweft itself, set up otherwise. */
 export const OWN_PEERS: readonly string[] = ["unchecked", "one-thread"] satisfies PeerName[];
 export const NATIVE_PEERS = ["ispc", "c-simd", "c"] as const satisfies PeerName[];
-export const LIBRARY_PEERS = ["jax", "gpujs"] as const satisfies PeerName[];
+/** GPU.js loads first, or it would take the `Worker` that jax-js is given for a sign of a browser. */
+export const LIBRARY_PEERS = ["gpujs", "jax"] as const satisfies PeerName[];
 export const JAVASCRIPT_PEERS: readonly PeerName[] = ["js", ...LIBRARY_PEERS];

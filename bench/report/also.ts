@@ -1,6 +1,20 @@
 // The means over all workloads, and the figures that are no workload's speed.
 import { SCALING_WORKLOAD, WORKLOADS } from "../workloads/index.ts";
-import { across, atLeast, atMost, type Figure, meanSpeedUp, type Results, speedUp, type Target, table, throughputWorkloads, time, verdict, withUnit } from "./results.ts";
+import {
+  across,
+  atLeast,
+  atMost,
+  type Figure,
+  meanSpeedUp,
+  type Results,
+  speedUp,
+  type Target,
+  table,
+  throughputWorkloads,
+  time,
+  verdict,
+  withUnit,
+} from "./results.ts";
 
 interface Row {
   readonly title: string;
@@ -79,5 +93,9 @@ export function alsoTable(results: Results): string[] {
     const worst = measured.find((value) => !target?.isMetBy(value)) ?? measured[0];
     return [[title, ...values.map((value) => withUnit(value, unit)), ...verdict(results, target, worst)]];
   });
-  return table("### Means, costs and memory", ["Figure", ...devices.map((name) => `\`${name}\``), "Target", "Met"], rows);
+  return table(
+    "### Means, costs and memory",
+    ["Figure", ...devices.map((name) => `\`${name}\``), "Target", "Met"],
+    rows,
+  );
 }

@@ -2,7 +2,19 @@
 import { JAVASCRIPT_PEERS, PEERS, type PeerName } from "../peers/index.ts";
 import { WORKLOADS } from "../workloads/index.ts";
 import { alsoTable } from "./also.ts";
-import { above, across, atLeast, digits, type Results, speedUp, table, throughputWorkloads, time, verdict, withUnit } from "./results.ts";
+import {
+  above,
+  across,
+  atLeast,
+  digits,
+  type Results,
+  speedUp,
+  table,
+  throughputWorkloads,
+  time,
+  verdict,
+  withUnit,
+} from "./results.ts";
 
 function titleOf({ settings }: Results, name: string): string {
   const { title, sizes } = WORKLOADS[name];
@@ -14,7 +26,7 @@ function deviceTable(results: Results, device: string, titles: string[], cells: 
   const rows = throughputWorkloads(results)
     .map((name) => [titleOf(results, name), withUnit(across(results, time(name, device)), " ms"), ...cells(name)])
     .filter(([, milliseconds]) => milliseconds);
-  return table(`### Speed-ups of \`${device}\``, ["Workload", "Time", ...titles], rows);
+  return table(`### \`${device}\``, ["Workload", "Time", ...titles], rows);
 }
 
 function nativeTable(results: Results, device: string): string[] {

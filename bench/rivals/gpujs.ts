@@ -1,7 +1,7 @@
 // The workloads as kernels of GPU.js, which computes one f32 for each cell of an output: no f64, sum, scan or sort.
-import { GPU, type IKernelFunctionThis, type KernelFunction } from "gpu.js";
+import { GPU, type IKernelFunctionThis, type ThreadFunction } from "gpu.js";
 import { SOFTENING } from "../../examples/nbody/gravity.ts";
-import type { InputOf, Library, Runner } from "../workload.ts";
+import type { InputOf, Library } from "../workload.ts";
 import { type blackScholes, RATE, VOLATILITY } from "../workloads/black-scholes.ts";
 import type { mandelbrot } from "../workloads/mandelbrot.ts";
 import type { matmul } from "../workloads/matmul.ts";
@@ -12,16 +12,17 @@ type Cell = IKernelFunctionThis;
 type Floats = Float32Array;
 
 interface Job {
+  /** Its `webasm` mode has SIMD and threads, but copies every argument at each call, which `cpu` does not. */
+  readonly mode?: "cpu";
   readonly output: number[];
   readonly arguments: readonly unknown[];
   kernel(this: Cell, ...parameters: never[]): number | number[];
-  /** Cells that hold several values are checked value by value, not cell by cell. */
-  readonly planar?: boolean;
 }
 
 const streaming =
   (kernel: Job["kernel"]) =>
   ([b, c]: readonly Floats[]): Job => ({
+    mode: "cpu",
     output: [b.length],
     arguments: [b, c, SCALAR].slice(0, kernel.length),
     kernel,
@@ -93,9 +94,9 @@ const JOBS: Readonly<Record<string, (input: never) => Job>> = {
   nbody: gravity,
   "nbody-tiled": gravity,
   "black-scholes": (input: InputOf<typeof blackScholes>) => ({
-    output: [input[0].length],
+    // A row of calls and one of puts. Cells of two values would each be an array, and take longer.
+    output: [input[0].length, 2],
     arguments: [...input, RATE, VOLATILITY],
-    planar: true,
     kernel(spots: Floats, strikes: Floats, terms: Floats, rate: number, volatility: number) {
       const spot = spots[this.thread.x];
       const strike = strikes[this.thread.x];
@@ -104,7 +105,7 @@ const JOBS: Readonly<Record<string, (input: never) => Job>> = {
       const d1 = (Math.log(spot / strike) + (rate + 0.5 * volatility * volatility) * years) / spread;
       const discounted = strike * Math.exp(-rate * years);
       const call = spot * normalCdf(d1) - discounted * normalCdf(d1 - spread);
-      return [call, call - spot + discounted];
+      return this.thread.y === 0 ? call : call - spot + discounted;
     },
   }),
   matmul: ({ size, left, right }: InputOf<typeof matmul>) => {
@@ -121,6 +122,7 @@ const JOBS: Readonly<Record<string, (input: never) => Job>> = {
     };
   },
   sparse: ({ starts, columns, values, x }: InputOf<typeof sparse>) => ({
+    mode: "cpu",
     output: [x.length],
     arguments: [starts, columns, values, x].map((array) => new Float32Array(array)),
     kernel(first: Floats, at: Floats, factors: Floats, vector: Floats) {
@@ -135,21 +137,19 @@ const JOBS: Readonly<Record<string, (input: never) => Job>> = {
   }),
 };
 
-function flattened(cells: Floats | Floats[], planar = false): Floats {
+function flattened(cells: Floats | Floats[]): Floats {
   if (!Array.isArray(cells)) return cells;
-  const [count, width] = [cells.length, cells[0].length];
-  const all = new Float32Array(count * width);
-  cells.forEach((cell, i) => {
-    for (let k = 0; k < width; k++) all[planar ? k * count + i : i * width + k] = cell[k];
-  });
+  const width = cells[0].length;
+  const all = new Float32Array(cells.length * width);
+  for (const [n, cell] of cells.entries()) all.set(cell, n * width);
   return all;
 }
 
 export const runnerFor: Library["runnerFor"] = async (workload, input, threads) => {
   const job = JOBS[workload]?.(input as never);
   if (!job) return undefined;
-  const mode = (process.env.MODE ?? "cpu") as "cpu";
-  const gpu = new GPU({ mode }).addFunction(normalCdf as KernelFunction);
+  const mode = job.mode ?? "webasm";
+  const gpu = new GPU({ mode }).addFunction(normalCdf as ThreadFunction);
   // A method's text is no function by itself.
   const text = String(job.kernel).replace(/^kernel/, "function ");
   const settings = { output: job.output, loopMaxIterations: 2 ** 24, asyncMode: mode !== "cpu", poolSize: threads };
@@ -157,7 +157,7 @@ export const runnerFor: Library["runnerFor"] = async (workload, input, threads) 
   let cells: Floats | Floats[] = [];
   return {
     run: async () => (cells = await kernel(...job.arguments)),
-    result: () => flattened(cells, job.planar),
+    result: () => flattened(cells),
     variant: mode,
   };
 };

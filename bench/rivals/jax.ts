@@ -1,5 +1,5 @@
 // The workloads as array expressions of jax-js. It has no loops with an early exit, no scatter and no need to copy.
-import { blockUntilReady, defaultDevice, init, jit, lax, numpy as np } from "@jax-js/jax";
+import type { numpy } from "@jax-js/jax";
 import { SOFTENING } from "../../examples/nbody/gravity.ts";
 import type { InputOf, Library, Runner } from "../workload.ts";
 import { RATE as INTEREST, VOLATILITY } from "../workloads/black-scholes.ts";
@@ -9,7 +9,13 @@ import type { sparse } from "../workloads/sparse.ts";
 import { SCALAR } from "../workloads/stream.ts";
 import { provideWebWorkers } from "./web-workers.ts";
 
-type Tensor = np.Array;
+// It looks for them as it loads.
+provideWebWorkers(Number(process.env.OMP_NUM_THREADS));
+// Node 20 lacks this class, which it names on the way to f64.
+if (!("Float16Array" in globalThis)) Object.assign(globalThis, { Float16Array: class {} });
+const { blockUntilReady, defaultDevice, init, jit, lax, numpy: np } = await import("@jax-js/jax");
+
+type Tensor = numpy.Array;
 type Numbers = Float32Array | Float64Array | Int32Array;
 
 function tensor(values: Numbers, shape = [values.length]): Tensor {
@@ -67,14 +73,17 @@ const heatStep = ({ size, grid }: InputOf<typeof heat>): Runner =>
   compiled([tensor(grid, [size, size])], (u) => {
     const at = (dy: number, dx: number): Tensor => u.ref.slice([1 + dy, size - 1 + dy], [1 + dx, size - 1 + dx]);
     const flow = at(-1, 0).add(at(0, -1)).add(at(0, 1)).add(at(1, 0)).sub(at(0, 0).mul(4));
-    const next = at(0, 0).add(flow.mul(DIFFUSION));
+    const next = at(0, 0).add(flow.mul(exactly(DIFFUSION, flow)));
     u.dispose();
     return np.pad(next, 1);
   });
 
-const mul = onVectors((b) => b.mul(SCALAR));
+/** A plain number would be rounded to f32, even beside an f64 array. */
+const exactly = (value: number, { dtype }: Tensor): Tensor => np.array([value], { dtype }).reshape([]);
+
+const mul = onVectors((b) => b.mul(exactly(SCALAR, b)));
 const add = onVectors((b, c) => b.add(c));
-const triad = onVectors((b, c) => b.add(c.mul(SCALAR)));
+const triad = onVectors((b, c) => b.add(c.mul(exactly(SCALAR, c))));
 
 const RUNNERS: Readonly<Record<string, (input: never) => Runner>> = {
   "stream-mul-f32": mul,
@@ -102,9 +111,8 @@ const RUNNERS: Readonly<Record<string, (input: never) => Runner>> = {
   sort: onVectors((keys) => np.sort(keys)),
 };
 
-export const runnerFor: Library["runnerFor"] = async (workload, input, threads) => {
+export const runnerFor: Library["runnerFor"] = async (workload, input) => {
   if (!(workload in RUNNERS)) return undefined;
-  provideWebWorkers(threads);
   await init("wasm");
   defaultDevice("wasm");
   return RUNNERS[workload](input as never);

@@ -8,7 +8,8 @@ extern "C" uniform int sched_yield();
 
 // `chain` holds the number of pieces that have been summed, and their sum.
 task void piece(uniform int sums[], uniform const int values[], uniform int chain[], uniform int n) {
-  const uniform int begin = taskIndex * PIECE, end = min(begin + PIECE, n);
+  const uniform int begin = taskIndex * PIECE;
+  const uniform int end = min(begin + PIECE, n);
   int own = 0;
   foreach (i = begin ... end) own += values[i];
   while (atomic_add_global(chain, 0) != taskIndex) sched_yield();

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Runs the benchmark at tiny sizes with every peer, which checks all their results.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+peers=unchecked,one-thread,c,c-simd,js,jax,gpujs
+.ci/install.sh compilers
+if [[ $(uname -m) == x86_64 ]]; then
+  .ci/install.sh ispc
+  peers=all
+fi
+.ci/build.sh
+npm ci --prefix bench/rivals --omit=optional --ignore-scripts --no-audit --no-fund
+npx tsc --project bench/rivals
+npm run bench -- --quick --peers "$peers"
