@@ -4,8 +4,11 @@ import type { Block } from "./strategy.ts";
 
 const WARP_OPERATIONS: readonly Symmetry["operation"][] = ["add", "min", "max", "and", "or", "xor"];
 
-export const powersBelow = (limit: number): string =>
-  `[${Array.from({ length: Math.log2(limit) }, (_, power) => 2 ** power).join(", ")}]`;
+export function powersBelow(limit: number): string {
+  let list = "";
+  for (let power = 1; 2 * power <= limit; power *= 2) list += list ? `, ${power}` : power;
+  return `[${list}]`;
+}
 
 /** Defines `thread`, `warp`, `lane`, `THREADS`, `LANES` and `WARPS`. */
 export const blockText = ({ threads, warpSize, warps }: Block): string => `

@@ -9,7 +9,8 @@ import type { AnyFunction, Callee } from "./functions.ts";
 import { Memo } from "./memo.ts";
 import type { Argument, Uniform } from "./uniforms.ts";
 
-const kernels = new Memo<Kernel>(512);
+/** By all but the body, of which the key has only the length: comparing a long text is far cheaper than hashing it. */
+const kernels = new Memo<{ readonly body: string; readonly kernel: Kernel }[]>(512);
 const returnedTypes = new WeakMap<Kernel, ValueType>();
 
 interface Declared {
@@ -38,8 +39,11 @@ export class GeneratedKernel {
 
   /** A statement that gives these names to `i32` arguments. */
   integers(values: Readonly<Record<string, number>>): string {
-    const names = Object.entries(values).map(([name, value]) => `${name} = ${this.scalar({ type: "i32", value })}`);
-    return `  const ${names.join(", ")};`;
+    let text = "";
+    for (const name of Object.keys(values)) {
+      text += `${text ? "," : "  const"} ${name} = ${this.scalar({ type: "i32", value: values[name] })}`;
+    }
+    return `${text};`;
   }
 
   view(argument: StridedView, writable: boolean): string {
@@ -84,11 +88,14 @@ export class GeneratedKernel {
 
   #kernel(body: string, options: KernelOptions): Kernel {
     const { name, float, math, warpSize } = options;
-    return kernels.get(`${this.#key}${body}${float}${math}${warpSize} ${name}`, () => {
-      const text = `(acc, ${this.#parameters.map((parameter) => parameter.name).join(", ")}) => {\n${body}\n}`;
-      const uses = Object.fromEntries(this.#uses);
-      return kernelFromText(this.#parameters.map(parameterOf), text, uses, { ...options, trusted: true });
-    });
+    const similar = kernels.get(`${this.#key}${body.length} ${float}${math}${warpSize} ${name}`, () => []);
+    for (const known of similar) if (known.body === body) return known.kernel;
+
+    const text = `(acc, ${this.#parameters.map((parameter) => parameter.name).join(", ")}) => {\n${body}\n}`;
+    const uses = Object.fromEntries(this.#uses);
+    const kernel = kernelFromText(this.#parameters.map(parameterOf), text, uses, { ...options, trusted: true });
+    similar.push({ body, kernel });
+    return kernel;
   }
 
   #declare(parameter: Declared, argument: StridedView | Uniform): string {

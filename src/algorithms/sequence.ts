@@ -56,7 +56,8 @@ export class Sequence {
   /** The options of a kernel that reads it, and calls one more function. */
   options(callee?: Callee): KernelOptions {
     const callees = this.found.callees.values();
-    return { ...sharedOptions(this.call, callee ? [...callees, callee] : callees), float: this.float };
+    const { name, math, warpSize } = sharedOptions(this.call, callee ? [...callees, callee] : callees);
+    return { name, math, warpSize, float: this.float };
   }
 
   valueType(): ValueType {

@@ -36,7 +36,7 @@ export function strategyFor(queue: Queue): Strategy {
   const { device } = queue;
   const { isGpu } = (Context.of(device) as Context).driver.info;
   const usual = { isGpu, features: device.features, mostElements: MAX_EXTENT, mostSteps: Number.POSITIVE_INFINITY };
-  return { ...usual, ...adjustments.get(queue) };
+  return Object.assign(usual, adjustments.get(queue));
 }
 
 export const blockOf = (threads: number, warpSize: number): Block => ({ threads, warpSize, warps: threads / warpSize });

@@ -1,9 +1,9 @@
 // What the rest of the library asks of the compiler's front end.
 import type { Dim3, FloatType, Program, Routine, Scalar, Type } from "../ir/nodes.ts";
-import { definitionOf } from "./definition.ts";
+import { definitionOf, plainTextOf } from "./definition.ts";
 import { bodyOf, type Kernel } from "./kernel.ts";
 import { lowerKernel, lowerRoutine } from "./lower/entry.ts";
-import type { KernelOptions } from "./options.ts";
+import { type KernelOptions, NO_OPTIONS } from "./options.ts";
 import { parameterName } from "./parameters.ts";
 
 export { helperFromText, isKernel, kernelFromText, wrappedBy } from "./kernel.ts";
@@ -55,6 +55,9 @@ export function compileRoutine(
 
 /** `identity` is equal for functions whose text, options and `uses` values are. */
 export function describeFunction(fn: (...args: never[]) => unknown): { identity: string; options: KernelOptions } {
+  // An arrow in an argument is a new object at each call, and defining it would cost more than its launch.
+  const text = plainTextOf(fn);
+  if (text !== undefined) return { identity: text, options: NO_OPTIONS };
   const { identity, options } = definitionOf(fn);
   return { identity, options };
 }

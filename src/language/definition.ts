@@ -31,6 +31,7 @@ for (const [name, holder] of Object.entries({ Math, Number, BigInt })) {
 }
 
 const definitions = new WeakMap<object, Definition>();
+const helpers = new WeakSet<object>();
 
 interface Provenance {
   readonly locate?: () => Origin;
@@ -113,7 +114,12 @@ const textOfFunction = (fn: object): string => Function.prototype.toString.call(
 
 export function register(fn: object, definition: Definition): void {
   definitions.set(fn, definition);
+  helpers.add(fn);
 }
+
+/** The text of a function that is no helper and no built-in, and so is nothing but its text. */
+export const plainTextOf = (fn: object): string | undefined =>
+  helpers.has(fn) || GLOBALS.has(fn) ? undefined : textOfFunction(fn);
 
 /** The definition of a helper, or of a plain function, which must be closed. */
 export function definitionOf(fn: object): Definition {

@@ -12,7 +12,7 @@ import { checkBlockSize, checkFits, checkWarpSize, traitsOf } from "./requiremen
 import { CheckedTask } from "./task.ts";
 import type { DeviceStep, Timeline } from "./timeline.ts";
 import { pushArgument, type Subject } from "./values.ts";
-import { checkView, isView, type StridedView } from "./view.ts";
+import { checkView, isView, StridedView } from "./view.ts";
 
 interface ViewEntry {
   readonly type: ElementType;
@@ -84,12 +84,12 @@ function placeView(view: StridedView, context: Context, kernelName: string): Lau
   const { storage } = view;
   const isPortable = storage.origin === "host" || storage.origin === "pinned" || storage.origin === "unified";
   if (storage.context === context || (isPortable && context.hasHostMemory && storage.host)) {
+    const { shape, pitches } = StridedView.plainLayoutOf(view);
     return {
       memory: storage.memoryOn(context)!,
       byteOffset: storage.startOn(context) + view.byteOffset,
-      // Copies, since V8 reads frozen arrays slowly, and drivers read these many times.
-      shape: [...view.shape],
-      pitches: [...view.pitches],
+      shape,
+      pitches,
     };
   }
   const owner = storage.context ? `another device (${storage.context.device.backend})` : "the host";

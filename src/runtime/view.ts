@@ -40,6 +40,7 @@ export class StridedView {
   readonly #byteOffset: number;
   readonly #rootShape: readonly number[];
   readonly #span: number;
+  #plain: Pick<Layout, "shape" | "pitches"> | undefined;
 
   constructor(storage: Storage, layout: Layout) {
     this.type = layout.type;
@@ -71,6 +72,12 @@ export class StridedView {
   /** The bytes from the start of the first element to the end of the last. */
   get span(): number {
     return this.#span;
+  }
+
+  /** Copies of the frozen arrays, which V8 reads slowly, for the drivers. */
+  static plainLayoutOf(view: StridedView): Pick<Layout, "shape" | "pitches"> {
+    view.#plain ??= { shape: [...view.shape], pitches: [...view.pitches] };
+    return view.#plain;
   }
 
   /** The root's extents along this view's own dimensions. */

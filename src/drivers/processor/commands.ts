@@ -88,7 +88,7 @@ export class CommandWriter {
   #reserve(words: number): number {
     const at = this.wordCount * 8;
     this.wordCount += words;
-    if (this.wordCount * 8 > this.#data.byteLength) {
+    if (this.wordCount * 2 > this.halves.length) {
       const larger = new Uint8Array(Math.max(1024, this.wordCount * 16));
       larger.set(new Uint8Array(this.#data.buffer));
       this.#data = new DataView(larger.buffer);
@@ -101,8 +101,8 @@ export class CommandWriter {
   /** In two halves, since a bigint would cost more than all the rest. A 32-bit value is then in the first bytes. */
   #word(value: number): void {
     const at = this.#reserve(1);
-    this.#data.setUint32(at, value, true);
-    this.#data.setInt32(at + 4, Math.floor(value / 2 ** 32), true);
+    this.halves[at >> 2] = value;
+    this.halves[(at >> 2) + 1] = Math.floor(value / 2 ** 32);
   }
 
   #words(values: readonly number[]): void {

@@ -1,16 +1,42 @@
 // What a launch lets its code assume.
 import { type LaunchFacts, type ViewFacts, viewFacts } from "../../codegen/simd/launch-facts.ts";
 import { sizeOf } from "../../core/element-types.ts";
-import type { Launch } from "../../runtime/driver.ts";
+import { sameShape } from "../../core/shapes.ts";
+import type { Program } from "../../ir/nodes.ts";
+import type { Launch, LaunchView } from "../../runtime/driver.ts";
 
-export const factsOf = ({ program, views, aliased, sweep }: Launch): LaunchFacts => ({
-  views: views.map(({ shape, pitches }, index) => viewFacts(sizeOf(program.views[index].element), shape, pitches)),
-  aliased,
-  sweep: sweep !== undefined,
-});
+type Layout = Pick<LaunchView, "shape" | "pitches">;
+
+/** It holds no memory, which it would keep from being freed. */
+const lastOf = new WeakMap<Program, { readonly layouts: readonly Layout[]; readonly facts: LaunchFacts }>();
+
+function sameLayouts(a: readonly Layout[], b: readonly Layout[]): boolean {
+  for (let n = 0; n < a.length; n++) {
+    if (!sameShape(a[n].shape, b[n].shape) || !sameShape(a[n].pitches, b[n].pitches)) return false;
+  }
+  return true;
+}
+
+/** Most launches repeat the layouts of their kernel's last one, and then get the very same object. */
+export function factsOf({ program, views, aliased, sweep }: Launch): LaunchFacts {
+  const last = lastOf.get(program);
+  const isSweep = sweep !== undefined;
+  if (last?.facts.aliased === aliased && last.facts.sweep === isSweep && sameLayouts(last.layouts, views)) {
+    return last.facts;
+  }
+  const layouts = views.map(({ shape, pitches }) => ({ shape, pitches }));
+  const facts = {
+    views: layouts.map(({ shape, pitches }, index) => viewFacts(sizeOf(program.views[index].element), shape, pitches)),
+    aliased,
+    sweep: isSweep,
+  };
+  lastOf.set(program, { layouts, facts });
+  return facts;
+}
 
 /** Goes by the keys, so that it stays right when the generator learns a new fact. */
 export function sameFacts<T extends LaunchFacts | ViewFacts>(a: T, b: T): boolean {
+  if (a === b) return true;
   for (const key in a) {
     const [x, y] = [a[key], b[key]];
     if (x === y) continue;
