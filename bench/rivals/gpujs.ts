@@ -122,7 +122,6 @@ const JOBS: Readonly<Record<string, (input: never) => Job>> = {
     };
   },
   sparse: ({ starts, columns, values, x }: InputOf<typeof sparse>) => ({
-    mode: "cpu",
     output: [x.length],
     arguments: [starts, columns, values, x].map((array) => new Float32Array(array)),
     kernel(first: Floats, at: Floats, factors: Floats, vector: Floats) {
