@@ -65,7 +65,11 @@ export interface Leaf {
   readonly offset: number;
 }
 
-const structTypes = new WeakSet<object>();
+/** A struct may hold one type many times over, so a few calls could make one that no walk gets through. */
+const MAX_SCALARS = 2 ** 16;
+const MAX_DEPTH = 200;
+
+const structTypes = new WeakMap<object, { readonly scalars: number; readonly depth: number }>();
 
 export const isScalarType = (type: unknown): type is ScalarType =>
   typeof type === "string" && Object.hasOwn(SCALAR_SIZES, type);
@@ -98,6 +102,7 @@ export function struct<const Fields extends StructFields>(fields: Fields): Struc
   const offsets: [string, number][] = [];
   let size = 0;
   let alignment = 1;
+  let [scalars, depth] = [0, 1];
   for (const [name, type] of Object.entries(fields)) {
     checkElementType(type, `The type of the field "${name}"`);
     // JavaScript moves whole-number keys to the front, which would change the layout unseen.
@@ -108,6 +113,16 @@ export function struct<const Fields extends StructFields>(fields: Fields): Struc
     offsets.push([name, size]);
     size += sizeOf(type);
     alignment = Math.max(alignment, alignmentOf(type));
+    const inner = structTypes.get(type as object) ?? { scalars: 1, depth: 0 };
+    scalars += inner.scalars;
+    depth = Math.max(depth, inner.depth + 1);
+  }
+  if (scalars > MAX_SCALARS || depth > MAX_DEPTH) {
+    throw new UsageError(
+      "bad-type",
+      `This struct has ${scalars} scalars and is nested ${depth} deep, and the limits are ${MAX_SCALARS} and ` +
+        `${MAX_DEPTH}. Give the view more dimensions instead.`,
+    );
   }
   const type = Object.freeze({
     fields: Object.freeze({ ...fields }),
@@ -115,7 +130,7 @@ export function struct<const Fields extends StructFields>(fields: Fields): Struc
     size: roundUp(size, alignment),
     alignment,
   });
-  structTypes.add(type);
+  structTypes.set(type, { scalars, depth });
   return type;
 }
 

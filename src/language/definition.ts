@@ -20,6 +20,9 @@ export type Captured =
   | { readonly kind: "unusable"; readonly what: string };
 
 const MAX_DEPTH = 200;
+/** A table becomes part of the code, and a larger one would take minutes to compile. */
+export const MAX_TABLE_ENTRIES = 2 ** 22;
+export const TOO_MANY_ENTRIES = "a table of more than 2^22 entries";
 
 const GLOBALS = new Map<unknown, string>();
 for (const [name, holder] of Object.entries({ Math, Number, BigInt })) {
@@ -159,8 +162,10 @@ function captureObject(value: object, inner: (value: unknown) => Captured): Capt
   if (path) return { kind: "global", path };
   if (typeof value === "function") return { kind: "function", definition: definitionOf(value) };
   if (isStructType(value)) return { kind: "struct", type: value };
+  const isTable = Array.isArray(value) || (ArrayBuffer.isView(value) && "length" in value);
+  if (isTable && (value.length as number) > MAX_TABLE_ENTRIES) return { kind: "unusable", what: TOO_MANY_ENTRIES };
   if (Array.isArray(value)) return { kind: "array", items: Array.from(value, inner) };
-  if (ArrayBuffer.isView(value) && "length" in value) {
+  if (isTable) {
     return { kind: "typedArray", type: Reflect.get(value, Symbol.toStringTag), items: Array.from(value as Int8Array) };
   }
   if (isNamespace(value)) return { kind: "unusable", what: "a module namespace" };

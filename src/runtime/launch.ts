@@ -202,7 +202,8 @@ function attempt(compile: () => Program): Program | undefined {
   try {
     return compile();
   } catch (error) {
-    if (error instanceof CompileError) return undefined;
+    // One that is too large would only take as long again to refuse.
+    if (error instanceof CompileError && error.code !== "too-large") return undefined;
     throw error;
   }
 }

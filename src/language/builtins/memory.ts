@@ -14,12 +14,14 @@ import { type FunctionRow, fn, type Table } from "./tables.ts";
 
 const MAX_RANK = 8;
 const MAX_EXTENT = 2 ** 31 - 1;
+const STEPS_PER_ARRAY = 32;
 
 export const SCOPES = ["block", "device"] as const;
 
 const sharedArrays = (): Map<string, View> => new Map();
 
 function allocate(cx: Context, space: "shared" | "local", [type, given]: readonly Value[]): Value {
+  cx.spend(STEPS_PER_ARRAY);
   const element = elementTypeOf(cx, type);
   const shape = entriesOfShape(cx, given).map((extent) => knownInteger(cx, extent, `The shape of acc.${space}()`));
   if (shape.length > MAX_RANK)

@@ -63,13 +63,18 @@ export function fold(cx: Context, compute: () => Primitive): Value {
     typeof value === "bigint"
       ? value > LARGEST_LITERAL || -value > LARGEST_LITERAL
       : typeof value === "string" && value.length > MAX_LITERAL_SIZE;
-  return isHuge ? cx.fail("too-large", TOO_LARGE) : literal(value);
+  return isHuge ? cx.fail("too-large", TOO_LARGE) : cx.weigh(literal(value));
+}
+
+/** At the least, and only for the operators whose result may be too large even to work out. */
+function bitsGained(operator: Operator, a: bigint, b: bigint): bigint {
+  if (operator === "**") return b * BigInt((a < 0n ? -a : a).toString(2).length - 1);
+  return operator === "<<" ? b : operator === ">>" ? -b : 0n;
 }
 
 function foldBigints(cx: Context, operator: Operator, a: bigint, b: bigint): Value {
   if (b === 0n && (operator === "/" || operator === "%")) return literal(0n);
-  const bitsGained = { "**": (a * a > 1n ? b : 0n) * BigInt((a * a).toString(4).length - 1), "<<": b, ">>": -b };
-  if (a !== 0n && bitsGained[operator as "**"] > MAX_LITERAL_SIZE) cx.fail("too-large", TOO_LARGE);
+  if (a !== 0n && bitsGained(operator, a, b) > MAX_LITERAL_SIZE) cx.fail("too-large", TOO_LARGE);
   return fold(cx, () => ON_LITERALS[operator](a as never, b as never));
 }
 

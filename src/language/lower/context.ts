@@ -10,7 +10,11 @@ import { type Changes, Variables } from "./variables.ts";
 
 /** Work on literals emits nothing, so it needs a bound of its own. */
 const MAX_STEPS = 8 * MAX_OPERATIONS;
-const MAX_WASTED_STEPS = 3 * MAX_STEPS;
+/** Attempts at a loop that are thrown away take time too, and a refusal must come within a second. */
+const MAX_WASTED_STEPS = MAX_STEPS;
+const STEPS_PER_VARIABLE = 0.5;
+/** Up to here, working with a bigint takes no longer than with a number. */
+const SMALL_BIGINT = 2n ** 256n;
 const CALLERS_SHOWN = 4;
 const MAY_OVERFLOW = new Set<Operation>(["add", "sub", "mul", "neg", "abs", "convert"]);
 
@@ -177,13 +181,24 @@ export class Context {
     if (this.steps > MAX_STEPS) this.fail("too-large", TOO_LARGE);
   }
 
+  /** Gives the value back. Whatever is done with a long string or bigint takes time by its length. */
+  weigh<V extends Value>(value: V): V {
+    if (value.kind !== "literal" || typeof value.value === "number") return value;
+    const held = value.value;
+    if (typeof held === "string") this.spend(held.length / 64);
+    else if (typeof held === "bigint" && (held > SMALL_BIGINT || held < -SMALL_BIGINT)) {
+      this.spend(held.toString(16).length / 4);
+    }
+    return value;
+  }
+
   /** Goes back to earlier counts, because what was compiled since is thrown away. */
   refund(operations: number, steps: number): void {
     this.#wastedSteps += this.steps - steps;
     this.operations = operations;
     this.steps = steps;
     if (this.#wastedSteps > MAX_WASTED_STEPS) {
-      this.fail("too-large", "The variables of these nested loops take too long to work out. Nest fewer of them.");
+      this.fail("too-large", "Its loops are too large or too many, once every call is inlined. Split the kernel up.");
     }
   }
 
@@ -237,6 +252,7 @@ export class Context {
   }
 
   declare(name: string, constant = false): Cell {
+    this.spend(STEPS_PER_VARIABLE);
     const cell = this.newCell(name, constant);
     (this.scope as Scope).cells.set(name, cell);
     return cell;

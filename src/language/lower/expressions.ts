@@ -285,7 +285,7 @@ export function evaluate(cx: Context, node: Expression): Value {
   cx.spend(1);
   switch (node.type) {
     case "Literal":
-      return literal(node.value as Primitive);
+      return cx.weigh(literal(node.value as Primitive));
     case "Identifier":
     case "MemberExpression":
       return read(cx, referenceOf(cx, node));

@@ -13,6 +13,7 @@ import {
   knownValue,
   type Literal,
   partsOf,
+  placeOfKey,
   type Quotient,
   type Range,
   type Typed,
@@ -51,7 +52,7 @@ export function areAlike(a: Value, b: Value): boolean {
     case "aggregate": {
       if (b.kind !== a.kind || a.items.length !== b.items.length) return false;
       const [own, other] = [a.keys, b.keys];
-      return own && other ? sameList(own, other) || own.every((key) => other.includes(key)) : own === other;
+      return own && other ? sameList(own, other) || own.every((key) => placeOfKey(other, key) >= 0) : own === other;
     }
     case "view":
       return b.kind === a.kind && a.root === b.root && sameList(a.path, b.path) && sameList(a.axes, b.axes);
@@ -76,7 +77,7 @@ function isSameScalar(a: Value, b: Value): boolean {
 export function partsLike(model: Value, value: Value): readonly Value[] {
   if (model.kind === "aggregate" && value.kind === "aggregate" && model.keys && value.keys) {
     const { keys, items } = value;
-    if (!sameList(model.keys, keys)) return model.keys.map((key) => items[keys.indexOf(key)]);
+    if (!sameList(model.keys, keys)) return model.keys.map((key) => items[placeOfKey(keys, key)]);
   }
   return partsOf(value) as readonly Value[];
 }
@@ -237,6 +238,7 @@ export function pickOperand(
 
 /** Merges values that are all in scope, without a branch. `pick` chooses among what they hold in one slot. */
 export function blend(cx: Context, values: readonly Value[], pick: (column: Operand[]) => Operand): Value {
+  cx.spend(values.length);
   const form = formOf(cx, values, Infinity);
   const rows = values.map((value) => {
     const slots: Operand[] = [];

@@ -129,7 +129,7 @@ const follow = (cx: Context, option: Value, keys: readonly Value[]): Reference =
   keys.reduce((from, key) => member(cx, from, key), referTo(option));
 
 export function read(cx: Context, reference: Reference): Value {
-  if (reference.kind === "value") return cx.usable(reference.value);
+  if (reference.kind === "value") return cx.weigh(cx.usable(reference.value));
   if (reference.kind === "element") return load(cx, reference.view);
   const { choice, keys } = reference;
   // As in `hit = inside && { t }`: the path on which it is `false` has no fields, and is most likely never read.
@@ -164,6 +164,7 @@ function updated(cx: Context, container: Value, path: readonly Step[], write: Wr
     cx.usable(container);
     cx.fail("shared-object", "The object is replaced while it is being assigned to. Use two statements.");
   }
+  cx.spend(container.items.length / 8);
   const inner = (item: Value): Value => (rest.length > 0 ? updated(cx, item, rest, write) : write.spoil(write.value));
   if (typeof step === "string" || step.kind === "constant") {
     const key = typeof step === "string" ? step : (step.value as number);

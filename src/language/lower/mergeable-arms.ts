@@ -9,18 +9,20 @@ import type { Span } from "../syntax/parse.ts";
 import type { Context, Frame } from "./context.ts";
 
 interface Watch {
-  /** For each warp operation so far, its place in the text of each call that it is inside. */
-  readonly calls: { readonly frame: Frame; readonly span: Span }[];
+  /** For each inlined call, the warp operations in its text so far, and the calls there that have led to one. */
+  readonly calls: WeakMap<Frame, Span[]>;
   readonly suspects: { readonly condition: Operand; readonly site: Site }[];
 }
 
-const watch = (): Watch => ({ calls: [], suspects: [] });
+const watch = (): Watch => ({ calls: new WeakMap(), suspects: [] });
 
 export function noteWarpCall(cx: Context): void {
   const { calls } = cx.once(watch);
   let span = cx.node;
   for (let frame: Frame | undefined = cx.frame; frame; frame = frame.caller) {
-    calls.push({ frame, span });
+    // If it had one before, its callers know.
+    if (calls.get(frame)?.push(span)) return;
+    calls.set(frame, [span]);
     span = frame.calledAt;
   }
 }
@@ -79,12 +81,12 @@ export function watchWarpCalls<T>(
 ): T {
   const { calls, suspects } = cx.once(watch);
   const { frame } = cx;
-  const before = calls.length;
+  const before = calls.get(frame)?.length ?? 0;
   try {
     return build();
   } finally {
-    if (calls.length > before && !frame.definition.internal) {
-      const spans = calls.slice(before).flatMap((call) => (call.frame === frame ? [call.span] : []));
+    const spans = calls.get(frame)?.slice(before);
+    if (spans?.length && !frame.definition.internal) {
       const ends = endings(node);
       const isWarpCall = (end: AnyNode | undefined): end is AnyNode =>
         spans.some((span) =>

@@ -3,22 +3,24 @@ import type { Operand, Scalar, TableMemory } from "../../ir/nodes.ts";
 import type { Context } from "./context.ts";
 import { blend, pickOperand } from "./forms.ts";
 import { equals } from "./operands.ts";
-import { type Aggregate, type Cell, type Identity, type Unusable, unusable, type Value } from "./values.ts";
+import { type Aggregate, type Cell, type Identity, placeOfKey, type Unusable, unusable, type Value } from "./values.ts";
 
 /** From this many constants on, a load from a table is cheaper than a chain of selections. */
 const MIN_TABLE_LENGTH = 5;
 
 export function newArray(cx: Context, items: readonly Value[], frozen?: string): Aggregate {
-  cx.spend(items.length / 8);
+  cx.spend(items.length / 4);
   return { kind: "aggregate", items, identities: [{ birth: cx.clock++, frozen }] };
 }
 
 export function newObject(cx: Context, fields: Iterable<readonly [string, Value]>, frozen?: string): Aggregate {
   const map = new Map(fields);
+  cx.spend(map.size / 2);
   return { ...newArray(cx, [...map.values()], frozen), keys: [...map.keys()] };
 }
 
-export const fieldOf = ({ keys, items }: Aggregate, key: string): Value | undefined => items[keys?.indexOf(key) ?? -1];
+export const fieldOf = ({ keys, items }: Aggregate, key: string): Value | undefined =>
+  keys && items[placeOfKey(keys, key)];
 
 /** Sets a field, an item, or with no key every item. */
 export function withField(object: Aggregate, key: string | number | undefined, value: Value): Aggregate {

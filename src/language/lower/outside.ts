@@ -1,9 +1,10 @@
 // What a function names from outside itself: the values of its `uses`, and the few globals.
 import type { AnyNode } from "acorn";
+import { elementCount } from "../../core/shapes.ts";
 import type { Scalar, TableMemory, Type } from "../../ir/nodes.ts";
 import { coerce } from "../../ir/types.ts";
 import { globalNamed } from "../builtins/globals.ts";
-import type { Captured, Definition } from "../definition.ts";
+import { type Captured, type Definition, MAX_TABLE_ENTRIES, TOO_MANY_ENTRIES } from "../definition.ts";
 import { parseFunction } from "../syntax/parse.ts";
 import { listedPaths, pathKey, pathOf, writtenName } from "../syntax/toolchains.ts";
 import type { Context } from "./context.ts";
@@ -59,21 +60,25 @@ function table(
   return viewOfMemory(cx, memory, shape.map(int), { frozen: READ_ONLY, birth: -1, ...more });
 }
 
-/** The shape and the entries of nested arrays that form a box of numbers, of bigints or of booleans. */
-function boxOf(array: Captured): { shape: number[]; items: Scalar[] } | undefined {
-  const shape: number[] = [];
+const itemsOf = (one: Captured): readonly Captured[] | undefined =>
+  typeof one === "object" && one?.kind === "array" ? one.items : undefined;
+
+/** The lengths of an array, of its first item, and so on. */
+function outlineOf(array: Captured): number[] {
+  const items = itemsOf(array);
+  return items ? [items.length, ...outlineOf(items[0])] : [];
+}
+
+/** The entries of nested arrays, if they form a box of that shape that holds numbers, bigints or booleans. */
+function entriesOfBox(array: Captured, shape: readonly number[]): Scalar[] | undefined {
   let level: readonly Captured[] = [array];
-  const itemsOf = (one: Captured): readonly Captured[] | undefined =>
-    typeof one === "object" && one?.kind === "array" ? one.items : undefined;
-  for (let first = itemsOf(array); first; first = itemsOf(level[0])) {
-    const { length } = first;
+  for (const length of shape) {
     if (level.some((one) => itemsOf(one)?.length !== length)) return undefined;
-    shape.push(length);
     level = level.flatMap((one) => itemsOf(one) ?? []);
   }
   const family = typeof level[0];
   const isUniform = ["number", "bigint", "boolean"].includes(family) && level.every((one) => typeof one === family);
-  return isUniform ? { shape, items: level as Scalar[] } : undefined;
+  return isUniform ? (level as Scalar[]) : undefined;
 }
 
 function literalTable(cx: Context, name: string, shape: number[], literals: Scalar[]): Value {
@@ -96,8 +101,12 @@ function importObject(cx: Context, captured: Captured & object, name: string): V
       if (captured.items.length === 0) return newArray(cx, [], READ_ONLY);
       return table(cx, name, TABLE_TYPES[captured.type] ?? "i32", [captured.items.length], [...captured.items]);
     case "array": {
-      const box = boxOf(captured);
-      if (box && box.items.length > MAX_ITEMS_HELD) return literalTable(cx, name, box.shape, box.items);
+      // Rows may be one array many times over, so a few bytes can stand for any number of entries.
+      const shape = outlineOf(captured);
+      const isVast = elementCount(shape.filter(Boolean)) > MAX_TABLE_ENTRIES;
+      if (isVast) return importObject(cx, { kind: "unusable", what: TOO_MANY_ENTRIES }, name);
+      const entries = entriesOfBox(captured, shape);
+      if (entries && entries.length > MAX_ITEMS_HELD) return literalTable(cx, name, shape, entries);
       const items = captured.items.map((item) => importValue(cx, item, name));
       return { ...newArray(cx, items), identities: [{ birth: -1, frozen: READ_ONLY }] };
     }

@@ -32,6 +32,8 @@ import {
 } from "./values.ts";
 import { load, narrow } from "./views.ts";
 
+const STEPS_PER_ELEMENT = 6;
+
 const LENGTH_VARIES = "The length of this array depends on the path taken, but must be fixed here. Use acc.local().";
 
 /** All the items of an array, or of a view whose length is known at compile time. */
@@ -46,7 +48,7 @@ export function itemsOf(cx: Context, value: Value): readonly Value[] {
     const advice = length ? "Its length is not known at compile time. Index it instead." : "";
     return cx.fail("not-iterable", `This is ${describe(value)}, which cannot be spread into items. ${advice}`.trim());
   }
-  cx.spend(length.value as number);
+  cx.spend(STEPS_PER_ELEMENT * (length.value as number));
   return Array.from({ length: length.value as number }, (_, n) => {
     const item = narrow(cx, value, 0, int(n));
     return item.axes.length > 0 ? item : load(cx, item);

@@ -14,6 +14,7 @@ import { inScope } from "./scopes.ts";
 import { typed, UNDEFINED, type Value } from "./values.ts";
 
 const NO_LABELS: readonly string[] = [];
+const STEPS_PER_STATEMENT = 0.25;
 
 const executeAll = (cx: Context, nodes: readonly AnyNode[]): boolean => nodes.every((node) => execute(cx, node));
 
@@ -86,6 +87,7 @@ function targetOf(cx: Context, { type, label }: BreakStatement | ContinueStateme
 /** Returns whether control goes on after the statement. `labels` are those that stand before it. */
 export function execute(cx: Context, node: AnyNode, labels = NO_LABELS): boolean {
   cx.node = node;
+  cx.spend(STEPS_PER_STATEMENT);
   switch (node.type) {
     case "ExpressionStatement":
       discard(cx, node.expression);

@@ -173,6 +173,16 @@ export const isNullish = (value: Value): boolean => value.kind === "literal" && 
 export const isArray = (value: Value): value is Aggregate & { keys: undefined } =>
   value.kind === "aggregate" && !value.keys;
 
+const MOST_KEYS_SEARCHED = 16;
+const placesByKeys = new WeakMap<readonly string[], Map<string, number>>();
+
+/** As `keys.indexOf(key)`, which for each key of a large object would take quadratic time. */
+export function placeOfKey(keys: readonly string[], key: string): number {
+  if (keys.length <= MOST_KEYS_SEARCHED) return keys.indexOf(key);
+  if (!placesByKeys.has(keys)) placesByKeys.set(keys, new Map(keys.map((one, place) => [one, place])));
+  return placesByKeys.get(keys)?.get(key) ?? -1;
+}
+
 /** The value of a literal, or of a constant that has a type. */
 export function knownValue(value: Value): Primitive {
   if (value.kind === "literal") return value.value;

@@ -1,5 +1,5 @@
 // Views inside a kernel. A derived view is a mapping to its root's indices, so it leaves no trace in the IR.
-import { type ElementType, leavesOf, type ScalarType, typeName } from "../../core/element-types.ts";
+import { type ElementType, type ScalarType, type StructType, typeName } from "../../core/element-types.ts";
 import type { Memory, Operand, Place } from "../../ir/nodes.ts";
 import { constant, loadedType } from "../../ir/types.ts";
 import type { Context } from "./context.ts";
@@ -43,10 +43,13 @@ const STRUCT_CHANGED = unusable(
 /** A view of all of a memory whose elements lie in it whole. */
 export function viewOfMemory(cx: Context, memory: Memory, extents: readonly Operand[], more?: Partial<Root>): View {
   const { element, space } = memory;
-  const leaves = new Map(leavesOf(element).map((leaf) => [JSON.stringify(leaf.path), leaf]));
   const locate: Root["locate"] = (path) => {
-    const { type, offset } = leaves.get(JSON.stringify(path)) as { type: ScalarType; offset: number };
-    return { memory, type, offset };
+    let [type, offset] = [element, 0];
+    for (const name of path) {
+      offset += (type as StructType).offsets[name];
+      type = (type as StructType).fields[name];
+    }
+    return { memory, type: type as ScalarType, offset };
   };
   return viewOfRoot({ element, space, birth: cx.clock++, homes: new Map(), locate, ...more }, extents);
 }
@@ -79,7 +82,10 @@ export function fieldView(cx: Context, view: View, name: string): View {
   return { ...view, element: element.fields[name], path: [...view.path, name] };
 }
 
-export const placeOf = ({ root, path, origin }: View): Place => ({ ...root.locate(path), indices: origin });
+export function placeOf({ root, path, origin }: View): Place {
+  const { memory, type, offset } = root.locate(path);
+  return { memory, type, offset, indices: origin };
+}
 
 function homeOf(root: Root, path: readonly string[]): Identity {
   const key = JSON.stringify(path);
@@ -167,6 +173,7 @@ export function store(cx: Context, view: View, value: Value): void {
 /** The entries of a shape, of which a bare number is the only one. */
 export function entriesOfShape(cx: Context, shape: Value): readonly Value[] {
   if (shape.kind === "view" && shape.axes.length === 1 && shape.extents[0].kind === "constant") {
+    cx.spend(shape.extents[0].value as number);
     return Array.from({ length: shape.extents[0].value as number }, (_, n) => load(cx, narrow(cx, shape, 0, int(n))));
   }
   return isArray(shape) ? shape.items : [shape];

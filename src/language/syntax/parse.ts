@@ -144,9 +144,9 @@ const parseAll = (text: string): AnyNode | undefined => {
   return text.slice(node.end).trim() === "" ? node : undefined;
 };
 
-/** Counts the operators after an operand, as megabytes of text would take seconds to parse and then be refused. */
+/** Counts the operators, indices and calls after an operand, as megabytes of text would take seconds to parse and then be refused. */
 function isPlainlyTooLarge(text: string): boolean {
-  const operator = /[\w)\]] ?[-+*/%&|^<>]/g;
+  const operator = /[\w)\]] ?[-+*/%&|^<>]|\w[[(]/g;
   let count = 0;
   while (count <= MAX_OPERATIONS && operator.test(text)) count++;
   return count > MAX_OPERATIONS;
