@@ -80,7 +80,17 @@ export interface Origins {
   readonly wall: number;
 }
 
-export const clockOrigins = (): Origins => ({ precise: performance.timeOrigin, wall: Date.now() - performance.now() });
+const MOST_CLOCK_READINGS = 8;
+
+export function clockOrigins(): Origins {
+  for (let readings = 1; ; readings++) {
+    const [before, wall, after] = [performance.now(), Date.now(), performance.now()];
+    // A thread that was put aside between two clocks would take that for a difference between them.
+    if (after - before <= 1 || readings === MOST_CLOCK_READINGS) {
+      return { precise: performance.timeOrigin, wall: wall - after };
+    }
+  }
+}
 
 /** The device's side of a copy. The other side is dense. */
 export type Region = Omit<Runs, "target">;

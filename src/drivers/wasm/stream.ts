@@ -58,6 +58,7 @@ export class WasmStream implements Stream<WasmMemory, LoadedKernel> {
   /** Jobs have been submitted since the last mark, or a mark is pending. */
   #hasJobs = false;
   #marks = 0;
+  #lastTime = 0;
   /** What has happened for the next of the runtime's marks to tell. */
   #lines = NO_LINES;
   #error: Error | undefined;
@@ -116,7 +117,8 @@ export class WasmStream implements Stream<WasmMemory, LoadedKernel> {
     this.#lines = NO_LINES;
     this.#error = undefined;
     this.#markChannel((outcome) => {
-      const time = Math.max(outcome.time, earliest);
+      const time = Math.max(outcome.time, earliest, this.#lastTime);
+      this.#lastTime = time;
       this.#shop.lastTime = Math.max(this.#shop.lastTime, time);
       const all = lines.length > 0 ? lines.concat(outcome.lines) : outcome.lines;
       reached({ time, lines: all, error: error ?? outcome.error });
