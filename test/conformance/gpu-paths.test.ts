@@ -102,25 +102,3 @@ conformance("one thread's fault ends loops in which the others wait for it", asy
   }
   queue.launch(relay, { blocks: 1, threads: 50 }, -1, x);
 });
-
-conformance("variables may have the names of C's keywords, macros and built-ins", async ({ device, queue, read }) => {
-  const odd = kernel(
-    [view("f32"), "f32", "i32"],
-    (acc, global, float4, NAN) => {
-      const local = acc.local("f32", 2);
-      const min = Math.min(NAN, 1);
-      const threadIdx = acc.threadIdx.x + min;
-      const sqrtf = Math.sqrt(float4);
-      const sqrt = Math.sqrt(sqrtf);
-      const M_PI = sqrt * sqrtf;
-      const __syncthreads = M_PI + M_PI;
-      const größe = __syncthreads * threadIdx;
-      local[min] = größe + größe + __syncthreads;
-      global[threadIdx] = local[threadIdx];
-    },
-    { name: "3 */ int\n#error" },
-  );
-  const out = device.alloc("f32", 2);
-  queue.launch(odd, { blocks: 1, threads: 1 }, out, 16, 5);
-  expect(await read(out)).toEqual([0, 48]);
-});

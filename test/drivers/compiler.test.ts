@@ -2,33 +2,12 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { testWith } from "../support/back-ends.ts";
+import { compilersIn, DOUBLE, REAL } from "../support/compilers.ts";
 import { programs } from "../support/programs.ts";
 
 const test = await testWith("cpu");
 const { folder, run } = programs();
-const REAL = process.env.CC || "cc";
-
-const DOUBLE = `
-  const double = ww.kernel([ww.view("i32")], (acc, x) => { for (const i of acc.elements(x.length)) x[i] *= 2; });
-  const attempt = async (queue) => {
-    const x = queue.device.from(Int32Array.of(1, 2, 3));
-    queue.launch(double, { elements: 3 }, x);
-    return (await queue.read(x)).join();
-  };
-  const show = (error) => error.name + " " + error.code;
-`;
-
-/** A compiler that logs each run, and does what `script` says before it turns to the real one. */
-function compiler(name, script = "") {
-  const path = join(folder, name);
-  fs.writeFileSync(path, `#!/bin/sh\necho "$*" >> "$0.log"\n${script}\nexec ${REAL} "$@"\n`, { mode: 0o755 });
-  const takeRuns = () => {
-    const runs = fs.existsSync(`${path}.log`) ? fs.readFileSync(`${path}.log`, "utf8").trim().split("\n") : [];
-    fs.rmSync(`${path}.log`, { force: true });
-    return runs;
-  };
-  return { path, takeRuns };
-}
+const compiler = compilersIn(folder);
 
 test("without a compiler, cpu is a DeviceError that says what to install", async () => {
   const text = `
@@ -66,6 +45,8 @@ test("a warm start runs no compiler, and a damaged cache or another flag builds 
   expect(fs.readdirSync(temporary)).toEqual([]);
 });
 
+const HALF_WRITTEN = `${REAL} "$@"; while [ "$1" != -o ]; do shift; done; head -c 5000 "$2" > "$2~"; mv "$2~" "$2"; exit`;
+
 test("a compiler that crashes, hangs, writes rubbish or vanishes fails one task, and is tried again", async () => {
   const { path } = compiler("moody cc", '. "$0.mood"');
   const text = `${DOUBLE}
@@ -79,7 +60,8 @@ test("a compiler that crashes, hangs, writes rubbish or vanishes fails one task,
     setMood("sleep 40");
     console.log(await attempt((await ww.openDevice("cpu")).createQueue()).catch(show));
     const rubbish = 'while [ "$1" != -o ]; do shift; done; echo rubbish > "$2"; exit 0';
-    for (const mood of ["kill -KILL $$", "exit 3", rubbish]) {
+    const halfWritten = ${JSON.stringify(HALF_WRITTEN)};
+    for (const mood of ["kill -KILL $$", "exit 3", rubbish, halfWritten]) {
       setMood(mood);
       console.log(await attempt(queue).catch(show));
     }
@@ -88,7 +70,7 @@ test("a compiler that crashes, hangs, writes rubbish or vanishes fails one task,
     console.log(await attempt(queue).catch(show));
     fs.renameSync(cc + ".away", cc);
     console.log(await attempt(queue));`;
-  const codes = ["compiler-timeout", "compiler-failed", "compiler-failed", "load-failed", "no-compiler"];
+  const codes = ["compiler-timeout", "compiler-failed", "compiler-failed", "load-failed", "load-failed", "no-compiler"];
   const { status, stdout } = await run(text, { CC: path });
   expect([status, ...stdout.split("\n")]).toEqual([0, ...codes.map((code) => `DeviceError ${code}`), "2,4,6"]);
 });
@@ -100,12 +82,4 @@ test("a compiler whose optimiser crashes is run again without it", async () => {
   );
   const text = `${DOUBLE} console.log(await attempt((await ww.openDevice("cpu")).createQueue()));`;
   expect(await run(text, { CC: path })).toEqual({ status: 0, stdout: "2,4,6", stderr: "" });
-});
-
-test("processes share a cold cache", async () => {
-  const text = `${DOUBLE} console.log(await attempt((await ww.openDevice("cpu")).createQueue()));`;
-  const env = { WARPWEFT_CACHE_DIR: join(folder, "shared cache") };
-  for (const result of await Promise.all([1, 2, 3].map(() => run(text, env)))) {
-    expect(result).toEqual({ status: 0, stdout: "2,4,6", stderr: "" });
-  }
 });

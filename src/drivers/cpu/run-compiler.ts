@@ -1,6 +1,5 @@
 // Runs the C compiler as a child process.
-import { rmSync } from "node:fs";
-import { availableParallelism } from "node:os";
+import { availableParallelism, constants } from "node:os";
 import { DeviceError } from "../../core/errors.ts";
 
 const MOST_OUTPUT_CHARACTERS = 2 ** 18;
@@ -14,44 +13,26 @@ export const INSTALL_ADVICE =
     : "Install gcc or clang (`apt install build-essential`, `dnf install gcc` or `apk add build-base`), or name one " +
       "in the environment variable CC.";
 
-const cleanUps = new Set<() => void>();
-
-function cleanUpAll(): void {
-  for (const cleanUp of [...cleanUps].reverse()) cleanUp();
-}
-
-/** Runs `cleanUp` if the process exits before the function that this returns is called. */
-function atExit(cleanUp: () => void): () => void {
-  if (cleanUps.size === 0) process.on("exit", cleanUpAll);
-  cleanUps.add(cleanUp);
-  return () => {
-    cleanUps.delete(cleanUp);
-    if (cleanUps.size === 0) process.off("exit", cleanUpAll);
-  };
-}
-
-/** Removes the folder after the work, however that ends. */
-export async function withFolder<T>(folder: string, work: () => Promise<T>): Promise<T> {
-  const remove = (): void => {
-    try {
-      rmSync(folder, { recursive: true, force: true });
-    } catch {
-      // A temporary folder that stays behind does no harm.
-    }
-  };
-  const forget = atExit(remove);
-  try {
-    return await work();
-  } finally {
-    forget();
-    remove();
-  }
-}
+/**
+ * The compiler has a process group of its own, so that the programs which it starts can be ended with it. Ctrl-C does
+ * not reach that group, and no JavaScript runs when a process or a worker is killed. So a shell runs the compiler, and
+ * meanwhile listens on a pipe that closes when this thread ends, however it does.
+ */
+const GUARD = `folder=$1; shift
+(exec <&3; read -r _; [ -z "$folder" ] || command -p rm -rf -- "$folder"; kill -s KILL 0) >/dev/null 2>&1 &
+"$@" 3<&-
+status=$?
+kill -s KILL $!; wait 2>/dev/null
+exit $status`;
+/** What a shell's status says. */
+const NOT_STARTED = [126, 127];
+const BY_SIGNAL = 128;
 
 let running = 0;
 const waiting: (() => void)[] = [];
 
-async function inTurn<T>(work: () => Promise<T>): Promise<T> {
+/** Runs `work`, which runs compilers one at a time, once few enough others are. */
+export async function inTurn<T>(work: () => Promise<T>): Promise<T> {
   if (running < MOST_AT_ONCE) running++;
   else await new Promise<void>((resolve) => waiting.push(resolve));
   try {
@@ -69,9 +50,17 @@ export interface Invocation {
   /** Goes to the compiler's standard input. */
   readonly source: string;
   readonly seconds: number;
+  /** For its temporary files. It is deleted if this thread ends first. */
+  readonly folder?: string;
 }
 
-async function spawnCompiler({ command, flags, source, seconds }: Invocation): Promise<string> {
+function describeEnd(status: number | null, signal: string | null): string {
+  const name = signal ?? Object.entries(constants.signals).find(([, number]) => BY_SIGNAL + number === status)?.[0];
+  return name ? `was ended by ${name}` : `failed with status ${status}`;
+}
+
+/** Gives what the compiler printed. Every failure is a `DeviceError`. */
+export async function runCompiler({ command, flags, source, seconds, folder }: Invocation): Promise<string> {
   const { spawn } = await import("node:child_process");
   const shown = `The C compiler \`${command.join(" ")}\``;
   const notStarted = (cause: unknown): DeviceError =>
@@ -80,8 +69,12 @@ async function spawnCompiler({ command, flags, source, seconds }: Invocation): P
     });
   let child: ReturnType<typeof spawn>;
   try {
-    // In a process group of its own, so that the programs which it starts can be ended with it.
-    child = spawn(command[0], [...command.slice(1), ...flags], { detached: true });
+    child = spawn("/bin/sh", ["-c", GUARD, "sh", folder ?? "", ...command, ...flags], {
+      detached: true,
+      stdio: ["pipe", "pipe", "pipe", "pipe"],
+      // Its messages are read, so they must not be translated.
+      env: { ...process.env, LC_ALL: "C", ...(folder && { TMPDIR: folder }) },
+    });
   } catch (cause) {
     throw notStarted(cause);
   }
@@ -93,7 +86,6 @@ async function spawnCompiler({ command, flags, source, seconds }: Invocation): P
     }
     for (const pipe of child.stdio ?? []) pipe?.destroy();
   };
-  const forget = atExit(kill);
   let timer: ReturnType<typeof setTimeout> | undefined;
   return new Promise<string>((resolve, reject) => {
     const output = { stdout: "", stderr: "" };
@@ -107,10 +99,12 @@ async function spawnCompiler({ command, flags, source, seconds }: Invocation): P
     child.on("error", (cause) => reject(notStarted(cause)));
     child.on("close", (status, signal) => {
       if (status === 0) return resolve(output.stdout);
-      const how = signal ? `was ended by ${signal}` : `failed with status ${status}`;
       const advice = `Check CC and WARPWEFT_CFLAGS, and that it can build a C program. ${INSTALL_ADVICE}`;
       const said = output.stderr.slice(0, SHOWN_CHARACTERS).trimEnd();
-      reject(new DeviceError("compiler-failed", `${shown} ${how}. ${advice}${said && `\n${said}`}`));
+      if (NOT_STARTED.includes(status as number)) return reject(notStarted(new Error(said)));
+      reject(
+        new DeviceError("compiler-failed", `${shown} ${describeEnd(status, signal)}. ${advice}${said && `\n${said}`}`),
+      );
     });
     const giveUp = (): void => {
       kill();
@@ -119,11 +113,5 @@ async function spawnCompiler({ command, flags, source, seconds }: Invocation): P
     };
     // If JavaScript was busy all that time, the event loop must first hear whether the compiler has ended.
     timer = setTimeout(() => (timer = setTimeout(giveUp, 100)), seconds * 1000);
-  }).finally(() => {
-    clearTimeout(timer);
-    forget();
-  });
+  }).finally(() => clearTimeout(timer));
 }
-
-/** Gives what the compiler printed. Every failure is a `DeviceError`. */
-export const runCompiler = (invocation: Invocation): Promise<string> => inTurn(() => spawnCompiler(invocation));
