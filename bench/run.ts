@@ -43,7 +43,8 @@ export async function runOnce(settings: Settings): Promise<Run> {
       await work();
     } catch (error) {
       run.failed.push(what);
-      console.error(`${what} FAILED: ${(error as { stderr?: string }).stderr || error}`);
+      const { stderr, signal } = error as { stderr?: string; signal?: string };
+      console.error(`${what} FAILED: ${stderr || signal || error}`);
     }
   };
 

@@ -77,8 +77,8 @@ async function footprint(queue: Queue, quick: boolean): Promise<Figures> {
     sort(queue, keys);
     await queue.wait();
   };
-  // The compiler's own memory is no part of the scratch.
-  await sorted(b.subView(0, n / 64));
+  // This compiles the same code, whose memory is no scratch, and puts the scratch of a quarter into the peak.
+  await sorted(b.subView(0, n / 4));
   const scratch = await peakGrowth(() => sorted(a));
   const descents = map(
     stencil((u) => (u.at(0) > u.at(1) ? 1 : 0), { border: "clamp" }),
@@ -86,7 +86,7 @@ async function footprint(queue: Queue, quick: boolean): Promise<Figures> {
   );
   strictEqual(await reduce(queue, descents, (p, q) => p + q, 0), 0);
   strictEqual(await sum(queue, a), 6 * n);
-  return { overhead, sortCopies: scratch / (4 * n) };
+  return { overhead, sortCopies: scratch / (3 * n) };
 }
 
 async function tenfold(queue: Queue, quick: boolean): Promise<Figures> {

@@ -2,7 +2,7 @@
 // `n` is a multiple of 64.
 #include "tasks.isph"
 
-#define PIECE (1 << 16)
+#define PIECE 65536
 
 extern "C" uniform int sched_yield();
 

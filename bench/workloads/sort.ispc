@@ -1,7 +1,8 @@
 // A radix sort, lowest digit first. Counting and placing are scalar, which beats gathers and scatters.
 #include "tasks.isph"
 
-#define BINS (1 << BITS)
+// A bare literal has only 8 bits on some targets.
+#define BINS ((uniform int)1 << BITS)
 #define PASSES ((32 + BITS - 1) / BITS)
 
 typedef unsigned int Key;
