@@ -7,6 +7,7 @@ declare -A DEBIAN=(
   # gcc brings OpenMP's header and the sanitizers' libraries with it.
   [compilers]="git gcc g++ libc6-dev libgomp1 clang-19 libclang-rt-19-dev"
   [chromium]="chromium"
+  [mpi]="openmpi-bin mpich"
   [opencl]="ocl-icd-libopencl1 pocl-opencl-icd oclgrind opencl-c-headers"
 )
 

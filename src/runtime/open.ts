@@ -4,6 +4,7 @@ import { show } from "../core/shapes.ts";
 import type { BackEndName, Device, DeviceListing, DeviceOptions } from "./api.ts";
 import { deviceOn } from "./device.ts";
 import type { BackEnd, BackEnds, DeviceInfo } from "./driver.ts";
+import { sharedIndex, sharedThreads } from "./host-share.ts";
 import { checkInteger, checkOptions } from "./options.ts";
 import { checkWarpSize } from "./requirements.ts";
 import type { OpenTrace, Trace } from "./trace.ts";
@@ -66,7 +67,14 @@ function checkSuits(info: DeviceInfo, { warpSize, requires = [] }: DeviceOptions
   if (warpSize !== undefined) checkWarpSize(warpSize, info, "openDevice");
 }
 
-async function open(backEnds: BackEnds, name: BackEndName, index: number, options: Settings): Promise<Device> {
+/** Unless the user has chosen the index, the ranks on one host spread over the GPUs like that one. */
+async function open(
+  backEnds: BackEnds,
+  name: BackEndName,
+  index: number,
+  options: Settings,
+  isChosen = false,
+): Promise<Device> {
   const backEnd = await load(backEnds, name);
   const infos = await backEnd.list(options);
   if (index >= infos.length) {
@@ -75,9 +83,10 @@ async function open(backEnds: BackEnds, name: BackEndName, index: number, option
       `There is no device ${name}:${index}, as the ${name} back end has ${infos.length}. See listDevices().`,
     );
   }
-  checkSuits(infos[index], options);
-  const driver = await backEnd.open(index, options);
-  const trace = options.trace?.newDevice(`${name}${index ? `:${index}` : ""}, ${driver.info.name}`);
+  const opened = isChosen ? index : sharedIndex(name, infos, index);
+  checkSuits(infos[opened], options);
+  const driver = await backEnd.open(opened, { ...options, threads: options.threads ?? sharedThreads() });
+  const trace = options.trace?.newDevice(`${name}${opened ? `:${opened}` : ""}, ${driver.info.name}`);
   return deviceOn(name, driver, options.warpSize ?? driver.info.warpSize, trace);
 }
 
@@ -117,9 +126,9 @@ export async function openFrom(
   }
   const wanted = name === undefined ? globalThis.process?.env?.WARPWEFT_DEVICE || undefined : name;
   if (wanted === undefined) return openBest(backEnds, checked);
-  const [, backEndName, index = "0"] = (typeof wanted === "string" && /^([a-z]+)(?::(\d+))?$/.exec(wanted)) || [];
+  const [, backEndName, index] = (typeof wanted === "string" && /^([a-z]+)(?::(\d+))?$/.exec(wanted)) || [];
   const known = ALL_BACK_ENDS.find((one) => one === backEndName);
-  if (known) return open(backEnds, known, Number(index), checked);
+  if (known) return open(backEnds, known, Number(index ?? 0), checked, index !== undefined);
   throw new UsageError(
     "bad-device-name",
     `${name === undefined ? "WARPWEFT_DEVICE" : "The name given to openDevice"} is ${show(wanted)}. ` +

@@ -108,7 +108,7 @@ function deviceTwinOf({ type, shape, size }: StridedView, context: Context): Str
   return denseView(new Storage(context, "device", context.driver.allocate(bytes, "device"), bytes), type, shape);
 }
 
-function checkWritable(view: StridedView, what: string): StridedView {
+export function checkWritable(view: StridedView, what: string): StridedView {
   if (view.writable) return view;
   throw new UsageError("read-only", `${what} is a read-only view. Pass the view that it was made from.`);
 }

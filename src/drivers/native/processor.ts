@@ -2,7 +2,8 @@
 import { closeSync, openSync, readFileSync, readSync } from "node:fs";
 import { availableParallelism, cpus, totalmem } from "node:os";
 
-function readText(path: string): string {
+/** Empty if the file cannot be read. */
+export function readText(path: string): string {
   try {
     return readFileSync(path, "utf8");
   } catch {

@@ -1,0 +1,94 @@
+/**
+ * Waiting for MPI, which has no way to wake a thread and works only while it is asked. The longer nothing has happened,
+ * the more rarely it is asked, so that a short wait ends promptly and a long one costs next to nothing.
+ */
+
+/** For how long after the last news to ask without a pause. */
+const EAGER_MILLISECONDS = 0.15;
+/** The same while a long payload is passing, as some transports move a few kilobytes each time that both sides ask. */
+const TRANSFER_MILLISECONDS = 3;
+const SPIN_MILLISECONDS = 0.02;
+/** A pause is this share of the time waited so far. */
+const PAUSE_SHARE = 1 / 32;
+/** Timers count whole milliseconds. Shorter pauses hold the thread, with a turn of the event loop after each. */
+const LONGEST_NAP_MILLISECONDS = 0.25;
+const LONGEST_TIMER_MILLISECONDS = 4;
+
+const nobodyWakes = new Int32Array(new SharedArrayBuffer(4));
+
+export const nap = (milliseconds: number): unknown => Atomics.wait(nobodyWakes, 0, 0, milliseconds);
+
+export interface Paced {
+  /** Gives whether there was news. */
+  advance(): boolean;
+  readonly isWaiting: boolean;
+}
+
+/** It keeps the process alive exactly while something is waited for. */
+export class Pacer {
+  readonly #paced: Paced;
+  #lastNews = 0;
+  #eagerUntil = 0;
+  #isDue = false;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(paced: Paced) {
+    this.#paced = paced;
+  }
+
+  /** There is something new to wait for. */
+  stir(): void {
+    this.#hear(EAGER_MILLISECONDS);
+    this.#askAtNextTurn();
+  }
+
+  expectTransfer(): void {
+    this.#hear(TRANSFER_MILLISECONDS);
+  }
+
+  /** For a process whose event loop will not turn again. */
+  waitHere(): void {
+    this.#hear(EAGER_MILLISECONDS);
+    while (this.#paced.isWaiting) if (!this.#ask()) nap(this.#pause());
+  }
+
+  #hear(eagerness: number): void {
+    this.#lastNews = performance.now();
+    this.#eagerUntil = Math.max(this.#eagerUntil, this.#lastNews + eagerness);
+  }
+
+  #pause(): number {
+    const now = performance.now();
+    return now < this.#eagerUntil ? 0 : Math.min((now - this.#lastNews) * PAUSE_SHARE, LONGEST_TIMER_MILLISECONDS);
+  }
+
+  #ask(): boolean {
+    const end = Math.min(performance.now() + SPIN_MILLISECONDS, this.#eagerUntil);
+    do {
+      if (!this.#paced.advance()) continue;
+      this.#hear(EAGER_MILLISECONDS);
+      return true;
+    } while (performance.now() < end);
+    return false;
+  }
+
+  #askAtNextTurn(): void {
+    if (this.#isDue) return;
+    this.#isDue = true;
+    clearTimeout(this.#timer);
+    setImmediate(() => {
+      this.#isDue = false;
+      this.#turn();
+    });
+  }
+
+  #turn(): void {
+    if (!this.#paced.isWaiting) return;
+    const pause = this.#pause();
+    if (pause > 0 && pause < 1) nap(Math.min(pause, LONGEST_NAP_MILLISECONDS));
+    const hasNews = this.#ask();
+    if (!this.#paced.isWaiting || this.#isDue) return;
+    if (hasNews || pause < 1) this.#askAtNextTurn();
+    else this.#timer = setTimeout(() => this.#turn(), pause);
+  }
+}

@@ -1,0 +1,102 @@
+// Putting an operation on a queue, with the copies that bring its views to dense host memory and back.
+import { sizeOf } from "../core/element-types.ts";
+import { DeviceError } from "../core/errors.ts";
+import { isDense } from "../core/shapes.ts";
+import { overlaps } from "../runtime/overlap.ts";
+import type { Storage } from "../runtime/storage.ts";
+import { CheckedTask } from "../runtime/task.ts";
+import type { Timeline } from "../runtime/timeline.ts";
+import { CopyTask, hostTwinOf } from "../runtime/transfers.ts";
+import { denseView, type StridedView } from "../runtime/view.ts";
+import { type Bytes, NO_BYTES } from "./bytes.ts";
+
+/** What an operation does when its queue reaches it. One of the two is called. */
+export interface Work {
+  run(input: Bytes, output: Bytes): Promise<void>;
+  /** The queue has failed. Other ranks must hear of that, or they would wait for ever. */
+  skip(error: Error): unknown;
+}
+
+export interface Plan {
+  /** The call's name. */
+  readonly name: string;
+  readonly rank: number;
+  /** The same view twice is worked on in place. */
+  readonly input?: StridedView;
+  readonly output?: StridedView;
+  /** Takes the operation's place in the order of calls, once nothing can go wrong with enqueuing it. */
+  commit(timeline: Timeline): Work;
+}
+
+/**
+ * Host memory that each queue uses again, for input and for output: a loop may enqueue thousands of steps before the
+ * first has run. It lives only as long as steps hold it.
+ */
+const stagings = new WeakMap<Timeline, WeakRef<Storage>[]>();
+
+function stagingFor(view: StridedView, timeline: Timeline, side: 0 | 1): StridedView {
+  const sides = stagings.get(timeline) ?? [];
+  stagings.set(timeline, sides);
+  const storage = sides[side]?.deref();
+  if (storage && storage.bytes >= view.size * sizeOf(view.type)) return denseView(storage, view.type, view.shape);
+  const twin = hostTwinOf(view);
+  sides[side] = new WeakRef(twin.storage);
+  return twin;
+}
+
+const isDenseOnHost = ({ storage, shape, pitches, type, size }: StridedView): boolean =>
+  size === 0 || (storage.host !== undefined && isDense(shape, pitches, sizeOf(type)));
+
+function bytesOf(view: StridedView | undefined): Bytes {
+  if (!view?.size) return NO_BYTES;
+  view.storage.checkAttached();
+  const { buffer, byteOffset } = view.storage.host!;
+  return { buffer, byteOffset: byteOffset + view.byteOffset, byteLength: view.span };
+}
+
+const storagesOf = (...views: (StridedView | undefined)[]): Storage[] => views.flatMap((view) => view?.storage ?? []);
+
+export class Operation extends CheckedTask {
+  readonly #plan: Plan;
+  /** Fulfilled when the operation, once enqueued, has ended in whatever way. */
+  ended: Promise<unknown> | undefined;
+
+  constructor(plan: Plan) {
+    super(storagesOf(plan.input, plan.output));
+    this.#plan = plan;
+  }
+
+  enqueueOn(timeline: Timeline): void {
+    const { name, rank, input, output, commit } = this.#plan;
+    const [source, target] = this.#onHost(timeline);
+    const pack = source !== input && new CopyTask(source, input);
+    const unpack = target !== output && new CopyTask(output, target);
+    const work = commit(timeline);
+    let hasRun = false;
+    const run = (): Promise<void> => {
+      const [from, to] = [bytesOf(source), bytesOf(target)];
+      hasRun = true;
+      return work.run(from, to);
+    };
+    if (pack) pack.enqueueOn(timeline);
+    timeline.enqueue({ kind: "host", storages: storagesOf(source, target), run });
+    const point = timeline.point(false);
+    if (unpack) unpack.enqueueOn(timeline);
+    this.ended = point.reached().then(() => hasRun || work.skip(skipped(name, rank, point.failure?.error)));
+  }
+
+  #onHost(timeline: Timeline): [StridedView | undefined, StridedView | undefined] {
+    const { input, output } = this.#plan;
+    const target = output && (isDenseOnHost(output) ? output : stagingFor(output, timeline, 1));
+    if (!input || input === output) return [input && target, target];
+    const isInPlace = isDenseOnHost(input) && !(target && overlaps(input, target, timeline.context));
+    return [isInPlace ? input : stagingFor(input, timeline, 0), target];
+  }
+}
+
+function skipped(name: string, rank: number, cause: unknown): Error {
+  // The first failure is the one to tell, however many ranks it has passed through.
+  if (cause instanceof DeviceError && cause.code === "rank-failed") return cause;
+  const reason = cause instanceof Error ? `${cause.name}: ${cause.message}` : String(cause);
+  return new DeviceError("rank-failed", `Rank ${rank} skipped its ${name}, as its queue had failed with ${reason}`);
+}
