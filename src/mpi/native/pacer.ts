@@ -4,15 +4,14 @@
  */
 
 /** For how long after the last news to ask without a pause. */
-const EAGER_MILLISECONDS = 0.15;
+const EAGER_MILLISECONDS = 0.1;
 /** The same while a long payload is passing, as some transports move a few kilobytes each time that both sides ask. */
 const TRANSFER_MILLISECONDS = 3;
 const SPIN_MILLISECONDS = 0.02;
-/** A pause is this share of the time waited so far. */
-const PAUSE_SHARE = 1 / 32;
-/** Timers count whole milliseconds. Shorter pauses hold the thread, with a turn of the event loop after each. */
-const LONGEST_NAP_MILLISECONDS = 0.25;
-const LONGEST_TIMER_MILLISECONDS = 4;
+/** Timers count whole milliseconds, so early pauses are naps, which hold the thread. The event loop turns after each. */
+const NAPS = { share: 1 / 3, longestMilliseconds: 0.4 };
+/** A pause is a share of the time waited so far. Timers take over once theirs has grown to a millisecond. */
+const TIMERS = { share: 1 / 24, longestMilliseconds: 4 };
 
 const nobodyWakes = new Int32Array(new SharedArrayBuffer(4));
 
@@ -59,7 +58,10 @@ export class Pacer {
 
   #pause(): number {
     const now = performance.now();
-    return now < this.#eagerUntil ? 0 : Math.min((now - this.#lastNews) * PAUSE_SHARE, LONGEST_TIMER_MILLISECONDS);
+    if (now < this.#eagerUntil) return 0;
+    const waited = now - this.#lastNews;
+    const { share, longestMilliseconds } = waited * TIMERS.share < 1 ? NAPS : TIMERS;
+    return Math.min(waited * share, longestMilliseconds);
   }
 
   #ask(): boolean {
@@ -85,7 +87,7 @@ export class Pacer {
   #turn(): void {
     if (!this.#paced.isWaiting) return;
     const pause = this.#pause();
-    if (pause > 0 && pause < 1) nap(Math.min(pause, LONGEST_NAP_MILLISECONDS));
+    if (pause > 0 && pause < 1) nap(pause);
     const hasNews = this.#ask();
     if (!this.#paced.isWaiting || this.#isDue) return;
     if (hasNews || pause < 1) this.#askAtNextTurn();
