@@ -5,13 +5,15 @@ import type { Part, World } from "warpweft/mpi";
 import { heatStep } from "./step.ts";
 import { RATE } from "./wave.ts";
 
+type FillHalo = (queue: Queue) => void;
+
 /** Its own rows are 1 to `height`. The two around them are the halo: the neighbours' edges, or else the grid's rim. */
 export class Slab {
   readonly queue: Queue;
   readonly height: number;
   /** The end of the last step. */
   stepped: QueueEvent;
-  readonly #haloQueue: Queue;
+  readonly #haloQueues: readonly Queue[];
   readonly #width: number;
   #current: View<"f64", 2>;
   #next: View<"f64", 2>;
@@ -21,7 +23,7 @@ export class Slab {
     this.queue = device.createQueue();
     this.height = values.length / width - 2;
     this.stepped = this.queue.record();
-    this.#haloQueue = device.createQueue();
+    this.#haloQueues = [device.createQueue(), device.createQueue()];
     this.#width = width;
     this.#current = device.from(values, [this.height + 2, width]);
     this.#next = device.from(values, [this.height + 2, width]);
@@ -35,12 +37,17 @@ export class Slab {
     return this.#current.select(0, y);
   }
 
-  /** Only the first and the last row need the halo, so it is filled on a second queue while the others are computed. */
-  step(fillHalo: (queue: Queue) => void): void {
-    this.#haloQueue.waitFor(this.stepped);
-    fillHalo(this.#haloQueue);
+  /** Only the first and the last row need the halo, so queues of its own fill it while the other rows are computed. */
+  step(fillAbove: FillHalo | undefined, fillBelow: FillHalo | undefined): void {
+    const arrivals = [fillAbove, fillBelow].flatMap((fill, side) => {
+      if (!fill) return [];
+      const queue = this.#haloQueues[side];
+      queue.waitFor(this.stepped);
+      fill(queue);
+      return [queue.record()];
+    });
     if (this.height > 2) this.#stepRows(2, this.height - 2);
-    this.queue.waitFor(this.#haloQueue.record());
+    for (const arrival of arrivals) this.queue.waitFor(arrival);
     if (this.height > 0) this.#stepRows(1, 1);
     if (this.height > 1) this.#stepRows(this.height, 1);
     this.stepped = this.queue.record();
@@ -54,12 +61,11 @@ export class Slab {
   }
 }
 
-/** Every rank passes its first row up, and then its last row down. */
+/** A rank trades an edge for a halo row with each of its neighbours, and with both at once. */
 export function stepAmongRanks(world: World, { before: [above], after: [below] }: Part, slab: Slab): void {
-  slab.step((queue) => {
-    world.exchange(queue, slab.row(1), above, slab.row(slab.height + 1), below);
-    world.exchange(queue, slab.row(slab.height), below, slab.row(0), above);
-  });
+  const trade = (rank: number | null, edge: number, halo: number): FillHalo | undefined =>
+    rank === null ? undefined : (queue) => world.exchange(queue, slab.row(edge), rank, slab.row(halo), rank);
+  slab.step(trade(above, 1, 0), trade(below, slab.height, slab.height + 1));
 }
 
 /** Equal for two grids only if all their bits are. */

@@ -18,14 +18,14 @@ const time = await milliseconds(async () => {
   for (let step = 0; step < steps; step++) {
     const [upperEdge, upperStepped] = [upper.row(upper.height), upper.stepped];
     // Events alone keep the devices in step: neither can overwrite an edge before the other has copied it.
-    upper.step((queue) => {
+    upper.step(undefined, (queue) => {
       queue.waitFor(lower.stepped);
       queue.copy(upper.row(upper.height + 1), lower.row(1));
     });
     lower.step((queue) => {
       queue.waitFor(upperStepped);
       queue.copy(lower.row(0), upperEdge);
-    });
+    }, undefined);
   }
   await Promise.all([upper.queue.wait(), lower.queue.wait()]);
 });

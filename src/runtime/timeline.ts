@@ -12,6 +12,11 @@ import { Failure, nextOrder, type Victim } from "./failure.ts";
 import type { Storage } from "./storage.ts";
 import type { QueueTrace } from "./trace.ts";
 
+let marksInFlight = 0;
+
+/** Whether some queue's stream has work, whose threads may want the cores. */
+export const isAnyStreamBusy = (): boolean => marksInFlight > 0;
+
 export interface DeviceStep {
   readonly kind: "device";
   readonly storages: readonly Storage[];
@@ -266,8 +271,10 @@ export class Timeline implements Victim {
     const batch = this.#batch;
     this.#batch = undefined;
     this.#marks++;
+    marksInFlight++;
     this.#stream!.mark(({ time, lines, error }: Outcome) => {
       this.#marks--;
+      marksInFlight--;
       // Without a batch, only the loss of the device can be the cause, and that fails all that is pending.
       if (error) this.#fail(error, batch?.order ?? 0);
       batch?.release();
@@ -279,8 +286,10 @@ export class Timeline implements Victim {
 
   #block(until: () => Promise<void>): void {
     this.#isBlocked = true;
+    // First, so that if it sets a mark, the open batch ends in that one and needs no other.
+    const passed = until();
     this.#flush();
-    until().then(() => {
+    passed.then(() => {
       this.#isBlocked = false;
       while (!this.#isBlocked && this.#backlogHead < this.#backlog.length) {
         const { entry, order } = this.#backlog[this.#backlogHead++];

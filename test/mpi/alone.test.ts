@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { openDevice } from "warpweft";
 import { openWorld } from "warpweft/mpi";
 import { findLauncher } from "../../src/mpi/launcher.ts";
-import { shareOfThreads } from "../../src/mpi/native/host.ts";
+import { shareOfCores } from "../../src/mpi/native/host.ts";
 import { splitShape } from "../../src/mpi/split.ts";
 import { shareHost } from "../../src/runtime/host-share.ts";
 import { openFrom } from "../../src/runtime/open.ts";
@@ -98,7 +98,7 @@ test.each([
 test("ranks divide the processors that they have in common", () => {
   const shares = (masks, quota = Infinity) =>
     masks.map((_, rank) =>
-      shareOfThreads(
+      shareOfCores(
         masks.map((mask) => Uint8Array.from(mask)),
         rank,
         quota,
@@ -118,7 +118,7 @@ test("ranks divide the processors that they have in common", () => {
       [255, 0],
     ]),
   ).toEqual([4, 8, 4]);
-  expect(shares([[3], [3], [3]])).toEqual([1, 1, 1]);
+  expect(shares([[3], [3], [3]])).toEqual([0, 0, 0]);
   expect(shares([[255], [255]], 4)).toEqual([2, 2]);
 });
 

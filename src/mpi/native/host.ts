@@ -72,12 +72,12 @@ export function claimProcessors(
   return maskOf(koffi, 0);
 }
 
-/** This rank's threads: each processor is divided among the ranks that may run on it, and a quota among them all. */
-export function shareOfThreads(masks: readonly Uint8Array[], rankHere: number, quota = cpuQuota()): number {
+/** This rank's whole cores, perhaps none: each processor is divided among the ranks that may run on it, and a quota among them all. */
+export function shareOfCores(masks: readonly Uint8Array[], rankHere: number, quota = cpuQuota()): number {
   const sharers = (processor: number): number =>
     masks.filter((mask) => (mask[processor >> 3] >> (processor & 7)) & 1).length;
   const share = processorsIn(masks[rankHere]).reduce((sum, processor) => sum + 1 / sharers(processor), 0);
   const fair = Math.min(share || availableParallelism() / masks.length, Math.ceil(quota) / masks.length);
   // The sum of thirds may fall just short of a whole number.
-  return Math.max(1, Math.floor(fair + 1e-6));
+  return Math.floor(fair + 1e-6);
 }

@@ -7,7 +7,7 @@ import { loadKoffi } from "../../drivers/native/ffi.ts";
 import { shareHost } from "../../runtime/host-share.ts";
 import type { Launcher } from "../launcher.ts";
 import { type Calls, type Peers, type Place, type Receiving, type Sending, warnOfUnreceived } from "../messages.ts";
-import { claimProcessors, findLauncherProcess, type LauncherProcess, MASK_BYTES, shareOfThreads } from "./host.ts";
+import { claimProcessors, findLauncherProcess, type LauncherProcess, MASK_BYTES, shareOfCores } from "./host.ts";
 import { check, findMpi, handleFrom, integerFrom, type Mpi } from "./library.ts";
 import { Mailbox } from "./mailbox.ts";
 import { nap } from "./pacer.ts";
@@ -33,7 +33,7 @@ class Job implements Peers {
   readonly #mailbox: Mailbox;
   #uncaught: { readonly error: unknown } | undefined;
 
-  constructor(mpi: Mpi, ownsMpi: boolean) {
+  constructor(mpi: Mpi, ownsMpi: boolean, hasOwnCore: boolean) {
     // A communicator of our own keeps our messages apart from those of any other library in the process.
     const communicator = handleFrom(mpi, "make a communicator", (out) => mpi.calls.duplicate(mpi.world, out));
     check(mpi, mpi.calls.setErrorHandler(communicator, mpi.errorsReturn), "set an error handler");
@@ -42,7 +42,7 @@ class Job implements Peers {
     this.#mpi = mpi;
     this.#ownsMpi = ownsMpi;
     this.#wire = new Wire(mpi, communicator);
-    this.#mailbox = new Mailbox(this.#wire, this.rank, this.size);
+    this.#mailbox = new Mailbox(this.#wire, this.rank, this.size, hasOwnCore);
     process.on("uncaughtExceptionMonitor", this.#onUncaught).on("exit", this.#onExit);
   }
 
@@ -123,16 +123,17 @@ function checkSize(mpi: Mpi, { name, size }: Launcher): void {
   );
 }
 
-function shareWithRanksHere(mpi: Mpi, launcher: LauncherProcess | undefined, size: number): void {
+/** This rank's place among those on its host, and its cores. */
+function meetRanksHere(mpi: Mpi, launcher: LauncherProcess | undefined): { turn: number; cores: number } {
   const { calls, byte } = mpi;
   const action = "find the ranks on this host";
   const here = handleFrom(mpi, action, (out) => calls.splitByType(mpi.world, mpi.sharedMemory, 0, mpi.noInfo, out));
   const [turn, count] = [rankIn(mpi, here), sizeOf(mpi, here)];
-  const own = claimProcessors(mpi.koffi, launcher, size, count);
+  const own = claimProcessors(mpi.koffi, launcher, sizeOf(mpi, mpi.world), count);
   const all = new Uint8Array(count * MASK_BYTES);
   check(mpi, calls.allGather(own, MASK_BYTES, byte, all, MASK_BYTES, byte, here), action);
   const masks = Array.from({ length: count }, (_, rank) => all.subarray(rank * MASK_BYTES, (rank + 1) * MASK_BYTES));
-  shareHost({ turn, threads: shareOfThreads(masks, turn) });
+  return { turn, cores: shareOfCores(masks, turn) };
 }
 
 export async function joinJob(launcher: Launcher): Promise<Peers> {
@@ -147,7 +148,7 @@ export async function joinJob(launcher: Launcher): Promise<Peers> {
     integerFrom(mpi, "start", (provided) => mpi.calls.initialise(null, null, THREAD_FUNNELED, provided));
   }
   checkSize(mpi, launcher);
-  const job = new Job(mpi, ownsMpi);
-  shareWithRanksHere(mpi, launcherProcess, job.size);
-  return job;
+  const { turn, cores } = meetRanksHere(mpi, launcherProcess);
+  shareHost({ turn, threads: Math.max(cores, 1) });
+  return new Job(mpi, ownsMpi, cores > 0);
 }

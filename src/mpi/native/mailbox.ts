@@ -57,11 +57,11 @@ export class Mailbox {
   #hasEnded = false;
   #whenAllEnded: (() => void) | undefined;
 
-  constructor(wire: Wire, rank: number, size: number) {
+  constructor(wire: Wire, rank: number, size: number, hasOwnCore: boolean) {
     this.rank = rank;
     this.size = size;
     this.#wire = wire;
-    this.#pacer = new Pacer(this);
+    this.#pacer = new Pacer(this, hasOwnCore);
     wire.onEnvelope = (bytes) => this.#open(readEnvelope(bytes));
     wire.onChunk = () => this.#pacer.expectTransfer();
   }

@@ -2,9 +2,12 @@
  * Waiting for MPI, which has no way to wake a thread and works only while it is asked. The longer nothing has happened,
  * the more rarely it is asked, so that a short wait ends promptly and a long one costs next to nothing.
  */
+import { isAnyStreamBusy } from "../../runtime/timeline.ts";
 
 /** For how long after the last news to ask without a pause. */
 const EAGER_MILLISECONDS = 0.1;
+/** The same for a core that has nothing else to do. */
+const IDLE_MILLISECONDS = 1.5;
 /** The same while a long payload is passing, as some transports move a few kilobytes each time that both sides ask. */
 const TRANSFER_MILLISECONDS = 3;
 const SPIN_MILLISECONDS = 0.02;
@@ -26,12 +29,15 @@ export interface Paced {
 /** It keeps the process alive exactly while something is waited for. */
 export class Pacer {
   readonly #paced: Paced;
+  readonly #hasOwnCore: boolean;
   #lastNews = 0;
   #eagerUntil = 0;
   #isDue = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(paced: Paced) {
+  /** Without `hasOwnCore`, the rank that is waited for may need this very core. */
+  constructor(paced: Paced, hasOwnCore: boolean) {
+    this.#hasOwnCore = hasOwnCore;
     this.#paced = paced;
   }
 
@@ -58,8 +64,8 @@ export class Pacer {
 
   #pause(): number {
     const now = performance.now();
-    if (now < this.#eagerUntil) return 0;
     const waited = now - this.#lastNews;
+    if (now < this.#eagerUntil || (waited < IDLE_MILLISECONDS && this.#hasOwnCore && !isAnyStreamBusy())) return 0;
     const { share, longestMilliseconds } = waited * TIMERS.share < 1 ? NAPS : TIMERS;
     return Math.min(waited * share, longestMilliseconds);
   }
