@@ -1,5 +1,5 @@
 // The processes and processors around this rank. Only Linux tells of them.
-import { readdirSync, readlinkSync } from "node:fs";
+import { fstatSync, readdirSync, readlinkSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import type { Koffi } from "../../drivers/native/ffi.ts";
 import { cpuQuota, readText } from "../../drivers/native/processor.ts";
@@ -11,6 +11,8 @@ const LAUNCHER_PROGRAMS = /\/(mpirun|mpiexec|orterun|orted|prterun|prted?|hydra_
 const BINDING_ARGUMENTS =
   /^--?(bind-to|map-by|cpu-set|cpu-list|cpus-per|rankfile|rf$)|binding_policy|(taskset|numactl|hwloc-bind)$/;
 const BINDING_VARIABLES = /^(OMPI|PRTE)_MCA_.*(binding_policy|mapping_policy|cpu_set|cpu_list|rankfile|rank_file)/;
+
+const FIONREAD = 0x541b;
 
 export interface LauncherProcess {
   readonly id: number;
@@ -28,6 +30,15 @@ export function findLauncherProcess(): LauncherProcess | undefined {
     // There is no /proc, or the ancestors from here on are another user's.
   }
   return undefined;
+}
+
+/** Whether the pipes of standard output and error hold bytes that the launcher has yet to read. */
+export function hasUnreadOutput(koffi: Koffi): boolean {
+  if (process.platform !== "linux") return false;
+  const [control, count] = [koffi.load(null).func("int ioctl(int, unsigned long, ...)"), new Int32Array(1)];
+  return [1, 2].some(
+    (file) => fstatSync(file).isFIFO() && control(file, FIONREAD, "void *", count) === 0 && count[0] > 0,
+  );
 }
 
 function processorsIn(mask: Uint8Array): number[] {

@@ -7,7 +7,14 @@ import { loadKoffi } from "../../drivers/native/ffi.ts";
 import { shareHost } from "../../runtime/host-share.ts";
 import type { Launcher } from "../launcher.ts";
 import { type Calls, type Peers, type Place, type Receiving, type Sending, warnOfUnreceived } from "../messages.ts";
-import { claimProcessors, findLauncherProcess, type LauncherProcess, MASK_BYTES, shareOfCores } from "./host.ts";
+import {
+  claimProcessors,
+  findLauncherProcess,
+  hasUnreadOutput,
+  type LauncherProcess,
+  MASK_BYTES,
+  shareOfCores,
+} from "./host.ts";
 import { check, findMpi, handleFrom, integerFrom, type Mpi } from "./library.ts";
 import { Mailbox } from "./mailbox.ts";
 import { nap } from "./pacer.ts";
@@ -15,7 +22,8 @@ import { Wire } from "./wire.ts";
 
 const THREAD_FUNNELED = 1;
 /** Launchers drop the output that they have not passed on when a job is aborted. */
-const OUTPUT_MILLISECONDS = 100;
+const OUTPUT_MILLISECONDS = 50;
+const MOST_OUTPUT_WAITS = 100;
 /** For a rank to come out of `close` and report an error of its own. */
 const REPORT_MILLISECONDS = 1000;
 
@@ -90,6 +98,7 @@ class Job implements Peers {
       writeSync(2, `Rank ${this.rank} of ${this.size} ends the job with ${cause}\n`);
       const listeners = process.listeners("exit");
       for (const listener of listeners.slice(listeners.indexOf(this.#onExit) + 1)) listener.call(process, code);
+      for (let n = 0; n < MOST_OUTPUT_WAITS && hasUnreadOutput(this.#mpi.koffi); n++) nap(OUTPUT_MILLISECONDS);
     } finally {
       nap(this.#mailbox.announceAbort() ? REPORT_MILLISECONDS : OUTPUT_MILLISECONDS);
       this.#mpi.calls.abort(this.#mpi.world, code);
