@@ -79,7 +79,7 @@ export class Operation extends CheckedTask {
       return work.run(from, to);
     };
     if (pack) pack.enqueueOn(timeline);
-    timeline.enqueue({ kind: "host", storages: storagesOf(source, target), run });
+    timeline.enqueue({ kind: "host", name, storages: storagesOf(source, target), run });
     const point = timeline.point(false);
     if (unpack) unpack.enqueueOn(timeline);
     this.ended = point.reached().then(() => hasRun || work.skip(skipped(name, rank, point.failure?.error)));
