@@ -1,0 +1,206 @@
+// Drives the built playground in Chromium. Build it first.
+import { chromium } from "playwright";
+import { PNG } from "pngjs";
+import { preview } from "vite";
+import { afterAll, afterEach, describe, expect, test } from "vitest";
+import { chromiumOptions } from "../../test/support/find-program.ts";
+import * as references from "./references.ts";
+
+const server = await preview({ preview: { port: 0 }, logLevel: "silent" });
+const bareServer = await preview({ configFile: false, base: "/in/a/folder/", preview: { host: "127.0.0.1", port: 0 } });
+const browser = await chromium.launch(chromiumOptions());
+let page;
+let pageErrors;
+
+afterEach(async () => {
+  await page?.close();
+  expect(pageErrors).toEqual([]);
+});
+
+afterAll(() => Promise.all([browser.close(), server.close(), bareServer.close()]));
+
+/** With reduced motion the canvas keeps the first frame. `saved` is what an earlier visit left. */
+async function open(saved = {}, { from = server, viewport = { width: 1280, height: 900 }, hasClock = false } = {}) {
+  const { origin, href } = new URL(from.resolvedUrls.local[0]);
+  const localStorage = Object.entries(saved).map(([key, value]) => ({ name: `warpweft-playground:${key}`, value }));
+  const storageState = { cookies: [], origins: [{ origin, localStorage }] };
+  page = await browser.newPage({ reducedMotion: "reduce", viewport, storageState });
+  pageErrors = [];
+  page.on("pageerror", (error) => pageErrors.push(error));
+  page.setDefaultTimeout(90_000);
+  if (hasClock) await page.clock.install();
+  await page.goto(href);
+}
+
+const shows = (id, pattern) => expect.poll(() => page.textContent(`#${id}`)).toMatch(pattern);
+const programText = async () => (await page.locator("#editor .cm-line").allTextContents()).join("\n");
+
+async function runText(text) {
+  await page.focus("#editor .cm-content");
+  await page.keyboard.press("ControlOrMeta+a");
+  await page.keyboard.insertText(text);
+  await page.keyboard.press("ControlOrMeta+Enter");
+}
+
+async function canvas() {
+  await expect
+    .poll(async () => (await page.textContent("#ticker")) + (await page.textContent("#problem-message")))
+    .toMatch(/frame 0/);
+  const url = await page.$eval("canvas", (element) => element.toDataURL());
+  return PNG.sync.read(Buffer.from(url.split(",")[1], "base64"));
+}
+
+/** Its statement is on line 6, and its frames launch on line 11. */
+const program = (statement, launch = "queue.launch(paint, { elements: pixels.shape }, pixels)") =>
+  `import { kernel, type Queue, transform, view } from "warpweft";
+function twice(n: number): number {
+  return 2 * n; }
+export const paint = kernel([view("u32", 2)],
+  (acc, pixels) => { for (const [y, x] of acc.elements(pixels.shape)) {
+    ${statement}
+  } },
+  { name: "paint", float: "f32", uses: () => ({ twice }) });
+export default (queue: Queue, pixels) => {
+  return (frame: number) => {
+    ${launch};
+  };
+};`;
+
+const GREEN = program("pixels[y][x] = twice(0x4000);");
+
+function photo(width, height) {
+  const png = new PNG({ width, height });
+  png.data = png.data.map((_, n) => (n % 4 === 3 ? 255 : (((n >> 5) * 7 + (n % 4) * 50) % 90) + ((n * n) % 11)));
+  return png;
+}
+
+async function expectPixels(reference, allowed, picture) {
+  const { width, height, data } = await canvas();
+  expect(references.shareThatDiffers(data, reference(width, height, picture))).toBeLessThanOrEqual(allowed);
+}
+
+describe.each(["wasm"])("on %s", (device) => {
+  // In f32 some points at the set's edge escape at another step, and a star may fall on the next pixel.
+  test("every sample draws what plain JavaScript does", async () => {
+    await open({ device });
+    await expectPixels(references.mandelbrot, 0.005);
+    expect(await page.evaluate(() => crossOriginIsolated)).toBe(true);
+    expect(await page.textContent("#device-label")).toBe(device);
+    await page.getByLabel("Heat").check();
+    await expectPixels(references.heat, 0);
+    await page.getByLabel("N-body").check();
+    await expectPixels(references.nbody, 0.0001);
+
+    await page.getByLabel("Edges").check();
+    await canvas();
+    const picture = photo(90, 140);
+    await page.setInputFiles("#picker", { name: "a.png", mimeType: "image/png", buffer: PNG.sync.write(picture) });
+    await shows("ticker", /^90 × 140/);
+    await expectPixels(references.edges, 0, picture.data);
+    await shows("method", /100% of the first frame's pixels agree/);
+  });
+});
+
+test("on a host that sends no headers it animates on one thread, and fits a phone", async () => {
+  await open({ sample: "heat" }, { from: bareServer, viewport: { width: 360, height: 700 } });
+  await expectPixels(references.heat, 0);
+  await shows("device-name", /not cross-origin isolated/);
+  const first = await canvas();
+  await page.getByRole("button", { name: "Play" }).click();
+  await shows("ticker", /frame [1-9]/);
+  const later = await page.$eval("canvas", (element) => element.toDataURL());
+  expect(PNG.sync.read(Buffer.from(later.split(",")[1], "base64")).data.equals(first.data)).toBe(false);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+});
+
+test("the keyboard reaches the devices and the code, and an absent device says why", async () => {
+  await open({ "draft:mandelbrot": GREEN, device: "webgpu" });
+  await shows("absent", /^No webgpu: .{20}/);
+  await canvas();
+  await page.getByLabel("wasm").focus();
+  await page.keyboard.press("ArrowRight");
+  await shows("device-label", /debug/);
+  const { width, data } = await canvas();
+  expect([width, ...data.subarray(-4)]).toEqual([72, 0, 128, 0, 255]);
+
+  await shows("code", /__global__/);
+  await page.focus("#editor .cm-content");
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("ArrowLeft");
+  expect(await page.getByRole("tab", { selected: true }).textContent()).toBe("C");
+  await shows("code", /---- paint ----(?!.*__global__).*typedef/);
+});
+
+test("plain JavaScript runs the edited text, or says why it cannot", async () => {
+  // Of these, f32 cannot hold the odd numbers.
+  await open({ "draft:mandelbrot": program("pixels[y][x] = ((2 ** 24 + (x & 1) * 1.25 * 0.8) | 0) % 2 * 99;") });
+  await shows("method", /50% of the first frame's pixels agree/);
+  for (const id of ["device-time", "plain-time"]) await shows(id, /^[\d.]+ ms$/);
+  await runText(program("pixels[y][x] = acc.popcount(x);"));
+  await shows("method", /cannot run this program: it has no acc.popcount/);
+  expect(await page.isHidden("#problem")).toBe(true);
+});
+
+test("errors are marked at their place", async () => {
+  await open({ "draft:mandelbrot": GREEN });
+  await canvas();
+  for (const [text, title, line, marked] of [
+    [program("pixels[y][x] = 1 +* 2;"), /^SyntaxError/, 6, "pixels[y][x] = 1 +* 2;"],
+    [GREEN.replace("transform", "nothing").concat("nothing;"), /^SyntaxError/, 1],
+    [program("const n: number = x; pixels[y][x] = n + stray;"), /^CompileError/, 6, "stray"],
+    [GREEN.replace("2 * n;", "2 * stray;"), /^CompileError/, 3, "stray"],
+    [program("pixels[y][x] = pixels[y][x + 1];"), /^KernelError: index-out-of-bounds/, 6, "pixels[y][x + 1]"],
+    [program("", "queue.launch(paint, { elements: 1 })"), /^UsageError/, 11],
+    [program("", 'queue.device.alloc("f64", [2 ** 20, 2 ** 20])'), /^DeviceError: out-of-memory/, 11],
+    [program("", "transform(queue, pixels, (p) => p + stray, pixels)"), /^CompileError/, 11, "stray"],
+  ]) {
+    await runText(text);
+    await shows("problem-title", title);
+    expect(await page.textContent("#problem-line"), text).toBe(`Line ${line}`);
+    const underlined = (await page.locator(".cm-lintRange-error").allTextContents()).join("");
+    expect(underlined).toBe(marked ?? text.split("\n")[line - 1].trim());
+  }
+});
+
+test("an endless kernel is stopped, and its text outlasts a reload without running", async () => {
+  await open({ "draft:mandelbrot": GREEN }, { hasClock: true });
+  await canvas();
+  const endless = program("while (pixels[y][x] !== 1) pixels[y][x] += 2;");
+  await runText(endless);
+  await shows("device-name", /WebAssembly/);
+  await page.clock.runFor(16_000);
+  await shows("problem-message", /no answer for 15 seconds/);
+  await expect.poll(() => page.workers().length).toBe(0);
+
+  await page.reload();
+  await shows("ticker", /Press Run/);
+  expect(await programText()).toBe(endless);
+  await page.getByRole("button", { name: "Reset" }).click();
+  await shows("ticker", /frame 0/);
+  await page.getByRole("button", { name: "Stop" }).click();
+  await page.focus("#editor .cm-content");
+  await page.keyboard.press("ControlOrMeta+z");
+  expect(await programText()).toBe(endless);
+});
+
+test("a picture dropped on the editor is filtered and not pasted, and another file is refused", async () => {
+  await open({ "draft:mandelbrot": GREEN });
+  await canvas();
+  const drop = async (name, bytes) => {
+    const dataTransfer = await page.evaluateHandle(
+      ([name, bytes]) => {
+        const transfer = new DataTransfer();
+        transfer.items.add(new File([Uint8Array.from(bytes)], name));
+        return transfer;
+      },
+      [name, [...bytes]],
+    );
+    await page.dispatchEvent("#editor .cm-content", "drop", { dataTransfer });
+  };
+  await drop("notes.txt", Buffer.from("some words"));
+  await shows("problem-message", /cannot read notes.txt as a picture/);
+  expect(await programText()).toBe(GREEN);
+  await drop("strip.png", PNG.sync.write(photo(1536, 4)));
+  await shows("ticker", /^768 × 2 /);
+  expect(await page.getByLabel("Edges").isChecked()).toBe(true);
+});
