@@ -8,6 +8,7 @@ declare -A DEBIAN=(
   [compilers]="git gcc g++ libc6-dev libgomp1 clang-19 libclang-rt-19-dev"
   [chromium]="chromium"
   [mpi]="openmpi-bin mpich"
+  [numpy]="python3-numpy"
   [opencl]="ocl-icd-libopencl1 pocl-opencl-icd oclgrind opencl-c-headers"
 )
 

@@ -3,7 +3,7 @@ import { decodeNpy, encodeNpy } from "warpweft/npy";
 
 declare const bytes: Uint8Array;
 
-export const matrix: View<"f32", 2> = decodeNpy(bytes, { type: "f32" });
+export const floats: View<"f32"> = decodeNpy(bytes, { type: "f32" });
 export const any: View = decodeNpy(bytes.buffer);
 // @ts-expect-error Only the option tells what a file holds.
 export const guessed: View<"f32"> = decodeNpy(bytes);

@@ -5,16 +5,16 @@ import { type Frame, type Picture, type Reply, type Request, type Service, TARGE
 import { plainLibrary, plainQueue } from "./plain.ts";
 import { plainLoops } from "./plain-loops.ts";
 import { problemOf } from "./problems.ts";
-import { type Exports, load, parseScript, type Script, stripTypes } from "./program.ts";
+import { type Exports, load, parseScript, type Script } from "./program.ts";
 
 const IN_BROWSERS = ["wasm", "webgpu", "debug"];
 
 let programText = "";
 let drawFrame: (frame: number) => Promise<Frame>;
 
-function scriptOf(text: string): Script {
+function scriptOf(text: string): Promise<Script> {
   programText = text;
-  return parseScript(stripTypes(text));
+  return parseScript(text);
 }
 
 async function setUp({ default: start }: Exports, queue: Queue, { shape, pixels: given }: Picture): Promise<void> {
@@ -56,18 +56,18 @@ const service: Service = {
     });
   },
   async generate(text) {
-    const exports = await load(scriptOf(text), warpweft);
+    const exports = await load(await scriptOf(text), warpweft);
     const entries = await Promise.all(TARGETS.map(async (target) => [target, await listing(exports, target)]));
     return Object.fromEntries(entries);
   },
   async start(text, picture, backend) {
-    const exports = await load(scriptOf(text), warpweft);
+    const exports = await load(await scriptOf(text), warpweft);
     const device = await warpweft.openDevice(backend);
     await setUp(exports, device.createQueue(), picture);
     return device.name;
   },
   async startPlain(text, picture) {
-    const script = scriptOf(text);
+    const script = await scriptOf(text);
     await setUp(await load(script, plainLibrary, plainLoops(script)), plainQueue as unknown as Queue, picture);
   },
   draw: (frame) => drawFrame(frame),

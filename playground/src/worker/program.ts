@@ -1,5 +1,5 @@
 // Turns the editor's TypeScript into a loaded module. Every step keeps each line where it was.
-import { type AnyNode, type Program, parse } from "acorn";
+import { type AnyNode, type Options, Parser, type Program } from "acorn";
 import { transform } from "sucrase";
 
 export interface Edit {
@@ -22,10 +22,18 @@ export function stripTypes(text: string): string {
   return transform(text, { transforms: ["typescript"], disableESTransforms: true }).code;
 }
 
-export const parseScript = (code: string): Script => ({
-  code,
-  tree: parse(code, { ecmaVersion: "latest", sourceType: "module", locations: true }),
-});
+export async function parseScript(text: string): Promise<Script> {
+  const options: Options = { ecmaVersion: "latest", sourceType: "module", locations: true };
+  try {
+    const code = stripTypes(text);
+    return { code, tree: Parser.parse(code, options) };
+  } catch (error) {
+    // Sucrase blames an arrow function's head for any mistake in its body, so a slower parser is asked where it is.
+    const { tsPlugin } = await import("@sveltejs/acorn-typescript");
+    Parser.extend(tsPlugin()).parse(text, options);
+    throw error;
+  }
+}
 
 /** An error in the form of the parsers' own. */
 const errorAt = (node: AnyNode, message: string): Error =>
