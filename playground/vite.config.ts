@@ -8,7 +8,7 @@ export default defineConfig({
   // The built package, so that only its public API is in reach.
   resolve: { alias: { warpweft: fileURLToPath(new URL("../dist/index.js", import.meta.url)) } },
   worker: { format: "es" },
-  build: { chunkSizeWarningLimit: 1000, reportCompressedSize: false },
+  build: { chunkSizeWarningLimit: 1000, rolldownOptions: { checks: { bundlerTimings: false } } },
   preview: { host: "127.0.0.1", headers: ISOLATING_HEADERS },
   test: { bail: 1, testTimeout: 180_000, hookTimeout: 180_000, expect: { poll: { timeout: 90_000 } } },
 });

@@ -8,7 +8,10 @@ import * as references from "./references.ts";
 
 const server = await preview({ preview: { port: 0 }, logLevel: "silent" });
 const bareServer = await preview({ configFile: false, base: "/in/a/folder/", preview: { host: "127.0.0.1", port: 0 } });
-const browser = await chromium.launch(chromiumOptions());
+const options = chromiumOptions();
+const browser = await chromium.launch(options);
+// The flag allows Chromium's software adapter.
+const gpuBrowser = await chromium.launch({ ...options, args: [...options.args, "--enable-unsafe-webgpu"] });
 let page;
 let pageErrors;
 
@@ -17,14 +20,14 @@ afterEach(async () => {
   expect(pageErrors).toEqual([]);
 });
 
-afterAll(() => Promise.all([browser.close(), server.close(), bareServer.close()]));
+afterAll(() => Promise.all([browser, gpuBrowser, server, bareServer].map((one) => one.close())));
 
 /** With reduced motion the canvas keeps the first frame. `saved` is what an earlier visit left. */
-async function open(saved = {}, { from = server, viewport = { width: 1280, height: 900 }, hasClock = false } = {}) {
+async function open(saved = {}, { on = browser, from = server, width = 1280, hasClock = false } = {}) {
   const { origin, href } = new URL(from.resolvedUrls.local[0]);
   const localStorage = Object.entries(saved).map(([key, value]) => ({ name: `warpweft-playground:${key}`, value }));
   const storageState = { cookies: [], origins: [{ origin, localStorage }] };
-  page = await browser.newPage({ reducedMotion: "reduce", viewport, storageState });
+  page = await on.newPage({ reducedMotion: "reduce", viewport: { width, height: 900 }, storageState });
   pageErrors = [];
   page.on("pageerror", (error) => pageErrors.push(error));
   page.setDefaultTimeout(90_000);
@@ -66,6 +69,7 @@ export default (queue: Queue, pixels) => {
   };
 };`;
 
+const ENDLESS = program("while (pixels[y][x] !== 1) pixels[y][x] += 2;");
 const GREEN = program("pixels[y][x] = twice(0x4000);");
 
 function photo(width, height) {
@@ -74,15 +78,20 @@ function photo(width, height) {
   return png;
 }
 
+const expected = new Map();
+
+/** It stops the run, whose race with plain JavaScript would only take time. */
 async function expectPixels(reference, allowed, picture) {
   const { width, height, data } = await canvas();
-  expect(references.shareThatDiffers(data, reference(width, height, picture))).toBeLessThanOrEqual(allowed);
+  await page.getByRole("button", { name: "Stop" }).click();
+  if (!expected.has(reference)) expected.set(reference, reference(width, height, picture));
+  expect(references.shareThatDiffers(data, expected.get(reference))).toBeLessThanOrEqual(allowed);
 }
 
-describe.each(["wasm"])("on %s", (device) => {
+describe.each(["wasm", "webgpu"])("on %s", (device) => {
   // In f32 some points at the set's edge escape at another step, and a star may fall on the next pixel.
   test("every sample draws what plain JavaScript does", async () => {
-    await open({ device });
+    await open({ device }, { on: gpuBrowser });
     await expectPixels(references.mandelbrot, 0.005);
     expect(await page.evaluate(() => crossOriginIsolated)).toBe(true);
     expect(await page.textContent("#device-label")).toBe(device);
@@ -91,25 +100,39 @@ describe.each(["wasm"])("on %s", (device) => {
     await page.getByLabel("N-body").check();
     await expectPixels(references.nbody, 0.0001);
 
-    await page.getByLabel("Edges").check();
-    await canvas();
     const picture = photo(90, 140);
     await page.setInputFiles("#picker", { name: "a.png", mimeType: "image/png", buffer: PNG.sync.write(picture) });
     await shows("ticker", /^90 × 140/);
-    await expectPixels(references.edges, 0, picture.data);
     await shows("method", /100% of the first frame's pixels agree/);
+    await expectPixels(references.edges, 0, picture.data);
   });
 });
 
+test("webgpu marks an expression that needs f64, and is never given an endless kernel", async () => {
+  const text = program("pixels[y][x] = acc.f64(x) * 0.1;");
+  await open({ "draft:mandelbrot": text, device: "webgpu" }, { on: gpuBrowser, hasClock: true });
+  await shows("problem-title", /^DeviceError: missing-feature/);
+  expect(await page.textContent("#problem-line")).toBe("Line 6");
+  await runText(ENDLESS);
+  await shows("code", /__global__/);
+  await page.clock.runFor(16_000);
+  await shows("problem-message", /no answer/);
+  expect(await page.textContent("#device-name")).toBe("");
+  await runText(GREEN);
+  expect([...(await canvas()).data.subarray(-4)]).toEqual([0, 128, 0, 255]);
+});
+
 test("on a host that sends no headers it animates on one thread, and fits a phone", async () => {
-  await open({ sample: "heat" }, { from: bareServer, viewport: { width: 360, height: 700 } });
-  await expectPixels(references.heat, 0);
+  await open({ "draft:mandelbrot": program("pixels[y][x] += 1;") }, { from: bareServer, width: 360 });
+  expect([...(await canvas()).data.subarray(-4)]).toEqual([1, 0, 0, 255]);
   await shows("device-name", /not cross-origin isolated/);
-  const first = await canvas();
   await page.getByRole("button", { name: "Play" }).click();
   await shows("ticker", /frame [1-9]/);
-  const later = await page.$eval("canvas", (element) => element.toDataURL());
-  expect(PNG.sync.read(Buffer.from(later.split(",")[1], "base64")).data.equals(first.data)).toBe(false);
+  const [ticker, red] = await page.$eval("canvas", (element) => [
+    document.getElementById("ticker").textContent,
+    element.getContext("2d").getImageData(0, 0, 1, 1).data[0],
+  ]);
+  expect(red).toBe((Number(/frame (\d+)/.exec(ticker)[1]) + 1) % 256);
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
 });
 
@@ -129,6 +152,8 @@ test("the keyboard reaches the devices and the code, and an absent device says w
   await page.keyboard.press("ArrowLeft");
   expect(await page.getByRole("tab", { selected: true }).textContent()).toBe("C");
   await shows("code", /---- paint ----(?!.*__global__).*typedef/);
+  await page.keyboard.press("ArrowLeft");
+  await shows("code", /@group|@compute/);
 });
 
 test("plain JavaScript runs the edited text, or says why it cannot", async () => {
@@ -141,14 +166,19 @@ test("plain JavaScript runs the edited text, or says why it cannot", async () =>
   expect(await page.isHidden("#problem")).toBe(true);
 });
 
+/** A page that runs nothing until it is asked to. */
+async function openIdle(options) {
+  await open({ "draft:mandelbrot": GREEN, unfinished: "yes" }, options);
+  await shows("ticker", /Press Run/);
+}
+
 test("errors are marked at their place", async () => {
-  await open({ "draft:mandelbrot": GREEN });
-  await canvas();
+  await openIdle();
   for (const [text, title, line, marked] of [
     [program("pixels[y][x] = 1 +* 2;"), /^SyntaxError/, 6, "pixels[y][x] = 1 +* 2;"],
     [GREEN.replace("transform", "nothing").concat("nothing;"), /^SyntaxError/, 1],
     [program("const n: number = x; pixels[y][x] = n + stray;"), /^CompileError/, 6, "stray"],
-    [GREEN.replace("2 * n;", "2 * stray;"), /^CompileError/, 3, "stray"],
+    [GREEN.replace("2 * n;", "2 * stray;"), /^CompileError/, 3, "stray" + "twice(0x4000)"],
     [program("pixels[y][x] = pixels[y][x + 1];"), /^KernelError: index-out-of-bounds/, 6, "pixels[y][x + 1]"],
     [program("", "queue.launch(paint, { elements: 1 })"), /^UsageError/, 11],
     [program("", 'queue.device.alloc("f64", [2 ** 20, 2 ** 20])'), /^DeviceError: out-of-memory/, 11],
@@ -165,8 +195,7 @@ test("errors are marked at their place", async () => {
 test("an endless kernel is stopped, and its text outlasts a reload without running", async () => {
   await open({ "draft:mandelbrot": GREEN }, { hasClock: true });
   await canvas();
-  const endless = program("while (pixels[y][x] !== 1) pixels[y][x] += 2;");
-  await runText(endless);
+  await runText(ENDLESS);
   await shows("device-name", /WebAssembly/);
   await page.clock.runFor(16_000);
   await shows("problem-message", /no answer for 15 seconds/);
@@ -174,18 +203,17 @@ test("an endless kernel is stopped, and its text outlasts a reload without runni
 
   await page.reload();
   await shows("ticker", /Press Run/);
-  expect(await programText()).toBe(endless);
+  expect(await programText()).toBe(ENDLESS);
   await page.getByRole("button", { name: "Reset" }).click();
   await shows("ticker", /frame 0/);
   await page.getByRole("button", { name: "Stop" }).click();
   await page.focus("#editor .cm-content");
   await page.keyboard.press("ControlOrMeta+z");
-  expect(await programText()).toBe(endless);
+  expect(await programText()).toBe(ENDLESS);
 });
 
 test("a picture dropped on the editor is filtered and not pasted, and another file is refused", async () => {
-  await open({ "draft:mandelbrot": GREEN });
-  await canvas();
+  await openIdle();
   const drop = async (name, bytes) => {
     const dataTransfer = await page.evaluateHandle(
       ([name, bytes]) => {

@@ -72,8 +72,8 @@ export function edges(width, height, picture) {
 
 /** The share of the pixels in which a channel is more than two levels off. */
 export function shareThatDiffers(a, b) {
+  const isOff = (n) => !(Math.abs(a[n] - b[n]) <= 2);
   let count = 0;
-  for (let n = 0; n < b.length; n += 4)
-    count += Number([0, 1, 2, 3].some((c) => !(Math.abs(a[n + c] - b[n + c]) <= 2)));
+  for (let n = 0; n < b.length; n += 4) if (isOff(n) || isOff(n + 1) || isOff(n + 2) || isOff(n + 3)) count++;
   return count / (b.length / 4);
 }
