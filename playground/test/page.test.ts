@@ -31,7 +31,8 @@ async function open(saved = {}, { on = browser, from = server, width = 1280, has
   pageErrors = [];
   page.on("pageerror", (error) => pageErrors.push(error));
   page.setDefaultTimeout(90_000);
-  if (hasClock) await page.clock.install();
+  // Time then passes only when a test says so.
+  if (hasClock) await page.clock.pauseAt(Date.now() + 3_600_000);
   await page.goto(href);
 }
 
@@ -193,8 +194,8 @@ test("errors are marked at their place", async () => {
 });
 
 test("an endless kernel is stopped, and its text outlasts a reload without running", async () => {
-  await open({ "draft:mandelbrot": GREEN }, { hasClock: true });
-  await canvas();
+  await openIdle({ hasClock: true });
+  await page.evaluate(() => localStorage.clear());
   await runText(ENDLESS);
   await shows("device-name", /WebAssembly/);
   await page.clock.runFor(16_000);

@@ -25,6 +25,8 @@ export function showCode(code: Record<Target, string> | string): void {
   select(selected);
 }
 
+export const hasCode = (): boolean => typeof shown !== "string";
+
 byId("enlarge").addEventListener("click", () => {
   setText("enlarge", document.querySelector("main")!.classList.toggle("reading") ? "Shrink" : "Enlarge");
 });

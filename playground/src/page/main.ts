@@ -4,7 +4,7 @@ import edges from "../samples/edges.ts?raw";
 import heat from "../samples/heat.ts?raw";
 import mandelbrot from "../samples/mandelbrot.ts?raw";
 import nbody from "../samples/nbody.ts?raw";
-import { showCode } from "./code-tabs.ts";
+import { hasCode, showCode } from "./code-tabs.ts";
 import { ProgramEditor } from "./editors.ts";
 import { byId, chosenIn, radio, setText } from "./elements.ts";
 import { drawLandscape, fitted, readPicture } from "./pictures.ts";
@@ -142,6 +142,7 @@ function listen(): void {
   byId("stop").addEventListener("click", () => {
     latest.abort();
     showState("Stopped", false);
+    if (!hasCode()) showCode("Stopped.");
   });
   byId("pause").addEventListener("click", () => pause(!isPaused));
   byId("reset").addEventListener("click", () => {
