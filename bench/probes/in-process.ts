@@ -77,8 +77,13 @@ async function footprint(queue: Queue, quick: boolean): Promise<Figures> {
     sort(queue, keys);
     await queue.wait();
   };
-  // This compiles the same code, whose memory is no scratch, and puts the scratch of a quarter into the peak.
+  // This compiles the same code, whose memory is no scratch. Once its own scratch has been given back, a buffer takes
+  // that place, so that all of the next call's scratch adds to the peak.
   await sorted(b.subView(0, n / 4));
+  await sleep(quick ? 0 : 600);
+  const filler = queue.device.alloc("f32", n / 4);
+  queue.fill(filler, 1);
+  await queue.wait();
   const scratch = await peakGrowth(() => sorted(a));
   const descents = map(
     stencil((u) => (u.at(0) > u.at(1) ? 1 : 0), { border: "clamp" }),
@@ -86,7 +91,8 @@ async function footprint(queue: Queue, quick: boolean): Promise<Figures> {
   );
   strictEqual(await reduce(queue, descents, (p, q) => p + q, 0), 0);
   strictEqual(await sum(queue, a), 6 * n);
-  return { overhead, sortCopies: scratch / (3 * n) };
+  filler.dispose();
+  return { overhead, sortCopies: scratch / (4 * n) };
 }
 
 async function tenfold(queue: Queue, quick: boolean): Promise<Figures> {

@@ -10,6 +10,36 @@ type Origin = MemoryKind | "host" | "wrapped";
 const forgotten = new FinalizationRegistry<{ resources: Resources; memory: Memory }>(({ resources, memory }) => {
   if (!resources.released) resources.driver.free(memory);
 });
+
+/**
+ * V8 keeps whatever has been registered until its next full collection, by which a loop of short-lived buffers would
+ * grow the heap by tens of megabytes. So small ones are registered only if they outlive the turn, or many others.
+ */
+const unregistered = new Map<Storage, Memory>();
+const MOST_UNREGISTERED = 64;
+const SMALL_BYTES = 2 ** 20;
+let isRegistrationDue = false;
+
+function registerAll(): void {
+  for (const [storage, memory] of unregistered) {
+    forgotten.register(storage, { resources: storage.context!.resources, memory }, storage);
+  }
+  unregistered.clear();
+}
+
+function freeWhenForgotten(storage: Storage, memory: Memory): void {
+  unregistered.set(storage, memory);
+  if (storage.bytes > SMALL_BYTES || unregistered.size > MOST_UNREGISTERED) {
+    registerAll();
+  } else if (!isRegistrationDue) {
+    isRegistrationDue = true;
+    queueMicrotask(() => {
+      isRegistrationDue = false;
+      registerAll();
+    });
+  }
+}
+
 const hostStorages = new WeakMap<ArrayBufferLike, Storage>();
 /** A buffer that JavaScript has seen keeps the memory behind it alive. */
 const keptAlive = new WeakMap<object, Storage>();
@@ -33,9 +63,7 @@ export class Storage {
     this.#memory = memory;
     this.#exposed = origin === "host";
     // Registering collected memory would keep it until the event loop turns, which a long loop never lets it do.
-    if (context && origin !== "wrapped" && !memory.collected) {
-      forgotten.register(this, { resources: context.resources, memory }, this);
-    }
+    if (context && origin !== "wrapped" && !memory.collected) freeWhenForgotten(this, memory);
   }
 
   /** The one storage of a host array's whole buffer. */
@@ -141,7 +169,7 @@ export class Storage {
     const { driver, released } = this.context!.resources;
     const memory = this.#memory!;
     this.#memory = this.#loan = undefined;
-    if (!memory.collected) forgotten.unregister(this);
+    if (!memory.collected && !unregistered.delete(this)) forgotten.unregister(this);
     if (!released) driver.free(memory);
   }
 }
