@@ -1,5 +1,6 @@
 // Which bin of a histogram a value falls in. Every device gives the same answer: one that cannot work it out in `f64`
 // searches the least value of each bin, which the host has worked out.
+import { ARRAY_CLASSES } from "../core/array-classes.ts";
 import { INTEGER_RANGES, isBigint, type Type } from "../language/scalars.ts";
 import type { Queue, View } from "../runtime/api.ts";
 import type { GeneratedKernel } from "./generated-kernel.ts";
@@ -83,16 +84,14 @@ function edgesOfBigints({ count, min, max }: Bins): bigint[] {
   return [...edges, (high >> highShift) + 1n];
 }
 
-const EDGE_ARRAYS = { i32: Int32Array, u32: Uint32Array, i64: BigInt64Array, u64: BigUint64Array };
-
 function bySearch(queue: Queue, type: Type, bins: Bins, take: TakeScratch): (kernel: GeneratedKernel) => string {
-  const placeType = (type === "f32" ? "i32" : type) as keyof typeof EDGE_ARRAYS;
+  const placeType = (type === "f32" ? "i32" : type) as keyof typeof INTEGER_RANGES;
   const [low, high] = INTEGER_RANGES[placeType].map(BigInt);
   const all = isBigint(type) ? edgesOfBigints(bins) : edgesOfNumbers(type, bins);
   // Bins that start past the type's last value are left out, as is the end if it lies there.
   const reached = all.filter((edge) => edge <= high).map((edge) => (edge < low ? low : edge));
   const edges = take(placeType, [reached.length]);
-  const array = new EDGE_ARRAYS[placeType](reached.length);
+  const array = new ARRAY_CLASSES[placeType](reached.length);
   for (const [n, edge] of reached.entries()) array[n] = isBigint(type) ? edge : Number(edge);
   queue.copy(edges as unknown as View<"i32">, array as Int32Array);
   return (kernel) => `  const edges = ${kernel.view(edges, false)};

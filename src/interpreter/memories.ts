@@ -1,3 +1,4 @@
+import { ARRAY_CLASSES } from "../core/array-classes.ts";
 import { SCALAR_SIZES, type ScalarType, sizeOf } from "../core/element-types.ts";
 import { decodeHalf, encodeHalf } from "../core/half.ts";
 import type { ArgumentMemory, ArrayMemory, Memory, TableMemory } from "../ir/nodes.ts";
@@ -55,16 +56,6 @@ export function writeScalar(data: DataView, address: number, type: ScalarType, f
   else data.setInt8(address, words[thread]);
 }
 
-const TABLE_ARRAYS = {
-  bool: Uint8Array,
-  i32: Int32Array,
-  u32: Uint32Array,
-  f32: Float32Array,
-  i64: BigInt64Array,
-  u64: BigUint64Array,
-  f64: Float64Array,
-};
-
 const bytesOf = ({ shape, element }: ArrayMemory | TableMemory): number =>
   shape.reduce((bytes, extent) => bytes * extent, sizeOf(element));
 
@@ -91,7 +82,7 @@ export class Memories {
     );
     if (memory.space === "local") binding.threadPitch = bytesOf(memory);
     if (memory.space === "table") {
-      binding.data = new DataView(new TABLE_ARRAYS[memory.element](memory.values as never[]).buffer);
+      binding.data = new DataView(new ARRAY_CLASSES[memory.element](memory.values).buffer);
     }
     return binding;
   }

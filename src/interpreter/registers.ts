@@ -1,17 +1,8 @@
+import { ARRAY_CLASSES } from "../core/array-classes.ts";
 import type { Site } from "../core/source.ts";
 import type { Operand, Scalar, Type, Variable } from "../ir/nodes.ts";
 import { bitsOf } from "../ir/types.ts";
 import type { Step } from "./machine.ts";
-
-const ARRAYS = {
-  bool: Int32Array,
-  i32: Int32Array,
-  u32: Uint32Array,
-  f32: Float32Array,
-  i64: BigInt64Array,
-  u64: BigUint64Array,
-  f64: Float64Array,
-};
 
 export const isInteger32 = (type: Type): boolean => type === "i32" || type === "u32";
 
@@ -39,7 +30,7 @@ export class Register {
   readonly origins: (Site | undefined)[];
 
   constructor(type: Type, size: number, clean: Clean | undefined) {
-    const array = new ARRAYS[type](size);
+    const array = new ARRAY_CLASSES[type === "bool" ? "i32" : type](size);
     this.type = type;
     this.wide = bitsOf(type) === 64;
     this.values = array as Record<number, number>;

@@ -1,4 +1,6 @@
 // The arithmetic of allReduce. MPI's own has no f16, and leaves open what min and max make of NaN and -0.
+
+import { ARRAY_CLASSES } from "../core/array-classes.ts";
 import {
   complex64,
   complex128,
@@ -11,7 +13,6 @@ import {
 import { UsageError } from "../core/errors.ts";
 import { decodeHalf, encodeHalf } from "../core/half.ts";
 import { show } from "../core/shapes.ts";
-import { ARRAY_CLASSES } from "../runtime/typed-arrays.ts";
 import type { Reduction } from "./api.ts";
 import { type Bytes, inSlices } from "./bytes.ts";
 

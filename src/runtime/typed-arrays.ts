@@ -1,23 +1,9 @@
+import type { Arrays, TypedArray } from "../core/array-classes.ts";
 import type { ScalarType, StructType, Value } from "../core/element-types.ts";
 import { UsageError } from "../core/errors.ts";
 import { show } from "../core/shapes.ts";
 
-interface Arrays<Memory extends ArrayBufferLike = ArrayBufferLike> {
-  i8: Int8Array<Memory>;
-  u8: Uint8Array<Memory>;
-  u8clamped: Uint8ClampedArray<Memory>;
-  i16: Int16Array<Memory>;
-  u16: Uint16Array<Memory>;
-  i32: Int32Array<Memory>;
-  u32: Uint32Array<Memory>;
-  f32: Float32Array<Memory>;
-  i64: BigInt64Array<Memory>;
-  u64: BigUint64Array<Memory>;
-  f64: Float64Array<Memory>;
-}
-
-/** Any typed array, a Node `Buffer` included. */
-export type TypedArray = Arrays[keyof Arrays];
+export type { TypedArray };
 
 /** The element type of a typed array. */
 export type ElementTypeOf<A extends TypedArray> = {
@@ -34,24 +20,6 @@ export type HostArray<T> = T extends keyof Arrays ? Arrays[T] : T extends "f16" 
 export type ReadResult<T> = T extends StructType
   ? Value<T>[]
   : Arrays<ArrayBuffer>[T extends keyof Arrays ? T : T extends "f16" ? "f32" : "u8"];
-
-type ArrayClass = new (buffer: ArrayBufferLike, byteOffset?: number, length?: number) => TypedArray;
-
-export const ARRAY_CLASSES: Readonly<Record<ScalarType, ArrayClass>> = {
-  i8: Int8Array,
-  u8: Uint8Array,
-  u8clamped: Uint8ClampedArray,
-  i16: Int16Array,
-  u16: Uint16Array,
-  i32: Int32Array,
-  u32: Uint32Array,
-  f32: Float32Array,
-  i64: BigInt64Array,
-  u64: BigUint64Array,
-  f64: Float64Array,
-  bool: Uint8Array,
-  f16: Uint16Array,
-};
 
 // By name, since `instanceof` fails for arrays from another realm, as under Jest.
 const TYPES_BY_TAG: Readonly<Record<string, ScalarType>> = {

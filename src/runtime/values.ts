@@ -1,11 +1,12 @@
 // JavaScript values on their way into memory or into a kernel's arguments, and back out of memory.
+import { ARRAY_CLASSES } from "../core/array-classes.ts";
 import { type ElementType, type ScalarType, sizeOf, typeName } from "../core/element-types.ts";
 import { UsageError } from "../core/errors.ts";
 import { decodeHalf, encodeHalf } from "../core/half.ts";
 import { show } from "../core/shapes.ts";
 import type { Scalar } from "../ir/nodes.ts";
 import { INTEGER_RANGES } from "../ir/types.ts";
-import { ARRAY_CLASSES, type TypedArray } from "./typed-arrays.ts";
+import type { TypedArray } from "./typed-arrays.ts";
 
 /** Names a value in an error. A function, so that the text is built only when it is needed. */
 export type Subject = () => string;

@@ -1,3 +1,4 @@
+import { ARRAY_CLASSES } from "../core/array-classes.ts";
 import { alignmentOf, type ElementType, sizeOf, typeName } from "../core/element-types.ts";
 import { UsageError } from "../core/errors.ts";
 import { checkShape, densePitches, elementCount, isDense, MAX_EXTENT, show, spanOf } from "../core/shapes.ts";
@@ -5,7 +6,7 @@ import type { Device, LayoutOptions } from "./api.ts";
 import { Context } from "./context.ts";
 import { checkInteger, checkOptions } from "./options.ts";
 import { Storage } from "./storage.ts";
-import { ARRAY_CLASSES, elementTypeOf, isTypedArray, type TypedArray } from "./typed-arrays.ts";
+import { elementTypeOf, isTypedArray, type TypedArray } from "./typed-arrays.ts";
 
 interface Layout {
   readonly type: ElementType;
