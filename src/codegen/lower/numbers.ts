@@ -46,7 +46,10 @@ function boundByConstant(build: Builder, operation: "min" | "max", value: Operan
 }
 
 function lowerCompute(build: Builder, { operation, operands: [a, b], result }: Compute): Operand | undefined {
-  if (!isFloat(a.type)) return undefined;
+  if (!isFloat(a.type)) {
+    if (operation !== "wrap") return undefined;
+    return a.type === result.type ? a : build.cast("convert", result.type, a);
+  }
   if (operation === "wrap") return wrapFloat(build, result.type as IntegerType, a);
   if (operation === "saturate") return saturateFloat(build, result.type as IntegerType, a);
   if ((operation === "min" || operation === "max") && b.kind === "constant" && !Number.isNaN(b.value)) {
