@@ -13,6 +13,7 @@ import { CheckedTask } from "./task.ts";
 import type { DeviceStep, Timeline } from "./timeline.ts";
 import { pushArgument, type Subject } from "./values.ts";
 import { checkView, isView, StridedView } from "./view.ts";
+import { WaitingLaunch } from "./waiting-launch.ts";
 
 interface ViewEntry {
   readonly type: ElementType;
@@ -157,20 +158,15 @@ export class LaunchTask extends CheckedTask {
     if (elementCount(gridDim) === 0) return undefined;
     const { scalars } = this.#arguments;
     const launch: Launch = { program, gridDim, sweep, scalars, views, aliased: mayAlias(this.#arguments, context) };
-    let code = context.driver.compile(launch);
+    const code = context.driver.compile(launch);
     context.trace?.compiled(name, code, since);
+    if (code instanceof Promise) return new WaitingLaunch(storages, launch, code);
     const submit: DeviceStep["submit"] = (stream) => {
       stream.launch(code, launch);
       return code;
     };
-    if (!(code instanceof Promise)) {
-      this.#last = { context, step: { kind: "device", storages, submit } };
-      return this.#last.step;
-    }
-    const ready = code.then((compiled) => (code = compiled));
-    // The timeline reports a failed compilation when it gets there, unless it skips the step.
-    ready.catch(() => {});
-    return { kind: "device", storages, ready, submit };
+    this.#last = { context, step: { kind: "device", storages, submit } };
+    return this.#last.step;
   }
 
   #specialise(context: Context): Pick<Launch, "program" | "gridDim" | "sweep"> {
