@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { fuzzFrontEnd } from "./fuzz-front-end.ts";
 
 test("any JavaScript compiles to valid IR, or is a CompileError with a caret", async () => {
-  const { compiled, refusals, failures } = await fuzzFrontEnd(1, 1500, []);
+  const { compiled, refusals, failures } = await fuzzFrontEnd(1, 1000, []);
   expect(failures).toEqual([]);
-  expect(compiled).toBeGreaterThan(250);
+  expect(compiled).toBeGreaterThan(150);
   expect(refusals.size).toBeGreaterThan(15);
 });

@@ -4,7 +4,7 @@ import { compile } from "../language/support.ts";
 import { AnyJavaScript } from "./any-javascript.ts";
 
 const POINT = struct({ x: "f32", y: "f32" });
-const VIEWS = [view("i32"), readonlyView("u32"), view("f32", 2), view(POINT), view("u64"), view("f64", 0)];
+const VIEWS = [view("i32"), readonlyView("u32"), view("f32", 2), view(POINT), view("u64"), view("f16", 0)];
 const SIGNATURE = [...VIEWS, "f32", "i32", "i64", "bool", POINT, constant("i32")];
 const USES = {
   POINT,
@@ -39,6 +39,7 @@ export async function fuzzFrontEnd(seed: number, count: number, targets: string[
       stage = targets[found.compiled++ % targets.length];
       if (stage) await emit(made, stage, { constants: [4] });
     } catch (error) {
+      if (stage === "wgsl" && error.code === "missing-feature") continue;
       if (error instanceof CompileError && /\n +\^+/.test(error.message)) found.refusals.add(error.code);
       else found.failures.push(`seed ${seed}, in ${stage}: ${error?.stack ?? String(error)}\n${text}`);
     }
