@@ -30,7 +30,7 @@ const sampleText = (): string => SAMPLES[chosenIn("samples")].replaceAll("\r\n",
 function keepDraft(text: string): void {
   const isEdited = text !== sampleText();
   const isKept = remember(`draft:${chosenIn("samples")}`, isEdited ? text : undefined);
-  setText("draft", !isEdited ? "" : isKept ? "Edited, and saved here" : "Not saved: this browser refuses storage");
+  setText("draft", !isEdited ? "" : isKept ? "Edits saved" : "Not saved: this browser refuses storage");
   byId<HTMLButtonElement>("reset").disabled = !isEdited;
 }
 

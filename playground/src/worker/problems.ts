@@ -48,9 +48,10 @@ export function problemOf(thrown: unknown, text: string): Problem {
     const span = spanOfExcerpt(text, parts);
     if (!span) return excerpt;
     spans.push(span);
-    return excerpt.replace(`(${parts[1]})`, `(line ${span.line})`);
+    // The editor's underline takes the place of the quotation.
+    return `  in ${parts[0]} (line ${span.line})`;
   });
   const frame = new RegExp(`${PROGRAM_FILE}:(\\d+):\\d+`).exec(error.stack ?? "");
   if (spans.length === 0 && frame) spans.push(spanOn(text, Number(frame[1])));
-  return { title, message, spans };
+  return { title, message: message.replaceAll(`${PROGRAM_FILE}:`, "line "), spans };
 }
