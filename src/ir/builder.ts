@@ -42,9 +42,9 @@ export class Builder {
     return result;
   }
 
-  if(condition: Operand, whenTrue: () => void): void {
+  if(condition: Operand, whenTrue: () => void, expected?: boolean): void {
     const arm = this.#collect(whenTrue);
-    this.statements.push({ kind: "if", site: this.site, condition, whenTrue: arm, whenFalse: [] });
+    this.statements.push({ kind: "if", site: this.site, condition, expected, whenTrue: arm, whenFalse: [] });
   }
 
   block(types: readonly Type[], body: (exit: (...values: Operand[]) => void) => void): Variable[] {

@@ -151,6 +151,8 @@ export interface Print extends Node {
 export interface If extends Node {
   readonly kind: "if";
   readonly condition: Operand;
+  /** The outcome that is far more common, if a pass knows of one. */
+  readonly expected?: boolean;
   readonly whenTrue: readonly Statement[];
   readonly whenFalse: readonly Statement[];
 }

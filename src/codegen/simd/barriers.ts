@@ -124,13 +124,14 @@ export class BlockWriter {
     this.#endStretch();
   }
 
-  #if({ condition, whenTrue, whenFalse }: If): void {
+  #if({ condition, expected, whenTrue, whenFalse }: If): void {
     const { out, values } = this.#context;
     this.#endStretch();
     out.if(
       values.lanesOf(condition),
       () => this.list(whenTrue),
       () => this.list(whenFalse),
+      expected,
     );
   }
 

@@ -162,7 +162,7 @@ export class WarpWriter {
     const [whenTrue, whenFalse] = [statement.whenTrue, statement.whenFalse].map(
       (arm) => () => this.#arrive(arrived, this.list(arm, mask)),
     );
-    out.if(values.lanesOf(statement.condition), whenTrue, whenFalse);
+    out.if(values.lanesOf(statement.condition), whenTrue, whenFalse, statement.expected);
     return fallsThrough([statement]) ? (arrived ?? mask) : undefined;
   }
 
@@ -191,7 +191,7 @@ export class WarpWriter {
     const results = statement.results.map((variable): Result => {
       const zero = constant(variable.type, 0);
       const held = out.mutable(zero, divergence.strideOf(variable) === undefined, variable.name);
-      if (!gathers || variable.type !== "i32") return { variable, held };
+      if (!held.vector || variable.type !== "i32") return { variable, held };
       return {
         variable,
         held,

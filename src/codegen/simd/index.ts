@@ -1,6 +1,7 @@
 import type { Program } from "../../ir/nodes.ts";
 import { constant } from "../../ir/types.ts";
 import { countUses } from "../../ir/walk.ts";
+import type { Alignments } from "./alignment.ts";
 import { BlockWriter, threadsOfWarp } from "./barriers.ts";
 import type { Context } from "./context.ts";
 import { WarpWriter } from "./control.ts";
@@ -48,7 +49,17 @@ function forEachBlock({ out, frame, blockIdx }: Context, body: (abandon: Target)
   );
 }
 
-function translate(program: Program, facts: LaunchFacts, layout: WarpLayout, target: SimdTarget): VectorProgram {
+function bindAlignments({ out, values, frame }: Context, alignments: Alignments): void {
+  for (const [view, { address, pitches }] of alignments) {
+    const placement = frame.placementOf(view);
+    values.bind(address, out.cast("convert", "i32", placement.address));
+    for (const [axis, pitch] of pitches.entries())
+      values.bind(pitch, out.cast("convert", "i32", placement.pitches[axis]));
+  }
+}
+
+function translate(lowering: Lowering, facts: LaunchFacts, layout: WarpLayout, target: SimdTarget): VectorProgram {
+  const program = lowering.for(layout);
   const out = new Emitter(layout.lanes);
   const divergence = analyseDivergence(program.body, layout.width);
   const values = new Values(out, divergence);
@@ -61,6 +72,7 @@ function translate(program: Program, facts: LaunchFacts, layout: WarpLayout, tar
       blockIdx: ["x", "y", "z"].map((axis) => register("i32", false, `block_${axis}`)),
       warpIndex: layout.warps > 1 ? register("i32", false, "warp") : constant("i32", 0),
     };
+    bindAlignments(context, lowering.alignments);
     forEachBlock(context, (abandon) => {
       if (layout.warps > 1) new BlockWriter(context, program.body, abandon).list(program.body);
       else new WarpWriter(context, abandon).list(program.body, threadsOfWarp(context));
@@ -78,7 +90,7 @@ function translate(program: Program, facts: LaunchFacts, layout: WarpLayout, tar
 export function vectorise(source: Program, facts: LaunchFacts, target: SimdTarget, inspect?: Inspector): VectorProgram {
   const lowering = new Lowering(source, facts, target, inspect);
   const [vectorLayout, scalarLayout] = possibleLayouts(lowering.optimised, facts.sweep, target, lowering.size);
-  const inLayout = (layout: WarpLayout): VectorProgram => translate(lowering.for(layout), facts, layout, target);
+  const inLayout = (layout: WarpLayout): VectorProgram => translate(lowering, facts, layout, target);
   if (lowering.isHuge) return inLayout(scalarLayout ?? vectorLayout);
   const vector = inLayout(vectorLayout);
   const { cyclesPerThread, irregularShare } = estimate(vector, target);

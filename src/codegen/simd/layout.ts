@@ -1,5 +1,6 @@
-import type { Program, Statement } from "../../ir/nodes.ts";
-import { bitsOf } from "../../ir/types.ts";
+import type { Builder } from "../../ir/builder.ts";
+import type { Operand, Program, Statement } from "../../ir/nodes.ts";
+import { bitsOf, constant } from "../../ir/types.ts";
 import { bodiesOf, resultsOf, someStatement } from "../../ir/walk.ts";
 
 /** What the vectoriser must know of the processor. */
@@ -21,6 +22,13 @@ export interface WarpLayout {
   /** The size of the values that the kernel mostly works on. */
   readonly mainBits: 32 | 64;
 }
+
+export const laneOf = (build: Builder, { width }: WarpLayout): Operand =>
+  width === 1 ? constant("i32", 0) : build.position("lane");
+
+/** The index in its block of the warp's first thread. */
+export const warpStartOf = (build: Builder, { warps, width }: WarpLayout): Operand =>
+  warps === 1 ? constant("i32", 0) : build.compute("mul", build.position("warpIndex"), width);
 
 const FEWEST_LANES = 4;
 /** Independent registers hide the latency of a chain of operations. */

@@ -1,45 +1,26 @@
 // `elements`, `tiles` and `tileElements` as plain loops. Counts and flat positions are `i64`.
 import type { Builder, Term } from "../../ir/builder.ts";
 import type { Axis, Distribute, Operand } from "../../ir/nodes.ts";
-import { turnOf } from "../../ir/passes/unroll.ts";
-import { inline } from "../../ir/rewrite.ts";
 import { constant } from "../../ir/types.ts";
-import { countStatements, fallsThrough } from "../../ir/walk.ts";
-import type { WarpLayout } from "./layout.ts";
-
-/** A body up to this size is written twice: without masks for full vectors, and with them for the tail. */
-const MOST_DOUBLED = 400;
-
-export const laneOf = (build: Builder, { width }: WarpLayout): Operand =>
-  width === 1 ? constant("i32", 0) : build.position("lane");
-
-/** The index in its block of the warp's first thread. */
-export const warpStartOf = (build: Builder, { warps, width }: WarpLayout): Operand =>
-  warps === 1 ? constant("i32", 0) : build.compute("mul", build.position("warpIndex"), width);
+import { fallsThrough } from "../../ir/walk.ts";
+import { laneOf, type WarpLayout, warpStartOf } from "./layout.ts";
+import { type Row, type Setting, Turns } from "./turns.ts";
 
 const count = (value: number): Operand => constant("i64", value);
-
-/** A run of flat positions that the warp takes `lanes` at a time, every `step`. */
-interface Run {
-  readonly first: Operand;
-  readonly end: Operand;
-  readonly lanes: Operand;
-  readonly step: Operand;
-  /** The loop's indices for the lanes that start at this position. */
-  indicesAt(position: Operand): Operand[];
-}
 
 class DistributeLowering {
   readonly #build: Builder;
   readonly #loop: Distribute;
   readonly #layout: WarpLayout;
+  readonly #turns: Turns;
   readonly #extents: Operand[];
 
-  constructor(build: Builder, loop: Distribute, layout: WarpLayout) {
+  constructor(build: Builder, loop: Distribute, setting: Setting) {
     this.#build = build;
-    this.#layout = layout;
+    this.#layout = setting.layout;
     // The body must be able to stand in the middle of a list.
     this.#loop = fallsThrough(loop.body) ? loop : { ...loop, body: [this.#alwaysIf(loop)] };
+    this.#turns = new Turns(build, this.#loop, setting);
     this.#extents = loop.end.map((end, n) =>
       build.compute("max", build.compute("sub", this.#widen(end), this.#widen(loop.begin[n])), 0),
     );
@@ -120,42 +101,12 @@ class DistributeLowering {
     return this.#toIndices(coordinates);
   };
 
-  #turn(indices: readonly Operand[], carried: readonly Operand[]): readonly Operand[] {
-    return inline(this.#build, turnOf(this.#loop), [...indices, ...carried]);
-  }
-
-  /** Takes turns from `first` on, `step` apart, until `stops`. Returns the position reached and the carried values. */
-  #repeat(run: Omit<Run, "end" | "lanes">, initial: readonly Operand[], stops: (at: Operand) => Operand): Operand[] {
+  readonly #rowAt = (position: Operand): Row => {
     const build = this.#build;
-    const start = [run.first, ...initial];
-    const types = start.map(({ type }) => type);
-    return build.block(types, (exit) =>
-      build.loop(start, ([position, ...carried]) => {
-        build.if(stops(position), () => exit(position, ...carried));
-        const next = this.#turn(run.indicesAt(position), carried);
-        return [build.compute("add", position, run.step), ...next];
-      }),
-    );
-  }
-
-  #visit(run: Run, initial: readonly Operand[]): readonly Operand[] {
-    const build = this.#build;
-    const isIdle = (position: Operand): Operand => {
-      const left = build.compute("max", build.compute("min", build.compute("sub", run.end, position), run.lanes), 0);
-      return build.compute("le", build.cast("convert", "i32", left), laneOf(build, this.#layout));
-    };
-    if (this.#layout.width === 1 || countStatements(this.#loop.body) > MOST_DOUBLED) {
-      return this.#repeat(run, initial, isIdle).slice(1);
-    }
-    const lastFull = build.compute("sub", run.end, run.lanes);
-    const [tail, ...carried] = this.#repeat(run, initial, (position) => build.compute("lt", lastFull, position));
-    const types = carried.map(({ type }) => type);
-    return build.block(types, (exit) => {
-      build.if(build.compute("le", run.end, tail), () => exit(...carried));
-      build.if(isIdle(tail), () => exit(...carried));
-      exit(...this.#turn(run.indicesAt(tail), carried));
-    });
-  }
+    const coordinates = this.#coordinates(position, this.#extents.length);
+    const room = build.compute("sub", this.#extents.at(-1) ?? count(1), this.#widen(coordinates.at(-1) ?? count(0)));
+    return { indices: this.#toIndices(coordinates), room };
+  };
 
   /** Each block is one warp, which takes an equal share of the vectors that the rows are cut into. */
   sweep(): void {
@@ -178,8 +129,9 @@ class DistributeLowering {
           ...outer,
           build.compute("add", build.cast("convert", "i32", position), laneOf(build, this.#layout)),
         ]);
+      const rowAt = (position: Operand): Row => ({ indices: this.#toIndices([...outer, position]) });
       const bounds = { first: build.compute("max", column(first), 0), end: build.compute("min", column(end), columns) };
-      this.#visit({ ...bounds, lanes: count(width), step: count(width), indicesAt }, []);
+      this.#turns.along({ ...bounds, lanes: count(width), indicesAt, rowAt }, []);
     };
     if (outerRank === 0) {
       visitRow(count(0));
@@ -206,14 +158,14 @@ class DistributeLowering {
       const indicesAt = (position: Operand): Operand[] =>
         this.#toIndices(this.#coordinates(position, this.#extents.length));
       const run = { first: this.#blockNumber(), step: blocks, indicesAt };
-      return this.#repeat(run, initial, (position) => build.compute("le", size, position)).slice(1);
+      return this.#turns.until(run, initial, (position) => build.compute("le", size, position));
     }
     const start = this.#widen(warpStartOf(build, this.#layout));
     const lanes =
       threads % width === 0 ? count(width) : build.compute("min", build.compute("sub", threads, start), width);
     const indicesAt = this.#indicesAcrossRows;
     if (this.#loop.over === "tileElements") {
-      return this.#visit({ first: start, end: size, lanes, step: count(threads), indicesAt }, initial);
+      return this.#turns.strided({ first: start, end: size, lanes, step: count(threads), indicesAt }, initial);
     }
     // A warp takes one contiguous run, which suits caches far better than striding by the whole grid.
     const turns = this.#divideUp(size, build.compute("mul", blocks, threads));
@@ -223,18 +175,13 @@ class DistributeLowering {
       turns,
     );
     const end = build.compute("min", size, build.compute("add", first, build.compute("mul", lanes, turns)));
-    return this.#visit({ first, end, lanes, step: lanes, indicesAt }, initial);
+    return this.#turns.along({ first, end, lanes, indicesAt, rowAt: this.#rowAt }, initial);
   }
 }
 
-export function lowerDistribute(
-  build: Builder,
-  loop: Distribute,
-  layout: WarpLayout,
-  sweep: boolean,
-): readonly Operand[] {
-  const lowering = new DistributeLowering(build, loop, layout);
-  if (!sweep) return lowering.share();
+export function lowerDistribute(build: Builder, loop: Distribute, setting: Setting): readonly Operand[] {
+  const lowering = new DistributeLowering(build, loop, setting);
+  if (!setting.sweep) return lowering.share();
   lowering.sweep();
   return [];
 }

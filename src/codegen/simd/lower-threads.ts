@@ -2,8 +2,9 @@ import type { Builder } from "../../ir/builder.ts";
 import type { Dim3, Operand, Position, Program, Shuffle, Statement } from "../../ir/nodes.ts";
 import { rewrite } from "../../ir/rewrite.ts";
 import { constant, isBigint, variable } from "../../ir/types.ts";
-import type { WarpLayout } from "./layout.ts";
-import { laneOf, lowerDistribute, warpStartOf } from "./lower-distribute.ts";
+import { laneOf, type WarpLayout, warpStartOf } from "./layout.ts";
+import { lowerDistribute } from "./lower-distribute.ts";
+import { type Setting, uniformValuesOf } from "./turns.ts";
 
 function threadIndex(build: Builder, { axis }: Position, blockDim: Dim3, layout: WarpLayout): Operand {
   if (blockDim[axis] === 1) return constant("i32", 0);
@@ -51,9 +52,11 @@ function lowerShuffle(build: Builder, shuffle: Shuffle, layout: WarpLayout): Ope
 }
 
 /** Expresses thread indices, shuffles and the loops that share out work through the warp's index and the lane alone. */
-export function lowerThreads(program: Program, layout: WarpLayout, sweep: boolean): Statement[] {
+export function lowerThreads(program: Program, given: Pick<Setting, "layout" | "sweep" | "alignments">): Statement[] {
+  const { layout } = given;
+  const setting = { ...given, program, uniform: uniformValuesOf(program) };
   return rewrite(program.body, (statement, build) => {
-    if (statement.kind === "distribute") return lowerDistribute(build, statement, layout, sweep);
+    if (statement.kind === "distribute") return lowerDistribute(build, statement, setting);
     if (statement.kind === "shuffle")
       return [layout.width === 1 ? statement.value : lowerShuffle(build, statement, layout)];
     if (statement.kind !== "position") return undefined;

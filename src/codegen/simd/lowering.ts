@@ -4,8 +4,10 @@ import { type OptimiseOptions, optimise } from "../../ir/passes/optimise.ts";
 import { simplify } from "../../ir/passes/simplify.ts";
 import { lowerClears } from "../lower/clear.ts";
 import { inlinePrelude, lowerNumbers, type NumberOptions, sizeWithPrelude } from "../lower/numbers.ts";
+import { type Alignments, alignmentsOf } from "./alignment.ts";
 import { keepChannelsInLanes, withChannelCounts } from "./channels.ts";
 import { confineDivergentExits } from "./confine-exits.ts";
+import { splitOffInteriors } from "./interior/stretches.ts";
 import type { LaunchFacts } from "./launch-facts.ts";
 import type { SimdTarget, WarpLayout } from "./layout.ts";
 import { lowerThreads } from "./lower-threads.ts";
@@ -15,6 +17,8 @@ export type Inspector = (program: Program) => void;
 
 /** Past this many statements, optimising and vectorising would take minutes to compile. */
 const HUGE = 25_000;
+/** Up to this many, code between barriers may get a second copy for the interior. */
+const MOST_SPLIT = 1500;
 const MOST_STATEMENTS = 1_000_000;
 
 /** The passes over the IR that come before the vectoriser. */
@@ -24,11 +28,13 @@ export class Lowering {
   readonly isHuge: boolean;
   /** The program after the passes that do not depend on the layout, but before the prelude's rare paths blur it. */
   readonly optimised: Program;
+  readonly alignments: Alignments;
   readonly #options: OptimiseOptions & NumberOptions;
   readonly #sweep: boolean;
   readonly #inspect: Inspector | undefined;
 
-  constructor(source: Program, facts: LaunchFacts, { hasFma }: SimdTarget, inspect?: Inspector) {
+  constructor(source: Program, facts: LaunchFacts, { hasFma, registerBytes }: SimdTarget, inspect?: Inspector) {
+    this.alignments = alignmentsOf(source.views, facts, registerBytes);
     this.#options = { aliased: facts.aliased, hasFma, fast: source.math === "fast" };
     this.#sweep = facts.sweep;
     this.#inspect = inspect;
@@ -47,18 +53,22 @@ export class Lowering {
   }
 
   for(layout: WarpLayout): Program {
+    const sweep = this.#sweep;
     let program = this.optimised;
+    const lowBits = [...this.alignments.values()].flatMap(({ address, pitches }) => [address, ...pitches]);
+    const inspect = (): void => this.#inspect?.({ ...program, scalars: [...program.scalars, ...lowBits] });
     const apply = (pass: (body: readonly Statement[]) => readonly Statement[]): void => {
-      this.#inspect?.(program);
+      inspect();
       program = { ...program, body: pass(program.body) };
     };
     apply((body) => inlinePrelude(body, this.#options));
     if (!this.isHuge) apply((body) => simplify(body, this.#options));
     apply(lowerNumbers);
-    apply(() => lowerThreads(program, layout, this.#sweep));
+    if (!sweep && layout.width > 1 && this.size <= MOST_SPLIT) apply(() => splitOffInteriors(program, layout.width));
+    apply(() => lowerThreads(program, { layout, sweep, alignments: this.alignments }));
     if (!this.isHuge || layout.width > 1) apply((body) => simplify(body, this.#options));
     if (layout.warps > 1) apply(confineDivergentExits);
-    this.#inspect?.(program);
+    inspect();
     return program;
   }
 }

@@ -27,6 +27,13 @@ const LEAST_ANCHORED_STEPS = 2;
 
 const isLoop = ({ kind }: Instruction): boolean => kind === "loop" || kind === "eachWarp";
 
+const hasLoop = (list: readonly Instruction[]): boolean =>
+  list.some((one) => isLoop(one) || listsOf(one).some(hasLoop));
+
+/** A list that seldom runs may still take long, if it has a loop. */
+const listsWorthTuning = (instruction: Instruction): Instruction[][] =>
+  listsOf(instruction).filter((list) => usualListsOf(instruction).includes(list) || hasLoop(list));
+
 /** Whether the operand is spread over the lanes, if it is a scalar. */
 const isSplat = ({ operation }: Compute, position: number): boolean =>
   operation === "select" ? position > 0 : position === 0 || (operation !== "shl" && operation !== "shr");
@@ -71,7 +78,7 @@ export function hoistInvariants(body: Instruction[]): void {
 
   const hoistIn = (list: Instruction[]): void =>
     replaceEach(list, (instruction) => {
-      usualListsOf(instruction).forEach(hoistIn);
+      listsOf(instruction).forEach(hoistIn);
       return isLoop(instruction) ? [...takeInvariants(instruction), instruction] : [instruction];
     });
   hoistIn(body);
@@ -113,7 +120,7 @@ export function chooseAnchors({ body, layout }: VectorProgram): Set<Register> {
         else if (lineage) steps += lineage.steps;
         if (lineage?.depth === depth) for (const load of lineage.loads) loads.add(load);
       }
-      for (const inner of usualListsOf(instruction)) visit(inner, depth + Number(isLoop(instruction)));
+      for (const inner of listsWorthTuning(instruction)) visit(inner, depth + Number(isLoop(instruction)));
       if (!("result" in instruction) || !definitions.has(instruction.result)) continue;
       const { result } = instruction;
       if (instruction.kind === "load") lineages.set(result, { depth, steps: 0, loads: new Set([result]) });

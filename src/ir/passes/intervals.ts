@@ -1,4 +1,5 @@
 import type { ScalarType } from "../../core/element-types.ts";
+import type { Position, Program } from "../nodes.ts";
 import type { Operation } from "../operations.ts";
 
 /** The least and the greatest value that a 32-bit integer may have. */
@@ -64,4 +65,16 @@ export function intervalOf(operation: Operation, a: Interval, b: Interval): Inte
     default:
       return undefined;
   }
+}
+
+export function positionInterval(
+  { of, axis }: Position,
+  { blockDim, warpSize }: Pick<Program, "blockDim" | "warpSize">,
+): Interval {
+  if (of === "threadIdx") return [0, blockDim[axis] - 1];
+  if (of === "lane") return [0, warpSize - 1];
+  if (of === "warpIndex") return [0, Math.ceil((blockDim[0] * blockDim[1] * blockDim[2]) / warpSize) - 1];
+  // A grid has at most 2^31 - 1 threads along each axis.
+  const mostBlocks = Math.floor(I32_MAX / blockDim[axis]);
+  return of === "gridDim" ? [1, mostBlocks + 1] : [0, mostBlocks];
 }

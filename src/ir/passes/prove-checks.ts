@@ -1,7 +1,7 @@
-import type { Compute, Distribute, Loop, Operand, Position, Program, Statement, Variable } from "../nodes.ts";
+import type { Compute, Distribute, Loop, Operand, Program, Statement, Variable } from "../nodes.ts";
 import { mapBodies } from "../rewrite.ts";
 import { fallsThrough } from "../walk.ts";
-import { contains, hull, I32_MAX, type Interval, intervalOf, TYPE_INTERVALS } from "./intervals.ts";
+import { contains, hull, I32_MAX, type Interval, intervalOf, positionInterval, TYPE_INTERVALS } from "./intervals.ts";
 import { numbering, ScopedMap } from "./scoped-map.ts";
 
 /** Drops the bounds checks that the conditions, loops and checks before them already imply. */
@@ -54,7 +54,7 @@ class Prover {
         this.#compute(statement);
         break;
       case "position":
-        this.#intervals.set(statement.result, this.#positionInterval(statement));
+        this.#intervals.set(statement.result, positionInterval(statement, this.#program));
         break;
       case "load":
         this.#intervals.set(statement.result, TYPE_INTERVALS[statement.place.type] ?? this.#interval(statement.result));
@@ -84,16 +84,6 @@ class Prover {
         this.#scope(() => this.#loop(statement));
         break;
     }
-  }
-
-  #positionInterval({ of, axis }: Position): Interval {
-    const { blockDim, warpSize } = this.#program;
-    if (of === "threadIdx") return [0, blockDim[axis] - 1];
-    if (of === "lane") return [0, warpSize - 1];
-    if (of === "warpIndex") return [0, Math.ceil((blockDim[0] * blockDim[1] * blockDim[2]) / warpSize) - 1];
-    // A grid has at most 2^31 - 1 threads along each axis.
-    const mostBlocks = Math.floor(I32_MAX / blockDim[axis]);
-    return of === "gridDim" ? [1, mostBlocks + 1] : [0, mostBlocks];
   }
 
   #loop(loop: Loop | Distribute): void {

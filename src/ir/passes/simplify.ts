@@ -61,8 +61,12 @@ class Simplifier {
     }
     const [whenTrue, whenFalse] = [this.list(statement.whenTrue), this.list(statement.whenFalse)];
     const inner = this.#definitions.get(condition);
-    if (inner?.operation !== "not") out.push({ ...statement, condition, whenTrue, whenFalse });
-    else out.push({ ...statement, condition: inner.operands[0], whenTrue: whenFalse, whenFalse: whenTrue });
+    if (inner?.operation !== "not") {
+      out.push({ ...statement, condition, whenTrue, whenFalse });
+      return;
+    }
+    const expected = statement.expected === undefined ? undefined : !statement.expected;
+    out.push({ ...statement, condition: inner.operands[0], expected, whenTrue: whenFalse, whenFalse: whenTrue });
   }
 
   #block(statement: Block, out: Statement[]): void {

@@ -1,0 +1,105 @@
+// On a grid of a given shape, a whole block is in the interior or not, from one barrier to the next.
+import { Builder } from "../../../ir/builder.ts";
+import type { Operand, Program, Statement, Variable } from "../../../ir/nodes.ts";
+import { inline, mapBodies } from "../../../ir/rewrite.ts";
+import { constant } from "../../../ir/types.ts";
+import { analyseUniformity } from "../../../ir/uniformity.ts";
+import {
+  countStatements,
+  countUses,
+  fallsThrough,
+  forEachStatement,
+  operandsOf,
+  resultsOf,
+  someStatement,
+} from "../../../ir/walk.ts";
+import { involvesWholeBlock } from "../confine-exits.ts";
+import { findInterior, MOST_DOUBLED } from "./index.ts";
+import { type Definitions, definitionsOf, stepOf } from "./origins.ts";
+
+/** Fewer are not worth compiling a second copy. */
+const LEAST_SAVINGS = 8;
+
+const isPure = ({ kind }: Statement): boolean => kind === "compute" || kind === "position";
+const sharesOut = (statement: Statement, over: "elements" | "tiles"): boolean =>
+  someStatement([statement], (inner) => inner.kind === "distribute" && inner.over === over);
+
+/** The pure statements at the top of the list that need nothing else of it. */
+function independentOf(list: readonly Statement[]): Statement[] {
+  const dependent = new Set<Operand>();
+  return list.filter((statement) => {
+    if (isPure(statement) && !operandsOf(statement).some((operand) => dependent.has(operand))) return true;
+    for (const result of resultsOf(statement)) dependent.add(result);
+    return false;
+  });
+}
+
+/** The computations before the list that it reads, directly or not, and that differ between threads. */
+function sliceFor(
+  list: readonly Statement[],
+  definitions: Definitions,
+  varies: (operand: Operand) => boolean,
+): Statement[] {
+  const own = definitionsOf(list);
+  const slice = new Set<Statement>();
+  function add(operand: Operand): void {
+    const definition = definitions.get(operand);
+    if (definition?.kind !== "compute" || own.has(operand) || slice.has(definition) || !varies(operand)) return;
+    definition.operands.forEach(add);
+    slice.add(definition);
+  }
+  forEachStatement(list, (statement) => operandsOf(statement).forEach(add));
+  return [...slice];
+}
+
+export function splitOffInteriors(program: Program, width: number): readonly Statement[] {
+  const uniformity = analyseUniformity(program);
+  const definitions = definitionsOf(program.body);
+  const uses = countUses(program.body);
+
+  function isFarSource(operand: Operand): boolean {
+    const definition = definitions.get(operand);
+    if (definition?.kind === "position") return definition.of === "blockIdx";
+    if (definition?.kind === "distribute") return definition.over === "tiles";
+    const isBlockWide = definition?.kind === "loop" && involvesWholeBlock(definition, uniformity);
+    return isBlockWide && stepOf(definition, operand, definitions) !== undefined;
+  }
+
+  function split(body: readonly Statement[]): readonly Statement[] {
+    if (body.every(isPure) || !fallsThrough(body) || countStatements(body) > MOST_DOUBLED) return body;
+    const { site } = body[0];
+    const build = new Builder(site);
+    const independent = independentOf(body);
+    build.add(independent);
+    const given = (operand: Operand): Operand | undefined => (uniformity.varies(operand) ? undefined : operand);
+    const interior = findInterior(build, { program, body, width, definitions, given, isFarSource });
+    if (interior.savings < LEAST_SAVINGS) return body;
+
+    const rest = body.filter((statement) => !independent.includes(statement));
+    const ownUses = countUses(body);
+    const results: Variable[] = rest.flatMap(resultsOf).filter((result) => uses.get(result) !== ownUses.get(result));
+    const label = { name: "either" };
+    const copyOf = (statements: readonly Statement[]): Statement[] => {
+      const arm = new Builder(site);
+      const values = inline(arm, { parameters: [], body: statements, results }, []);
+      return [...arm.statements, { kind: "exit", site, label, values }];
+    };
+    const condition = build.compute("lt", 0, interior.reach(constant("i64", 1)));
+    const whenTrue = copyOf(interior.simplified([...sliceFor(body, definitions, uniformity.varies), ...body]));
+    const choice: Statement = { kind: "if", site, condition, expected: true, whenTrue, whenFalse: copyOf(rest) };
+    return [...build.statements, { kind: "block", site, label, results, body: [choice] }];
+  }
+
+  function visit(list: readonly Statement[]): Statement[] {
+    const out: Statement[] = [];
+    const stretch: Statement[] = [];
+    for (const statement of list) {
+      const isAround = involvesWholeBlock(statement, uniformity) || sharesOut(statement, "tiles");
+      // An `elements` loop finds its own interior.
+      if (!isAround && !sharesOut(statement, "elements")) stretch.push(statement);
+      else out.push(...split(stretch.splice(0)), isAround ? mapBodies(statement, visit) : statement);
+    }
+    return [...out, ...split(stretch)];
+  }
+  return visit(program.body);
+}

@@ -1,0 +1,168 @@
+// The turns in which one warp goes through its share of a range. Positions and counts are `i64`.
+import type { Builder } from "../../ir/builder.ts";
+import type { Distribute, Operand, Program, Routine } from "../../ir/nodes.ts";
+import { turnOf } from "../../ir/passes/unroll.ts";
+import { inline } from "../../ir/rewrite.ts";
+import { constant } from "../../ir/types.ts";
+import { analyseUniformity } from "../../ir/uniformity.ts";
+import { countStatements } from "../../ir/walk.ts";
+import { type Alignments, stepsToAlignment } from "./alignment.ts";
+import { findInterior, MOST_DOUBLED } from "./interior/index.ts";
+import { definitionsOf } from "./interior/origins.ts";
+import { laneOf, type WarpLayout } from "./layout.ts";
+
+export interface Setting {
+  readonly program: Program;
+  readonly layout: WarpLayout;
+  readonly sweep: boolean;
+  readonly alignments: Alignments;
+  readonly uniform: ReadonlySet<Operand>;
+}
+
+/** Where a position is in the range. */
+export interface Row {
+  readonly indices: readonly Operand[];
+  /** The positions from here to the end of the row, if the run may go on past that. */
+  readonly room?: Operand;
+}
+
+/** The warp takes `lanes` positions at a time, from `first` up to `end`. */
+interface Run {
+  readonly first: Operand;
+  readonly end: Operand;
+  readonly lanes: Operand;
+  /** The loop's indices for the lanes that start at this position. */
+  indicesAt(position: Operand): readonly Operand[];
+}
+
+type Steps = Pick<Run, "first" | "indicesAt"> & { readonly step: Operand };
+
+/** A shorter run would lose more by one extra turn than it gains by aligned stores. */
+const LEAST_ALIGNED_TURNS = 16;
+
+export function uniformValuesOf(program: Program): Set<Operand> {
+  const { varies } = analyseUniformity(program);
+  const given = [...program.scalars, ...program.views.flatMap(({ extents }) => extents)];
+  return new Set([...given, ...definitionsOf(program.body).keys()].filter((operand) => !varies(operand)));
+}
+
+export class Turns {
+  readonly #build: Builder;
+  readonly #loop: Distribute;
+  readonly #setting: Setting;
+  readonly #turn: Routine;
+  readonly #isWrittenOnce: boolean;
+
+  constructor(build: Builder, loop: Distribute, setting: Setting) {
+    this.#build = build;
+    this.#loop = loop;
+    this.#setting = setting;
+    this.#turn = turnOf(loop);
+    this.#isWrittenOnce = countStatements(loop.body) > MOST_DOUBLED;
+  }
+
+  /** Takes turns until `stops`, and returns the carried values. */
+  until(steps: Steps, initial: readonly Operand[], stops: (at: Operand) => Operand, turn = this.#turn): Operand[] {
+    const build = this.#build;
+    const types = initial.map(({ type }) => type);
+    return build.block(types, (exit) =>
+      build.loop([steps.first, ...initial], ([position, ...carried]) => {
+        build.if(stops(position), () => exit(...carried));
+        const next = inline(build, turn, [...steps.indicesAt(position), ...carried]);
+        return [build.compute("add", position, steps.step), ...next];
+      }),
+    );
+  }
+
+  /** Full vectors without masks, and then the tail. */
+  strided(run: Run & Steps, initial: readonly Operand[]): readonly Operand[] {
+    const build = this.#build;
+    if (this.#isWrittenOnce) return this.until(run, initial, (at) => this.#isIdle(this.#takenAt(run, at, run.lanes)));
+    const beyond = build.compute(
+      "add",
+      build.compute("sub", build.compute("sub", run.end, run.first), run.lanes),
+      run.step,
+    );
+    const tail = build.compute("add", run.first, this.#roundDown(beyond, run.step));
+    const carried = this.until(run, initial, (at) => build.compute("le", tail, at));
+    return this.#edgeTurn(run, tail, this.#takenAt(run, tail, run.lanes), carried);
+  }
+
+  /** A run of consecutive positions: as many turns in the interior as it has room for, one at its edge, and so on. */
+  along(run: Run & { rowAt(position: Operand): Row }, initial: readonly Operand[]): readonly Operand[] {
+    const build = this.#build;
+    if (this.#isWrittenOnce || this.#loop.indices.length === 0)
+      return this.strided({ ...run, step: run.lanes }, initial);
+    const types = initial.map(({ type }) => type);
+    return build.block(types, (exit) =>
+      build.loop([run.first, ...initial], ([first, ...carried]) => {
+        build.if(build.compute("le", run.end, first), () => exit(...carried));
+        const { indices, room } = run.rowAt(first);
+        const left = build.compute("sub", run.end, first);
+        const { turn, reach, misalignment } = this.#interiorAt(indices, room ? build.compute("min", left, room) : left);
+        const edge = build.compute("add", first, this.#roundDown(reach, run.lanes));
+        const indicesAt = (position: Operand): Operand[] => {
+          const steps = build.cast("convert", "i32", build.compute("sub", position, first));
+          const start = build.compute("add", indices[indices.length - 1], steps);
+          return [...indices.slice(0, -1), build.compute("add", start, laneOf(build, this.#setting.layout))];
+        };
+        const steps = { first, step: run.lanes, indicesAt };
+        const kept = this.until(steps, carried, (at) => build.compute("le", edge, at), turn);
+        const most = build.compute("select", build.compute("eq", misalignment, 0), run.lanes, misalignment);
+        const taken = this.#takenAt(run, edge, most);
+        return [build.compute("add", edge, taken), ...this.#edgeTurn(run, edge, taken, kept)];
+      }),
+    );
+  }
+
+  #interiorAt(indices: readonly Operand[], most: Operand): { turn: Routine; reach: Operand; misalignment: Operand } {
+    const build = this.#build;
+    const { program, layout, sweep, alignments, uniform } = this.#setting;
+    const { body, indices: variables } = this.#loop;
+    const last = variables.length - 1;
+    const axisOf = (operand: Operand): number => (variables as readonly Operand[]).indexOf(operand);
+    const interior = findInterior(build, {
+      ...{ program, body, width: layout.width, definitions: definitionsOf(body) },
+      given: (operand) => (uniform.has(operand) ? operand : indices.slice(0, last)[axisOf(operand)]),
+      isFarSource: (operand) => axisOf(operand) >= 0,
+      moving: [variables[last], build.cast("convert", "i64", indices[last])],
+    });
+    const none = constant("i64", 0);
+    // Only in a sweep can no kernel tell which lanes share a turn.
+    const steps = sweep ? stepsToAlignment(build, body, interior, alignments, layout.width) : undefined;
+    const isLong = build.compute("le", LEAST_ALIGNED_TURNS * layout.width, most);
+    const misalignment = steps ? build.compute("select", isLong, build.cast("convert", "i64", steps), none) : none;
+    const reach = build.compute("select", build.compute("eq", misalignment, 0), interior.reach(most), none);
+    return { turn: { ...this.#turn, body: interior.simplified(body) }, reach, misalignment };
+  }
+
+  /** To a multiple of `step`, and to no less than 0. */
+  #roundDown(count: Operand, step: Operand): Operand {
+    const build = this.#build;
+    return build.compute("mul", build.compute("div", build.compute("max", count, 0), step), step);
+  }
+
+  #takenAt({ end }: Run, position: Operand, most: Operand): Operand {
+    const build = this.#build;
+    return build.compute("max", build.compute("min", build.compute("sub", end, position), most), 0);
+  }
+
+  #isIdle(taken: Operand): Operand {
+    const build = this.#build;
+    return build.compute("le", build.cast("convert", "i32", taken), laneOf(build, this.#setting.layout));
+  }
+
+  /** One turn of the first `taken` lanes, with every check. */
+  #edgeTurn(run: Run, position: Operand, taken: Operand, carried: readonly Operand[]): readonly Operand[] {
+    const build = this.#build;
+    const types = carried.map(({ type }) => type);
+    return build.block(types, (exit) => {
+      const take = (): void => {
+        build.if(this.#isIdle(taken), () => exit(...carried));
+        exit(...inline(build, this.#turn, [...run.indicesAt(position), ...carried]));
+      };
+      build.if(build.compute("lt", 0, taken), take, false);
+      exit(...carried);
+    });
+  }
+}
