@@ -78,7 +78,7 @@ export class StatementPrinter {
         break;
       case "eachWarp": {
         const index = expressions.scalar(instruction.index);
-        this.#braced(`for (${index} = 0; ${index} < ${this.#unit.layout.warps}; ${index}++)`, instruction.body);
+        this.#braced(`for (${index} = 0; ${index} < ${instruction.count}; ${index}++)`, instruction.body);
         break;
       }
       case "eachLane":

@@ -61,8 +61,9 @@ export class BlockWriter {
   }
 
   #endStretch(): void {
-    const { out, warpIndex } = this.#context;
-    if (this.#stretch) out.add({ kind: "eachWarp", index: warpIndex as Register, body: this.#stretch.body });
+    const { out, warpIndex, layout } = this.#context;
+    if (this.#stretch)
+      out.add({ kind: "eachWarp", index: warpIndex as Register, count: layout.warps, body: this.#stretch.body });
     this.#stretch = undefined;
   }
 

@@ -61,7 +61,8 @@ export function estimate({ body, layout }: VectorProgram, target: SimdTarget): E
         visit(instruction.whenTrue, instruction.expected === false ? weight * RARE : weight);
         visit(instruction.whenFalse, instruction.expected === true ? weight * RARE : weight);
       } else {
-        const turns = { loop: TURNS, eachWarp: layout.warps, eachLane: layout.lanes }[instruction.kind as string] ?? 1;
+        const usualTurns = { loop: TURNS, eachLane: layout.lanes }[instruction.kind as string] ?? 1;
+        const turns = instruction.kind === "eachWarp" ? instruction.count : usualTurns;
         for (const inner of listsOf(instruction)) visit(inner, weight * turns);
       }
     }

@@ -13,7 +13,8 @@ import type { Input, Instruction, Register, Target, VectorProgram } from "./inst
 import type { LaunchFacts } from "./launch-facts.ts";
 import { possibleLayouts, type SimdTarget, type WarpLayout } from "./layout.ts";
 import { type Inspector, Lowering } from "./lowering.ts";
-import { keepAcrossBarriers, removeUnused } from "./tidy.ts";
+import { keepAcrossBarriers } from "./stretches.ts";
+import { removeUnused } from "./tidy.ts";
 import { Values } from "./values.ts";
 
 export type { Inspector };
@@ -79,7 +80,7 @@ function translate(lowering: Lowering, facts: LaunchFacts, layout: WarpLayout, t
     });
   });
   removeUnused(body, [context.frame.scratch]);
-  keepAcrossBarriers(context, body);
+  if (layout.warps > 1) keepAcrossBarriers(context, body, program.blockDim);
   return { name: program.name, layout, body, scratchBytes: context.frame.scratchBytes, reports: context.reports };
 }
 

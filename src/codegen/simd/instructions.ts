@@ -111,8 +111,8 @@ export type Instruction =
   | { readonly kind: "block"; readonly target: Target; readonly body: Instruction[] }
   | { readonly kind: "jump"; readonly target: Target }
   | { readonly kind: "loop"; readonly body: Instruction[] }
-  /** Runs the body with `index` at each warp of the block in turn. Only a jump that ends the call leaves it. */
-  | { readonly kind: "eachWarp"; readonly index: Register; readonly body: Instruction[] }
+  /** Runs the body with `index` from 0 up to `count`, for the warps of a block. Only a jump that ends the call leaves it. */
+  | { readonly kind: "eachWarp"; readonly index: Register; readonly count: number; readonly body: Instruction[] }
   /** Runs the body for each lane that is on, in order. It reads the lane of each input, and sets that of the output. */
   | {
       readonly kind: "eachLane";
@@ -122,6 +122,8 @@ export type Instruction =
       readonly site?: Site;
       readonly body: Instruction[];
     };
+
+export type EachWarp = Extract<Instruction, { kind: "eachWarp" }>;
 
 export interface VectorProgram {
   readonly name: string;

@@ -6,6 +6,7 @@ import { bodiesOf, resultsOf, someStatement } from "../../ir/walk.ts";
 /** What the vectoriser must know of the processor. */
 export interface SimdTarget {
   readonly registerBytes: number;
+  readonly vectorRegisters: number;
   readonly hasFma: boolean;
   readonly addressType: "i32" | "i64";
 }

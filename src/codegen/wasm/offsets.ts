@@ -1,9 +1,9 @@
 // An access adds a constant to its address for free. Engines cannot move one there, since that sum does not wrap.
 import { constant } from "../../ir/types.ts";
+import { definitionsIn } from "../simd/definitions.ts";
 import { Emitter } from "../simd/emitter.ts";
 import { type Access, type Input, type Instruction, listsOf } from "../simd/instructions.ts";
 import { MOST_OFFSET } from "./abi.ts";
-import { definitionsIn } from "./definitions.ts";
 import type { Compute } from "./vector-math.ts";
 
 /** A value as `base + offset`, wrapped to 32 bits. */

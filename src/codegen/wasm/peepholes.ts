@@ -1,5 +1,6 @@
 // What a C compiler would tidy up, and V8 does not on vectors.
 import { constant, isFloat } from "../../ir/types.ts";
+import { type Definitions, definitionsIn, replaceEach } from "../simd/definitions.ts";
 import { FALSE, register } from "../simd/emitter.ts";
 import {
   forEachInstruction,
@@ -10,7 +11,6 @@ import {
   type Target,
   writesOf,
 } from "../simd/instructions.ts";
-import { type Definitions, definitionsIn, replaceEach } from "./definitions.ts";
 import { type Compute, constantOf } from "./vector-math.ts";
 
 /** Dissolves each block that is left only at its end. */

@@ -4,6 +4,7 @@
  * store of the value, which nothing reads, *anchors* it where it stands.
  */
 import { bitsOf } from "../../ir/types.ts";
+import { definitionsIn, replaceEach } from "../simd/definitions.ts";
 import { register } from "../simd/emitter.ts";
 import {
   forEachInstruction,
@@ -16,7 +17,6 @@ import {
   type VectorProgram,
   writesOf,
 } from "../simd/instructions.ts";
-import { definitionsIn, replaceEach } from "./definitions.ts";
 import type { Compute } from "./vector-math.ts";
 
 const PURE: ReadonlySet<Instruction["kind"]> = new Set(["compute", "move", "summarise", "extract", "permute", "lanes"]);

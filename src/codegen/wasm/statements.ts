@@ -205,7 +205,7 @@ function writeInstruction(unit: Unit, instruction: Instruction): void {
       unit.repeat(() => {
         writeList(unit, body);
         unit.assign(index, [op("i32.add", unit.scalar(index), i32(1))]);
-        return op("i32.lt_u", unit.scalar(index), i32(unit.layout.warps));
+        return op("i32.lt_u", unit.scalar(index), i32(instruction.count));
       });
       break;
     }

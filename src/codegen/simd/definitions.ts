@@ -1,0 +1,49 @@
+import {
+  forEachInstruction,
+  type Input,
+  type Instruction,
+  type Register,
+  type Target,
+  writesOf,
+} from "./instructions.ts";
+
+export type Definitions = Map<Input, Instruction>;
+
+/** The instruction that sets each register, for those that only one sets. */
+export function definitionsIn(body: readonly Instruction[]): Definitions {
+  const definitions: Definitions = new Map();
+  const seen = new Set<Input>();
+  forEachInstruction(body, (instruction) => {
+    for (const written of writesOf(instruction)) {
+      if (seen.has(written) || !("result" in instruction)) definitions.delete(written);
+      else definitions.set(written, instruction);
+      seen.add(written);
+    }
+  });
+  return definitions;
+}
+
+/** Puts what `replace` gives in the place of each instruction. */
+export function replaceEach(list: Instruction[], replace: (instruction: Instruction) => readonly Instruction[]): void {
+  for (const instruction of list.splice(0)) for (const replacement of replace(instruction)) list.push(replacement);
+}
+
+/** A copy on other registers, with targets of its own for the blocks inside it. */
+export function renamed(
+  instruction: Instruction,
+  rename: (register: Register) => Register,
+  targets = new Map<Target, Target>(),
+): Instruction {
+  if (instruction.kind === "block") targets.set(instruction.target, { ...instruction.target });
+  function copy(part: unknown, key?: string): unknown {
+    if (typeof part !== "object" || part === null || key === "given" || key === "site") return part;
+    if (key === "target") return targets.get(part as Target) ?? part;
+    if (Array.isArray(part)) return part.map((item) => copy(item));
+    const { kind } = part as Partial<Input | Instruction>;
+    if (kind === "constant") return part;
+    if (kind === "register") return rename(part as Register);
+    if (kind && part !== instruction) return renamed(part as Instruction, rename, targets);
+    return Object.fromEntries(Object.entries(part).map(([name, value]) => [name, copy(value, name)]));
+  }
+  return copy(instruction) as Instruction;
+}

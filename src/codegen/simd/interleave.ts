@@ -1,0 +1,125 @@
+// Several warps in one turn hide each other's latency, and load once what they all read.
+import type { Dim3, Scalar } from "../../ir/nodes.ts";
+import { evaluator } from "../../ir/operations.ts";
+import type { Context } from "./context.ts";
+import { definitionsIn, renamed } from "./definitions.ts";
+import { register } from "./emitter.ts";
+import {
+  type EachWarp,
+  forEachInstruction,
+  type Input,
+  type Instruction,
+  listsOf,
+  type Register,
+  readsOf,
+  type Target,
+  writesOf,
+} from "./instructions.ts";
+
+const MOST_INSTRUCTIONS = 800;
+const LEAST_SHARED_LOADS = 4;
+
+/** Whether the warps can neither see each other's progress nor show their order. */
+export function mayInterleave(body: readonly Instruction[]): boolean {
+  let [size, hasEffects] = [0, false];
+  forEachInstruction(body, (one) => {
+    size++;
+    hasEffects ||=
+      ["store", "atomic", "fence", "eachLane"].includes(one.kind) || (one.kind === "report" && !one.isFault);
+  });
+  return !hasEffects && size <= MOST_INSTRUCTIONS;
+}
+
+/** The registers that follow from the warp's index alone, and are the same in each group. */
+function equalInGroups({ index, count, body }: EachWarp, groups: readonly (readonly number[])[]): Set<Register> {
+  const definitions = definitionsIn(body);
+  const byWarp = new Map<Input, Scalar[]>([[index, Array.from({ length: count }, (_, warp) => warp)]]);
+  const equal = new Set<Register>();
+  forEachInstruction(body, (instruction) => {
+    if (instruction.kind !== "compute" || !definitions.has(instruction.result)) return;
+    const { operation, operands, result } = instruction;
+    if (!operands.every((operand) => operand.kind === "constant" || byWarp.has(operand))) return;
+    const evaluate = evaluator(operation, operands[operands.length - 1].type, result.type);
+    const values = Array.from({ length: count }, (_, warp) =>
+      evaluate(
+        ...operands.map((operand) => (operand.kind === "constant" ? operand.value : byWarp.get(operand)![warp])),
+      ),
+    );
+    byWarp.set(result, values);
+    if (result.type[0] !== "f" && groups.every((group) => group.every((warp) => values[warp] === values[group[0]])))
+      equal.add(result);
+  });
+  return equal;
+}
+
+/** The registers of which each warp of a group needs its own. */
+function ownRegisters(loop: EachWarp, equal: ReadonlySet<Register>): Set<Register> {
+  const own = new Set([loop.index]);
+  function visit(list: readonly Instruction[], isParted: boolean): void {
+    for (const instruction of list) {
+      const differs = readsOf(instruction).some((read) => own.has(read));
+      for (const written of writesOf(instruction)) if (isParted || (differs && !equal.has(written))) own.add(written);
+      for (const inner of listsOf(instruction)) visit(inner, isParted || differs);
+    }
+  }
+  for (let known = 0; known < own.size; visit(loop.body, false)) known = own.size;
+  return own;
+}
+
+function jumpsOut(instruction: Instruction): boolean {
+  const inside = new Set<Target>();
+  let leaves = false;
+  forEachInstruction([instruction], (inner) => {
+    if (inner.kind === "block") inside.add(inner.target);
+    leaves ||= inner.kind === "jump" && !inside.has(inner.target);
+  });
+  return leaves;
+}
+
+/** `liveBytes` are those of the vectors that each warp holds throughout. Gives the loop itself if nothing is gained. */
+export function interleaveWarps(
+  { out, layout, target }: Context,
+  loop: EachWarp,
+  [x, y]: Dim3,
+  liveBytes: number,
+): EachWarp {
+  // Warps in one column of the block have the most in common.
+  const perRow = y > 1 && x % layout.width === 0 ? x / layout.width : 1;
+  const room = (target.vectorRegisters * target.registerBytes) / 2;
+  const together = [4, 2].find((size) => (loop.count / perRow) % size === 0 && size * liveBytes <= room);
+  if (!together) return loop;
+  const groups = Array.from({ length: loop.count / together }, (_, group) => {
+    const first = Math.floor(group / perRow) * perRow * together + (group % perRow);
+    return Array.from({ length: together }, (_, member) => first + member * perRow);
+  });
+  const own = ownRegisters(loop, equalInGroups(loop, groups));
+  const renamings = groups[0].map((_, member) => {
+    const copies = new Map([...own].map((old) => [old, member === 0 ? old : { ...old }]));
+    return (old: Register): Register => copies.get(old) ?? old;
+  });
+
+  let [gain, isPossible] = [0, true];
+  const interleave = (list: readonly Instruction[]): Instruction[] =>
+    list.flatMap((one): Instruction[] => {
+      const written = writesOf(one);
+      if ((written.length > 0 ? written : readsOf(one)).some((touched) => own.has(touched))) {
+        isPossible &&= !jumpsOut(one);
+        return renamings.map((rename) => renamed(one, rename));
+      }
+      gain += one.kind === "loop" ? LEAST_SHARED_LOADS : Number(one.kind === "load");
+      if (one.kind === "if")
+        return [{ ...one, whenTrue: interleave(one.whenTrue), whenFalse: interleave(one.whenFalse) }];
+      return ["body" in one ? { ...one, body: interleave(one.body) } : one];
+    });
+  const interleaved = interleave(loop.body);
+  if (!isPossible || gain < LEAST_SHARED_LOADS) return loop;
+
+  const index = register("i32", false, "warps");
+  const head = out.into([], () => {
+    const column = out.compute("rem", index, perRow);
+    const first = out.compute("add", out.compute("mul", out.compute("sub", index, column), together), column);
+    for (const [member, rename] of renamings.entries())
+      out.move(rename(loop.index), out.compute("add", first, member * perRow));
+  });
+  return { kind: "eachWarp", index, count: groups.length, body: [...head, ...interleaved] };
+}

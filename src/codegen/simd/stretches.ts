@@ -1,0 +1,123 @@
+// Values that one loop over the warps makes, and a later one needs.
+import type { Dim3 } from "../../ir/nodes.ts";
+import type { Operation } from "../../ir/operations.ts";
+import { bitsOf } from "../../ir/types.ts";
+import type { Context } from "./context.ts";
+import { definitionsIn, renamed, replaceEach } from "./definitions.ts";
+import { TRUE } from "./emitter.ts";
+import {
+  type Access,
+  type EachWarp,
+  forEachInstruction,
+  type Instruction,
+  listsOf,
+  type Register,
+  readsOf,
+  type StoredType,
+  writesOf,
+} from "./instructions.ts";
+import { interleaveWarps, mayInterleave } from "./interleave.ts";
+import { removeUnused } from "./tidy.ts";
+
+/** The most instructions that are repeated to save keeping a value. */
+const MOST_REPEATED = 12;
+const DIVISIONS: ReadonlySet<Operation> = new Set(["div", "rem"]);
+
+/** What one loop over the warps does with registers. */
+interface Stretch {
+  readonly loop: EachWarp;
+  /** Registers whose earlier value may show: all but those that it sets before anything else. */
+  readonly needs: Set<Register>;
+  readonly writes: Set<Register>;
+}
+
+function describeStretch(loop: EachWarp): Stretch {
+  const stretch: Stretch = { loop, needs: new Set(), writes: new Set() };
+  // A register that is set under a condition has either been set before in the same stretch, or is set on every path.
+  forEachInstruction(loop.body, (instruction) => {
+    const own = instruction.kind === "eachLane" ? instruction.output?.scalar : undefined;
+    for (const read of readsOf(instruction)) if (read !== own && !stretch.writes.has(read)) stretch.needs.add(read);
+    for (const written of writesOf(instruction)) stretch.writes.add(written);
+  });
+  return stretch;
+}
+
+function survey(body: Instruction[]): { stretches: Stretch[]; blockWide: Set<Register> } {
+  const stretches: Stretch[] = [];
+  const blockWide = new Set<Register>();
+  function visit(list: Instruction[]): void {
+    for (const instruction of list) {
+      for (const written of writesOf(instruction)) blockWide.add(written);
+      if (instruction.kind === "eachWarp") stretches.push(describeStretch(instruction));
+      else listsOf(instruction).forEach(visit);
+    }
+  }
+  visit(body);
+  return { stretches, blockWide };
+}
+
+/** Thread indices and the like are quicker to work out again than to fetch, and show what the warps have in common. */
+function recomputeIndices(body: Instruction[]): void {
+  const { stretches, blockWide } = survey(body);
+  const definitions = definitionsIn(body);
+
+  function collect(wanted: Register, recipe: Set<Instruction>, depth: number): boolean {
+    if (blockWide.has(wanted)) return true;
+    const definition = definitions.get(wanted);
+    if (!definition || wanted.vector || depth > MOST_REPEATED) return false;
+    if (recipe.has(definition)) return true;
+    if (definition.kind !== "compute" || wanted.type === "f32" || wanted.type === "f64") return false;
+    if (DIVISIONS.has(definition.operation) && definition.operands[1].kind !== "constant") return false;
+    if (!readsOf(definition).every((read) => collect(read, recipe, depth + 1))) return false;
+    return recipe.add(definition).size <= MOST_REPEATED;
+  }
+
+  for (const { loop, needs } of stretches) {
+    const repeated = new Set<Instruction>();
+    for (const wanted of needs) {
+      const recipe = new Set<Instruction>();
+      if (collect(wanted, recipe, 0)) for (const step of recipe) repeated.add(step);
+    }
+    if (repeated.size === 0) continue;
+    const copies = new Map([...repeated].flatMap(writesOf).map((written) => [written, { ...written }]));
+    loop.body.unshift(...repeated);
+    replaceEach(loop.body, (instruction) => [renamed(instruction, (old) => copies.get(old) ?? old)]);
+  }
+}
+
+/** Gives each warp its own copy, in scratch memory, of every register that carries a value across a barrier. */
+export function keepAcrossBarriers(context: Context, body: Instruction[], blockDim: Dim3): void {
+  const { out, frame, layout, warpIndex } = context;
+  recomputeIndices(body);
+  removeUnused(body, [frame.scratch]);
+  const { stretches, blockWide } = survey(body);
+
+  const storedType = ({ type }: Register): StoredType => (type === "bool" ? "i32" : type);
+  const bytesOf = (kept: Register): number => (bitsOf(kept.type) / 8) * (kept.vector ? layout.lanes : 1);
+  const offsets = new Map<Register, number>();
+  for (const kept of stretches.flatMap(({ needs }) => [...needs])) {
+    if (!blockWide.has(kept) && !offsets.has(kept)) offsets.set(kept, frame.reserve(bytesOf(kept) * layout.warps));
+  }
+  const accessTo = (kept: Register): Access => {
+    const address = frame.advance(frame.scratchAt(offsets.get(kept) as number), warpIndex, bytesOf(kept));
+    return { type: storedType(kept), address, spread: kept.vector ? 1 : undefined, mask: TRUE };
+  };
+
+  for (const { loop, needs, writes } of stretches) {
+    const inner = loop.body.splice(0);
+    const [fetched, saved] = [needs, writes].map((registers) => [...registers].filter((kept) => offsets.has(kept)));
+    out.into(loop.body, () => {
+      for (const kept of fetched) {
+        const loaded = out.load(kept.type === "bool" ? "i32" : kept.type, accessTo(kept));
+        out.move(kept, kept.type === "bool" ? out.compute("ne", loaded, 0) : loaded);
+      }
+      for (const instruction of inner) out.add(instruction);
+      for (const kept of saved) out.store(accessTo(kept), kept.type === "bool" ? out.toInteger(kept) : kept);
+    });
+    if (!mayInterleave(inner) || [...writes].some((written) => blockWide.has(written))) continue;
+    const vectors = Math.max(
+      ...[fetched, saved].map((list) => list.reduce((sum, kept) => sum + (kept.vector ? bytesOf(kept) : 0), 0)),
+    );
+    Object.assign(loop, interleaveWarps(context, loop, blockDim, vectors));
+  }
+}
