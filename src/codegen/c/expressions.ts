@@ -119,11 +119,17 @@ export class Expressions {
     return count(unit.partsOf(loaded)).map((part) => {
       const skipped = typeof spread === "number" ? part * lanes * spread * bytesOf(type) : 0;
       const start = skipped === 0 ? this.scalar(address) : `${this.scalar(address)} + ${skipped}`;
-      return { address: start, spread: typeof spread === "number" ? spread : offsets[part], mask: masks[part] };
+      const neighbour = unit.partsOf(loaded) === 1 ? undefined : part === 0 ? "above" : "below";
+      return {
+        address: start,
+        spread: typeof spread === "number" ? spread : offsets[part],
+        mask: masks[part],
+        neighbour,
+      };
     });
   }
 
-  #compute({ operation, operands, result }: Of<"compute">): readonly string[] {
+  #compute({ operation, operands, result, ofLowHalves }: Of<"compute">): readonly string[] {
     const { type } = operands[operands.length - 1];
     if (!result.vector) return [scalarExpression(this.#unit, operation, type, result.type, operands.map(this.scalar))];
     if (operation === "select" && !isVector(operands[0])) {
@@ -143,6 +149,7 @@ export class Expressions {
     if (operation in COMPARISONS) return this.masks.compare(operation as Comparison, type, a, b);
     if (operation === "select")
       return this.masks.fit(a, bitsOf(type)).map((mask, n) => this.masks.select(type, mask, b[n], c[n]));
+    if (ofLowHalves) return a.map((part, n) => this.#math.productOfLowHalves(type as IntegerType, part, b[n]));
     if (result.type !== type) return this.#math.convert(operation, type, result.type as Numeric, a);
     return a.map((_, n) =>
       this.#math.part(
@@ -170,17 +177,13 @@ export class Expressions {
     return this.parts(vector).map((part) => this.#unit.call(`opaque_${result}`, [part], define));
   }
 
-  #permute({ vector, sources }: Of<"permute">): string[] {
+  #permute({ vector, second, sources }: Of<"permute">): string[] {
     const unit = this.#unit;
     const type = vector.type as Numeric;
     const [parts, lanes, result] = [this.#opaqueParts(vector), unit.lanesOf(type), this.typeOf(vector)];
     if (!("kind" in sources)) {
-      return parts.map((_, part) => {
-        const wanted = sources.slice(part * lanes, (part + 1) * lanes);
-        const locate = (source: number): string => `${parts[Math.floor(source / lanes)]}[${source % lanes}]`;
-        const spansTwo = new Set(wanted.map((source) => Math.floor(source / lanes))).size <= 2;
-        return spansTwo ? unit.pick(type, parts, lanes, wanted) : `(${result}){${wanted.map(locate).join(", ")}}`;
-      });
+      const all = second ? [...parts, ...this.#opaqueParts(second)] : parts;
+      return parts.map((_, part) => unit.pick(type, all, lanes, sources.slice(part * lanes, (part + 1) * lanes)));
     }
     const names = parts.map((_, n) => `a${n}`);
     const define = () => {

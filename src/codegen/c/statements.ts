@@ -52,7 +52,7 @@ export class StatementPrinter {
     }
     switch (instruction.kind) {
       case "store":
-        this.hasStreamed ||= instruction.streaming;
+        this.hasStreamed ||= instruction.streaming && instruction.access.spread === 1;
         for (const statement of expressions.store(instruction)) this.#line(statement);
         break;
       case "fence":

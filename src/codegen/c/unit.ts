@@ -122,9 +122,20 @@ export class Unit {
     return this.call(`splat_${result}`, [scalar], () => ({ result, parameters: `${element} x`, body }));
   }
 
-  /** The vector of the lanes at `indices`, counted across `parts`. They come from two parts at most. */
+  /** The vector of the lanes at `indices`, counted across `parts`. If they come from more than two parts, they fill one. */
   pick(element: Element, parts: readonly string[], partLanes: number, indices: readonly number[]): string {
     const used = [...new Set(indices.map((index) => Math.floor(index / partLanes)))];
+    if (used.length > 2) {
+      const isLast = (index: number): boolean => Math.floor(index / partLanes) === used.at(-1);
+      const others = this.pick(
+        element,
+        parts,
+        partLanes,
+        indices.map((index) => (isLast(index) ? indices[0] : index)),
+      );
+      const merged = indices.map((index, lane) => (isLast(index) ? partLanes + (index % partLanes) : lane));
+      return this.pick(element, [others, parts[used[used.length - 1]]], partLanes, merged);
+    }
     const local = indices.map((index) => used.indexOf(Math.floor(index / partLanes)) * partLanes + (index % partLanes));
     if (local.length === partLanes && local.every((index, n) => index === n)) return parts[used[0]];
     const key = `${element} ${partLanes} ${local}`;

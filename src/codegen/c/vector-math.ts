@@ -2,7 +2,7 @@
 // and clang spell alike in every version, or else a loop over the lanes.
 import type { FloatType, IntegerType, Type } from "../../ir/nodes.ts";
 import type { Operation } from "../../ir/operations.ts";
-import { bitsOf, isFloat, isSigned } from "../../ir/types.ts";
+import { bitsOf, isBigint, isFloat, isSigned } from "../../ir/types.ts";
 import type { Masks } from "./masks.ts";
 import { FLOAT_BUILTINS, INFIX, scalarExpression, unsignedOf, wrappingArithmetic } from "./scalar-math.ts";
 import { type Element, literal, type Unit } from "./unit.ts";
@@ -11,6 +11,12 @@ const ROUNDING_MODES: Partial<Record<Operation, number>> = { roundHalfEven: 8, f
 const NEON_FLOAT: Partial<Record<Operation, string>> = {
   ...{ sqrt: "fsqrt", min: "fmin", max: "fmax" },
   ...{ roundHalfEven: "frintn", floor: "frintm", ceil: "frintp", trunc: "frintz" },
+};
+
+/** gcc would do these in halves. */
+const X86_WIDENINGS: Readonly<Record<string, string>> = {
+  ...{ "f32 f64": "vcvtps2pd", "i32 f64": "vcvtdq2pd" },
+  ...{ "i32 i64": "vpmovsxdq", "u32 i64": "vpmovzxdq" },
 };
 
 /** A statement that sets `to` by one x86 instruction. */
@@ -39,6 +45,7 @@ export class VectorMath {
     const unit = this.#unit;
     const typeOf = (element: Type): string => unit.vector(element as Element, unit.lanesOf(type));
     const result = typeOf(type);
+    if (operation === "mul" && unit.instructions === "avx2" && isBigint(type)) return this.#longProduct(type, operands);
     const wrapping = isFloat(type) ? undefined : wrappingArithmetic(operation, type, operands, typeOf);
     if (wrapping) return wrapping;
     if (operation === "neg") return `-${operands[0]}`;
@@ -52,6 +59,31 @@ export class VectorMath {
         body: `${result} r;\n${body}\nreturn r;`,
       };
     });
+  }
+
+  productOfLowHalves(type: IntegerType, a: string, b: string): string {
+    const unit = this.#unit;
+    const [result, unsigned] = [type, "u64" as const].map((element) => unit.vector(element, unit.lanesOf(type)));
+    const body = unit.isX86
+      ? `${result} r;\n${x86(unit, "vpmuludq", "r", "a", "b")}\nreturn r;`
+      : `return (${result})(((${unsigned})a & 0xffffffff) * ((${unsigned})b & 0xffffffff));`;
+    return unit.call(`mul_halves_${result}`, [a, b], () => ({ result, parameters: `${result} a, ${result} b`, body }));
+  }
+
+  /** Given a constant, gcc would use dozens of shifts and sums. */
+  #longProduct(type: IntegerType, operands: readonly string[]): string {
+    const unit = this.#unit;
+    const [result, unsigned] = [type, "u64" as const].map((element) => unit.vector(element, unit.lanesOf(type)));
+    const product = (a: string, b: string): string => this.productOfLowHalves("u64", a, b);
+    return `(${result})${unit.call(
+      `mul_${unsigned}`,
+      operands.map((operand) => `(${unsigned})${operand}`),
+      () => ({
+        result: unsigned,
+        parameters: `${unsigned} a, ${unsigned} b`,
+        body: `return ${product("a", "b")} + ((${product("a >> 32", "b")} + ${product("a", "b >> 32")}) << 32);`,
+      }),
+    )}`;
   }
 
   /** `count` is a part like `value`, or one scalar for all lanes. */
@@ -71,6 +103,11 @@ export class VectorMath {
     const keepsBits = operation === "bitcast" || (!isFloat(from) && !isFloat(to) && bitsOf(from) === bitsOf(to));
     const converted = unit.regroup(from, parts, lanes).map((part) => {
       if (keepsBits) return `(${result})${part}`;
+      const widening = unit.isX86 && lanes >= 4 && X86_WIDENINGS[`${from} ${isBigint(to) ? "i64" : to}`];
+      if (operation === "convert" && widening) {
+        const body = `${result} r;\n${x86(unit, widening, "r", "a")}\nreturn r;`;
+        return unit.call(`${source}_to_${to}`, [part], () => ({ result, parameters: `${source} a`, body }));
+      }
       if (operation === "convert") return `__builtin_convertvector(${part}, ${result})`;
       return unit.call(`truncate_${source}_${to}`, [part], () => ({
         result,

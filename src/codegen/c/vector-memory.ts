@@ -11,6 +11,8 @@ export interface PartAccess {
   readonly spread: number | string;
   /** Fitted to the type. Absent when all lanes are on. */
   readonly mask?: string;
+  /** Where the access has another part. */
+  readonly neighbour?: "above" | "below";
 }
 
 const SMALLEST_REGISTER = 16;
@@ -48,9 +50,10 @@ export class VectorMemory {
     this.#value = unit.vector(loaded as Element, this.#lanes);
   }
 
-  load({ address, spread, mask }: PartAccess): string {
+  load({ address, spread, mask, neighbour }: PartAccess): string {
     const unit = this.#unit;
     if (typeof spread === "string") return this.#gather(address, spread, mask);
+    if (spread > 1 && spread * this.#size === 4 && neighbour) return this.#loadFromWords(address, neighbour);
     if (spread !== 1) return this.#loadStrided(address, spread);
     const whole = this.#widen(this.#loadPacked(address));
     if (!mask) return whole;
@@ -172,6 +175,15 @@ export class VectorMemory {
   #positions(address: string, spread: number): [positions: number[], lowest: string] {
     const lowest = Math.min(0, spread * (this.#lanes - 1));
     return [count(this.#lanes).map((lane) => lane * spread - lowest), `${address} - ${-lowest * this.#size}`];
+  }
+
+  /** A channel of pixels that each fill a lane. The spare bytes at one end lie towards the other part. */
+  #loadFromWords(address: string, neighbour: "above" | "below"): string {
+    const spare = 4 - this.#size;
+    const words = this.#unit.vectorAt("u32", this.#lanes, neighbour === "above" ? address : `${address} - ${spare}`);
+    const raised = neighbour === "above" ? `(${words} << ${8 * spare})` : words;
+    const signed = this.#unit.vector(this.#type.startsWith("i") ? "i32" : "u32", this.#lanes);
+    return `(${this.#value})((${signed})${raised} >> ${8 * spare})`;
   }
 
   /** Loads the whole span in chunks, of which the last is moved back to end with it, and shuffles them together. */

@@ -1,7 +1,7 @@
 // Processors agree only on converting a float that fits a signed integer. These reduce JavaScript's rules to that case,
 // which is written as a `wrap` to `i32` or `i64`.
 import type { Builder } from "../../ir/builder.ts";
-import type { IntegerType, Operand } from "../../ir/nodes.ts";
+import type { Compute, IntegerType, Operand } from "../../ir/nodes.ts";
 import { bitsOf, INTEGER_RANGES, isSigned } from "../../ir/types.ts";
 
 function truncateFitting(build: Builder, type: IntegerType, value: Operand): Operand {
@@ -35,4 +35,28 @@ export function saturateFloat(build: Builder, type: IntegerType, value: Operand)
   }
   const inside = truncateFitting(build, type, fitting);
   return build.compute("select", isHigh, max, build.compute("select", isLow, min, inside));
+}
+
+/** `min(max(saturate(x), 0), most)`, as a store to `u8clamped` has it. A float that is clamped first always fits. */
+export function clampFloat(
+  build: Builder,
+  { operation, operands, result }: Compute,
+  origins: ReadonlyMap<Operand, Compute>,
+): Operand | undefined {
+  const [raised, most] = [origins.get(operands[0]), operands[1]];
+  if (operation !== "min" || result.type !== "i32" || most.kind !== "constant" || raised?.operation !== "max")
+    return undefined;
+  const [conversion, least] = [origins.get(raised.operands[0]), raised.operands[1]];
+  const limit = Number(most.value);
+  if (
+    conversion?.operation !== "saturate" ||
+    least.kind !== "constant" ||
+    least.value !== 0 ||
+    limit < 0 ||
+    limit > 2 ** 24
+  )
+    return undefined;
+  const [value] = conversion.operands;
+  const positive = build.compute("select", build.compute("lt", 0, value), value, 0);
+  return truncateFitting(build, "i32", build.compute("select", build.compute("lt", positive, limit), positive, limit));
 }

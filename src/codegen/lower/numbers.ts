@@ -4,7 +4,7 @@ import { inline, rewrite } from "../../ir/rewrite.ts";
 import { constant, isFloat, variable } from "../../ir/types.ts";
 import { forEachStatement } from "../../ir/walk.ts";
 import { preludeRoutine } from "../../prelude/index.ts";
-import { saturateFloat, wrapFloat } from "./float-to-integer.ts";
+import { clampFloat, saturateFloat, wrapFloat } from "./float-to-integer.ts";
 import { decodeHalf, encodeHalf } from "./half.ts";
 
 export interface NumberOptions {
@@ -79,9 +79,12 @@ export function lowerAccess(build: Builder, access: Load | Store): Operand[] | u
 
 /** Leaves only conversions and stored types that processors have. It must run once only: see `wrapFloat`. */
 export function lowerNumbers(body: readonly Statement[]): Statement[] {
+  const origins = new Map<Operand, Compute>();
   return rewrite(body, (statement, build) => {
     if (statement.kind === "load" || statement.kind === "store") return lowerAccess(build, statement);
-    const value = statement.kind === "compute" ? lowerCompute(build, statement) : undefined;
+    if (statement.kind !== "compute") return undefined;
+    const value = clampFloat(build, statement, origins) ?? lowerCompute(build, statement);
+    origins.set(value ?? statement.result, statement);
     return value && [value];
   });
 }

@@ -13,10 +13,11 @@ interface Address {
   readonly base: Input;
   readonly terms: readonly { readonly index: Value; readonly pitch: Input }[];
   readonly wide: boolean;
+  readonly region: object;
 }
 
 export function resolve({ out, values, frame, warpIndex }: Context, place: Place): Address {
-  const { address, pitches, warpPitch, wide = false } = frame.placementOf(place.memory);
+  const { address, pitches, warpPitch, wide = false, region = place.memory } = frame.placementOf(place.memory);
   let base = out.compute("add", address, place.offset);
   const terms: Address["terms"][number][] = [];
   for (const [axis, operand] of place.indices.entries()) {
@@ -29,7 +30,7 @@ export function resolve({ out, values, frame, warpIndex }: Context, place: Place
   if (warpPitch !== undefined && out.lanes > 1) {
     terms.push({ index: values.linear(constant("i32", 0), 1), pitch: constant(frame.addressType, sizeOf(place.type)) });
   }
-  return { base, terms, wide };
+  return { base, terms, wide, region };
 }
 
 /** Each lane's distance from the base in bytes: an `i32`, unless the view is too wide for that. */
@@ -50,7 +51,7 @@ export const offsetBy = ({ out }: Context, base: Input, offset: Input): Input =>
 /** The access without a gather or a scatter, and the condition under which it is right. */
 function regularAccess(
   context: Context,
-  { base, terms }: Address,
+  { base, terms, region }: Address,
   type: StoredType,
   mask: Input,
 ): { guard: Input; access(): Access } | undefined {
@@ -71,7 +72,7 @@ function regularAccess(
   );
   const access = (): Access => {
     const address = terms.reduce((sum, { index, pitch }) => frame.advance(sum, index.pattern!.first, pitch), base);
-    return { type, address, spread, mask: spread === 1 ? mask : TRUE };
+    return { type, address, spread, region, mask: spread === 1 ? mask : TRUE };
   };
   return { guard, access };
 }
@@ -85,7 +86,14 @@ export function emitLoad(context: Context, { place, result }: Load, mask: Input)
   function gather(): Input {
     const offsets = offsetsOf(context, address);
     if (isVector(offsets) && offsets.type === "i32")
-      return out.load(result.type, { type, address: address.base, spread: offsets, mask, site: out.site });
+      return out.load(result.type, {
+        type,
+        address: address.base,
+        spread: offsets,
+        mask,
+        region: address.region,
+        site: out.site,
+      });
     return out.eachLane(mask, [offsets], ([offset]) =>
       out.load(result.type, { type, address: offsetBy(context, address.base, offset), mask: TRUE }),
     );
@@ -116,12 +124,12 @@ export function emitStore(context: Context, { place, value }: Store, mask: Input
     // Several lanes that store to one address are a race, so any one of them may win.
     if (access.spread === undefined)
       out.store(access, isVector(stored) ? out.extract(stored, out.firstLane(mask)) : stored);
-    else out.store(access, stored, access.spread === 1 && isTrue(mask) && frame.placementOf(place.memory).streams);
+    else out.store(access, stored, isTrue(access.mask) && frame.placementOf(place.memory).streams);
   }
   function scatter(): void {
     const offsets = offsetsOf(context, address);
     if (isVector(offsets) && offsets.type === "i32") {
-      out.store({ type, address: address.base, spread: offsets, mask, site: out.site }, stored);
+      out.store({ type, address: address.base, spread: offsets, mask, region: address.region, site: out.site }, stored);
       return;
     }
     out.eachLane(mask, [offsets, stored], ([offset, scalar]) => {

@@ -24,7 +24,11 @@ export interface Estimate {
 }
 
 /** The cycles for each lane of an instruction that cannot treat a vector as a whole. */
-function irregularStepOf(instruction: Instruction): number {
+function irregularStepOf(instruction: Instruction, { registerBytes }: SimdTarget): number {
+  if (instruction.kind === "permute" && instruction.second) {
+    // Only AVX-512 picks freely from two registers in one step.
+    return ((registerBytes === 64 ? 1 : 2) * bitsOf(instruction.result.type)) / 8 / registerBytes;
+  }
   if (instruction.kind === "eachLane") return IRREGULAR_LANE;
   const spread = "access" in instruction ? (instruction.access.spread ?? 1) : 1;
   if (typeof spread === "object") return IRREGULAR_LANE;
@@ -54,7 +58,7 @@ export function estimate({ body, layout }: VectorProgram, target: SimdTarget): E
 
   function visit(list: readonly Instruction[], weight: number): void {
     for (const instruction of list) {
-      const perLane = irregularStepOf(instruction);
+      const perLane = irregularStepOf(instruction, target);
       if (perLane > 0) irregular += weight * perLane * layout.lanes;
       else cycles += weight * stepOf(instruction);
       if (instruction.kind === "if") {

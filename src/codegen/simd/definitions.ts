@@ -28,6 +28,8 @@ export function replaceEach(list: Instruction[], replace: (instruction: Instruct
   for (const instruction of list.splice(0)) for (const replacement of replace(instruction)) list.push(replacement);
 }
 
+const OPAQUE: ReadonlySet<string | undefined> = new Set(["given", "region", "site"]);
+
 /** A copy on other registers, with targets of its own for the blocks inside it. */
 export function renamed(
   instruction: Instruction,
@@ -36,7 +38,7 @@ export function renamed(
 ): Instruction {
   if (instruction.kind === "block") targets.set(instruction.target, { ...instruction.target });
   function copy(part: unknown, key?: string): unknown {
-    if (typeof part !== "object" || part === null || key === "given" || key === "site") return part;
+    if (typeof part !== "object" || part === null || OPAQUE.has(key)) return part;
     if (key === "target") return targets.get(part as Target) ?? part;
     if (Array.isArray(part)) return part.map((item) => copy(item));
     const { kind } = part as Partial<Input | Instruction>;

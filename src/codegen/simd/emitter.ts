@@ -174,6 +174,13 @@ export class Emitter {
     return result;
   }
 
+  /** Lane `n` reads lane `sources[n]` of the two vectors, one after the other. */
+  merge(first: Input, other: Input, sources: readonly number[]): Register {
+    const result = register(first.type, true);
+    this.add({ kind: "permute", result, vector: this.asVector(first), second: this.asVector(other), sources });
+    return result;
+  }
+
   load(type: Type, access: Access): Register {
     const result = register(type, access.spread !== undefined);
     this.add({ kind: "load", result, access });
@@ -201,6 +208,11 @@ export class Emitter {
   block(name: string, body: (target: Target) => void): void {
     const target = { name };
     this.add({ kind: "block", target, body: this.into([], () => body(target)) });
+  }
+
+  /** Keeps a place for instructions that may still change. */
+  group(body: Instruction[]): void {
+    this.add({ kind: "block", target: { name: "group" }, body });
   }
 
   jump(target: Target): void {

@@ -14,6 +14,8 @@ export interface Placement {
   readonly pitches: readonly Input[];
   /** For `local` arrays, which keep the lanes of each element side by side: the bytes from one warp's copy to the next. */
   readonly warpPitch?: number;
+  /** Shared by the memories that may overlap, where there are such. */
+  readonly region?: object;
   readonly wide?: boolean;
   readonly streams?: boolean;
 }
@@ -57,7 +59,13 @@ export class Frame {
       for (const extent of view.extents) values.bind(extent, argument("i32"));
       const passed = known.map(() => argument(addressType, `${view.name}_pitch`));
       const pitches = known.map((pitch, axis) => (pitch === null ? passed[axis] : constant(addressType, pitch)));
-      this.#placements.set(view, { address, pitches, wide, streams: streams && !facts.aliased && !read.has(view) });
+      this.#placements.set(view, {
+        address,
+        pitches,
+        wide,
+        region: facts.aliased ? program.views : undefined,
+        streams: streams && !facts.aliased && !read.has(view),
+      });
     }
 
     // Without barriers each warp runs to its end before the next starts, so all can use one copy of a local array.

@@ -8,11 +8,13 @@ import { WarpWriter } from "./control.ts";
 import { estimate } from "./cost.ts";
 import { analyseDivergence } from "./divergence.ts";
 import { Emitter, register } from "./emitter.ts";
+import { joinFieldAccesses } from "./fields/index.ts";
 import { Frame } from "./frame.ts";
 import type { Input, Instruction, Register, Target, VectorProgram } from "./instructions.ts";
 import type { LaunchFacts } from "./launch-facts.ts";
 import { possibleLayouts, type SimdTarget, type WarpLayout } from "./layout.ts";
 import { type Inspector, Lowering } from "./lowering.ts";
+import { markNarrowProducts } from "./narrow-products.ts";
 import { keepAcrossBarriers } from "./stretches.ts";
 import { removeUnused } from "./tidy.ts";
 import { Values } from "./values.ts";
@@ -80,6 +82,11 @@ function translate(lowering: Lowering, facts: LaunchFacts, layout: WarpLayout, t
     });
   });
   removeUnused(body, [context.frame.scratch]);
+  if (layout.width > 1) {
+    joinFieldAccesses(out, body);
+    markNarrowProducts(body);
+    removeUnused(body, [context.frame.scratch]);
+  }
   if (layout.warps > 1) keepAcrossBarriers(context, body, program.blockDim);
   return { name: program.name, layout, body, scratchBytes: context.frame.scratchBytes, reports: context.reports };
 }

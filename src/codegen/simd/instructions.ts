@@ -33,6 +33,8 @@ export interface Access {
    */
   readonly spread?: number | Register;
   readonly mask: Input;
+  /** Accesses to different regions share no byte. Without one, it may be to any. */
+  readonly region?: object;
   /** What a gather or a scatter was written for. */
   readonly site?: Site;
 }
@@ -65,6 +67,8 @@ export type Instruction =
       readonly result: Register;
       readonly operation: Operation;
       readonly operands: readonly Input[];
+      /** It is a product of 64-bit lanes that takes only the low 32 bits of each, without a sign. */
+      readonly ofLowHalves?: boolean;
     }
   | { readonly kind: "move"; readonly result: Register; readonly value: Input }
   | { readonly kind: "given"; readonly result: Register; readonly given: Given }
@@ -78,13 +82,14 @@ export type Instruction =
     }
   | { readonly kind: "extract"; readonly result: Register; readonly vector: Register; readonly lane: Input }
   /**
-   * Lane `n` reads lane `sources[n]`. Sources in a register are taken modulo the lanes, and move only 32-bit values
-   * that fill one or two machine registers.
+   * Lane `n` reads lane `sources[n]`, where the lanes of `second` follow those of `vector`. Sources in a register are
+   * taken modulo the lanes, and move only 32-bit values that fill one or two machine registers.
    */
   | {
       readonly kind: "permute";
       readonly result: Register;
       readonly vector: Register;
+      readonly second?: Register;
       readonly sources: readonly number[] | Register;
     }
   | { readonly kind: "load"; readonly result: Register; readonly access: Access }
@@ -166,7 +171,7 @@ function inputsOf(instruction: Instruction): readonly (Input | readonly number[]
     case "extract":
       return [instruction.vector, instruction.lane];
     case "permute":
-      return [instruction.vector, instruction.sources];
+      return [instruction.vector, instruction.second, instruction.sources];
     case "load":
     case "store": {
       const { address, spread, mask } = instruction.access;

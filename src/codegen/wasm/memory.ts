@@ -132,6 +132,15 @@ export class VectorMemory {
   #loadRegular(place: Access): Code[] {
     const [locate, spread] = [this.#strided(place), place.spread as number];
     if (spread === 1) return this.#parts.map((part) => this.#loadPacked(...locate(part * this.#lanes)));
+    if (spread * this.#size === 4 && this.#parts.length > 1) {
+      // Pixels that each fill a lane. The spare bytes at one end of a part lie towards another part.
+      const spare = 4 - this.#size;
+      return this.#parts.map((part) => {
+        const [address, offset] = locate(part * this.#lanes);
+        const pixels = loadBytes(PART_BYTES, address, part === 0 ? offset : offset - spare);
+        return this.#extend(part === 0 ? op("i32x4.shl", pixels, i32(8 * spare)) : pixels);
+      });
+    }
     const span = (Math.abs(spread) * (this.#lanes - 1) + 1) * this.#size;
     if (span > 2 * PART_BYTES || this.#lanes === 2) return this.gather(locate);
     // Two loads that may overlap cover the span.

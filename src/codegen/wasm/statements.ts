@@ -57,8 +57,8 @@ function givenValue(unit: Unit, given: Given, type: Type): Code {
   }
 }
 
-function permute(unit: Unit, { vector, sources }: Of<"permute">): Code[] {
-  if (!("kind" in sources)) return permuteLanes(unit, vector, sources);
+function permute(unit: Unit, { vector, second, sources }: Of<"permute">): Code[] {
+  if (!("kind" in sources)) return permuteLanes(unit, second ? [vector, second] : [vector], sources);
   const offset = unit.spill(unit.parts(vector));
   const last = unit.repeated("i32", unit.layout.lanes - 1);
   const lanes = unit.parts(sources).map((part) => unit.hold(op("v128.and", part, last)));

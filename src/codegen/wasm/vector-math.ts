@@ -90,7 +90,11 @@ function quotientBy(unit: Unit, type: Type, dividend: Code, divisor: number): Co
   return shifted(op("i32x4.add", high, shifted(op("i32x4.sub", dividend, high), 1)), log - 1);
 }
 
-function integerPart(unit: Unit, { operation, operands, result: { type } }: Compute, [a, b]: readonly Code[]): Code {
+function integerPart(
+  unit: Unit,
+  { operation, operands, result: { type }, ofLowHalves }: Compute,
+  [a, b]: readonly Code[],
+): Code {
   const shape = shapeOf(type);
   switch (operation) {
     case "and":
@@ -113,6 +117,7 @@ function integerPart(unit: Unit, { operation, operands, result: { type } }: Comp
       return operation === "div" ? quotient : op("i32x4.sub", a, op("i32x4.mul", quotient, b));
     }
     case "mul": {
+      if (ofLowHalves) return op("i64x2.extmul_low_i32x4_u", ...[a, b].map((x) => shuffle(x, x, words(0, 2, 0, 2))));
       // Offsets are mostly such products, and a multiplication takes ten times as long as a shift on some processors.
       const factor = Number(constantOf(operands[1]));
       const log = 31 - Math.clz32(factor);
@@ -170,10 +175,10 @@ export function vectorOperation(unit: Unit, instruction: Compute): readonly Code
 }
 
 /** Lane `n` reads lane `sources[n]`. Each shuffle brings in the lanes of one more part. */
-export function permuteLanes(unit: Unit, vector: Register, sources: readonly number[]): Code[] {
-  const [parts, lanes] = [unit.parts(vector), unit.lanesOf(vector.type)];
+export function permuteLanes(unit: Unit, vectors: readonly Register[], sources: readonly number[]): Code[] {
+  const [parts, lanes] = [vectors.flatMap((vector) => unit.parts(vector)), unit.lanesOf(vectors[0].type)];
   const size = PART_BYTES / lanes;
-  return parts.map((_, part) => {
+  return count(sources.length / lanes).map((part) => {
     const wanted = sources
       .slice(part * lanes, (part + 1) * lanes)
       .flatMap((lane) => count(size).map((byte) => lane * size + byte));
