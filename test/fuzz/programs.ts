@@ -4,6 +4,7 @@ import { Arguments, listed } from "./arguments.ts";
 import { type Code, code, simplifications } from "./code.ts";
 import { jointStatement, uniformBranch } from "./cooperation.ts";
 import { storable } from "./expressions.ts";
+import { indexingProgram } from "./indexing.ts";
 import { Dice, emptyScope, extended, type Scope } from "./scope.ts";
 import { arrow, checksum, removable, sequence, storageType } from "./statements.ts";
 
@@ -155,6 +156,7 @@ const TABLES = {
 };
 
 export const USUAL_STATEMENTS = 18;
+const INDEXING_PERCENT = 25;
 
 export function generate(dice: Dice, mostStatements = USUAL_STATEMENTS, largestWarp = 64): Generated {
   const plain = dice.chance(35);
@@ -215,6 +217,7 @@ export class Programs extends fc.Arbitrary<Generated> {
 
   generate(random: fc.Random) {
     const dice = new Dice((limit) => random.nextInt(0, limit - 1));
+    if (dice.chance(INDEXING_PERCENT)) return new fc.Value({ ...indexingProgram(dice), plain: false }, 0);
     return new fc.Value(generate(dice, this.#mostStatements, this.#largestWarp), 0);
   }
 
