@@ -4,8 +4,9 @@ import { expect, test } from "vitest";
 import { emit, kernel, readonlyView, view } from "warpweft";
 import { TARGETS } from "../../src/codegen/c/unit.ts";
 import { vectorise } from "../../src/codegen/simd/index.ts";
-import { listsOf } from "../../src/codegen/simd/instructions.ts";
+import { usualListsOf } from "../../src/codegen/simd/instructions.ts";
 import { typicalFacts } from "../../src/codegen/simd/launch-facts.ts";
+import { explainVectorisation } from "../../src/drivers/processor/explain.ts";
 import { ignoresGridShape } from "../../src/ir/grid-use.ts";
 import { compileKernel } from "../../src/language/compile.ts";
 
@@ -15,27 +16,28 @@ const VECTORS = [view("f32"), readonlyView("f32")];
 function describeCode(signature, body, blockDim = [256, 1, 1]) {
   const program = compileKernel(kernel(signature, body), { blockDim, warpSize: 16, constants: [] });
   const code = vectorise(program, typicalFacts(program.views, ignoresGridShape(program)), TARGETS.avx2);
-  const usual = (list) =>
-    list.flatMap((one) => {
-      const lists = one.expected === undefined ? listsOf(one) : [one.expected ? one.whenTrue : one.whenFalse];
-      return [one, ...lists.flatMap(usual)];
-    });
+  const usual = (list) => list.flatMap((one) => [one, ...usualListsOf(one).flatMap(usual)]);
   const instructions = usual(code.body);
   const accesses = instructions.filter((one) => one.access).map(({ access }) => access);
   return {
     width: code.layout.width,
     checks: code.reports.length,
+    usualChecks: explainVectorisation(program, ignoresGridShape(program)).findings.filter(
+      ({ kind }) => kind === "bounds-check",
+    ).length,
+    masked: accesses.filter(({ mask }) => mask.kind !== "constant").length,
+    loads: instructions.filter(({ kind }) => kind === "load").length,
+    vectorLoads: instructions.filter(({ kind, result }) => kind === "load" && result.vector).length,
     spreads: new Set(accesses.map(({ spread }) => (typeof spread === "object" ? "gather" : (spread ?? "scalar")))),
-    unmasked: accesses.filter(({ mask }) => mask.kind === "constant").length,
     warpLoops: instructions.filter(({ kind }) => kind === "eachWarp").length,
   };
 }
 
-test("consecutive elements are whole vectors, with masks only in the tail and no check on the range's own view", () => {
+test("consecutive elements are whole vectors, with masks and checks only at the edges, and none on the range's own view", () => {
   const code = describeCode(VECTORS, (acc, y, x) => {
     for (const i of acc.elements(y.length)) y[i] += x[i];
   });
-  expect(code).toMatchObject({ width: 16, spreads: new Set([1]), unmasked: 3, checks: 2 });
+  expect(code).toMatchObject({ width: 16, spreads: new Set([1]), masked: 0, usualChecks: 0, checks: 1 });
 });
 
 test("a loop that all lanes run alike keeps its counter and its loads scalar", () => {
@@ -56,7 +58,47 @@ test("clamped and wrapped neighbours are gathered only at the edges", () => {
       out[y][x] = u[(y + 1) % h][(x + 1) % w] + u[y][Math.max(x - 1, 0)] + u[y][x + 2 < w ? x + 2 : (x + 2) % w];
     }
   });
-  expect(code).toMatchObject({ width: 16, spreads: new Set([1]) });
+  expect(code).toMatchObject({ width: 16, spreads: new Set([1]), masked: 0, usualChecks: 0 });
+});
+
+test("a window that tests for edges, and a block behind a guard, have an interior without masks or checks", () => {
+  const window = describeCode([...MATRICES, "i32"], (acc, out, u, radius) => {
+    for (const [y, x] of acc.elements(out.shape)) {
+      let sum = 0;
+      for (let dx = -radius; dx <= radius; dx++) if (x + dx >= 0 && x + dx < u.shape[1]) sum += u[y][x + dx];
+      out[y][x] = sum;
+    }
+  });
+  const guarded = describeCode(VECTORS, (acc, y, x) => {
+    const i = acc.globalIdx.x;
+    if (i < y.length) y[i] += x[i];
+  });
+  for (const code of [window, guarded])
+    expect(code).toMatchObject({ spreads: new Set([1]), masked: 0, usualChecks: 0 });
+});
+
+test("all the channels of a pixel are loaded and stored as whole vectors", () => {
+  const code = describeCode([view("u8")], (acc, bytes) => {
+    for (const i of acc.elements(bytes.length >> 2)) {
+      for (let channel = 0; channel < 4; channel++) bytes[4 * i + channel] = 255 - bytes[4 * i + channel];
+    }
+  });
+  expect(code).toMatchObject({ width: 16, spreads: new Set([1]), loads: 1 });
+});
+
+test("the rows of a block share their loads of a tile", () => {
+  const body = (acc, out, u) => {
+    const { y, x } = acc.threadIdx;
+    const tile = acc.shared("f32", [16, 16]);
+    tile[y][x] = u[y][x];
+    acc.syncBlock();
+    let sum = 0;
+    for (let k = 0; k < 16; k++) sum += tile[y][k] * tile[k][x];
+    acc.syncBlock();
+    out[y][x] = sum;
+  };
+  // Four rows at a time read 64 scalars and 16 vectors. The other two are of `u` and of the kept sum.
+  expect(describeCode(MATRICES, body, [16, 16, 1])).toMatchObject({ loads: 64 + 18, vectorLoads: 18 });
 });
 
 test("a kernel that only gathers runs a thread at a time", () => {
