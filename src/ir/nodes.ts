@@ -96,6 +96,8 @@ export interface Load extends Node {
   readonly kind: "load";
   readonly result: Variable;
   readonly place: Place;
+  /** A hint: added to the indices, these give a place that will soon be read, or one out of bounds. */
+  readonly ahead?: readonly Operand[];
 }
 
 export interface Store extends Node {

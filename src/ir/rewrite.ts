@@ -14,7 +14,7 @@ export function mapStatement(statement: Statement, use: Use, mapBody: MapBody): 
     case "compute":
       return { ...statement, operands: statement.operands.map(use) };
     case "load":
-      return { ...statement, place: place(statement.place) };
+      return { ...statement, place: place(statement.place), ahead: statement.ahead?.map(use) };
     case "store":
       return { ...statement, place: place(statement.place), value: use(statement.value) };
     case "atomic":

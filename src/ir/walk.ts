@@ -26,7 +26,7 @@ export function operandsOf(statement: Statement): readonly Operand[] {
     case "compute":
       return statement.operands;
     case "load":
-      return statement.place.indices;
+      return statement.ahead ? [...statement.place.indices, ...statement.ahead] : statement.place.indices;
     case "store":
       return [...statement.place.indices, statement.value];
     case "atomic":

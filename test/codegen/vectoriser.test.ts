@@ -29,6 +29,7 @@ function describeCode(signature, body, blockDim = [256, 1, 1]) {
     loads: instructions.filter(({ kind }) => kind === "load").length,
     vectorLoads: instructions.filter(({ kind, result }) => kind === "load" && result.vector).length,
     spreads: new Set(accesses.map(({ spread }) => (typeof spread === "object" ? "gather" : (spread ?? "scalar")))),
+    prefetches: instructions.filter(({ kind }) => kind === "prefetch").length,
     warpLoops: instructions.filter(({ kind }) => kind === "eachWarp").length,
   };
 }
@@ -118,6 +119,14 @@ test("a barrier cuts the kernel into two loops over the warps, and shared indice
   });
   expect(code).toMatchObject({ warpLoops: 2, checks: 1 });
   expect(code.spreads).not.toContain("gather");
+});
+
+test("the warps of a block stride by the grid together, and fetch ahead", () => {
+  const code = describeCode([view("f32")], (acc, x) => {
+    for (let i = acc.globalIdx.x; i < x.length; i += acc.gridDim.x * acc.blockDim.x) x[i] *= 2;
+  });
+  expect(code.prefetches).toBe(1);
+  expect(code.warpLoops).toBeGreaterThan(2);
 });
 
 test("the C for saxpy", async () => {

@@ -58,6 +58,9 @@ export class StatementPrinter {
       case "fence":
         this.#line("__atomic_thread_fence(__ATOMIC_SEQ_CST);");
         break;
+      case "prefetch":
+        this.#line(`__builtin_prefetch((void *)${expressions.scalar(instruction.address)}, 0, 2);`);
+        break;
       case "report":
         this.#report(instruction);
         break;

@@ -5,10 +5,10 @@ import type { SimdTarget, WarpLayout } from "../simd/layout.ts";
 import type { InstructionSet } from "./abi.ts";
 
 export const TARGETS: Readonly<Record<InstructionSet, SimdTarget>> = {
-  avx512: { registerBytes: 64, vectorRegisters: 32, hasFma: true, addressType: "i64" },
-  avx2: { registerBytes: 32, vectorRegisters: 16, hasFma: true, addressType: "i64" },
-  neon: { registerBytes: 16, vectorRegisters: 32, hasFma: true, addressType: "i64" },
-  portable: { registerBytes: 16, vectorRegisters: 16, hasFma: false, addressType: "i64" },
+  avx512: { registerBytes: 64, vectorRegisters: 32, hasFma: true, canPrefetch: true, addressType: "i64" },
+  avx2: { registerBytes: 32, vectorRegisters: 16, hasFma: true, canPrefetch: true, addressType: "i64" },
+  neon: { registerBytes: 16, vectorRegisters: 32, hasFma: true, canPrefetch: true, addressType: "i64" },
+  portable: { registerBytes: 16, vectorRegisters: 16, hasFma: false, canPrefetch: true, addressType: "i64" },
 };
 
 /** The short names that generated code uses. The x86 built-ins insist on exactly these C types. */

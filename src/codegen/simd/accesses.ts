@@ -7,6 +7,7 @@ import { type Access, type Input, isVector, type StoredType } from "./instructio
 import type { Value } from "./values.ts";
 
 const LARGEST_SPREAD = 8;
+const CACHE_LINE_BYTES = 64;
 
 /** An address as `base + index * pitch + ...`, with every uniform index already in the base. */
 interface Address {
@@ -77,12 +78,27 @@ function regularAccess(
   return { guard, access };
 }
 
-export function emitLoad(context: Context, { place, result }: Load, mask: Input): void {
+function prefetch({ out, values, frame }: Context, { place, ahead }: Load, { address, spread, type }: Access): void {
+  const steps = ahead?.map(values.lanesOf);
+  if (!steps || steps.some(isVector) || typeof spread !== "number") return;
+  const { pitches } = frame.placementOf(place.memory);
+  const later = steps.reduce((sum, step, axis) => frame.advance(sum, step, pitches[axis]), address);
+  for (let offset = 0; offset < out.lanes * spread * sizeOf(type); offset += CACHE_LINE_BYTES) {
+    out.add({ kind: "prefetch", address: out.compute("add", later, offset) });
+  }
+}
+
+export function emitLoad(context: Context, load: Load, mask: Input): void {
   const { out, values } = context;
+  const { place, result } = load;
   const type = place.type as StoredType;
   const address = resolve(context, place);
   const regular = regularAccess(context, address, type, mask);
-  const loadRegular = (): Input => out.load(result.type, regular!.access());
+  function loadRegular(): Input {
+    const access = regular!.access();
+    prefetch(context, load, access);
+    return out.load(result.type, access);
+  }
   function gather(): Input {
     const offsets = offsetsOf(context, address);
     if (isVector(offsets) && offsets.type === "i32")

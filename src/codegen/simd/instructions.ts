@@ -104,6 +104,8 @@ export type Instruction =
       readonly operands: readonly Input[];
     }
   | { readonly kind: "fence" }
+  /** The address need not be valid. */
+  | { readonly kind: "prefetch"; readonly address: Input }
   /** Hands scalars to one of the kernel's reports. A fault also ends the call. */
   | { readonly kind: "report"; readonly index: number; readonly isFault: boolean; readonly values: readonly Input[] }
   | {
@@ -179,6 +181,8 @@ function inputsOf(instruction: Instruction): readonly (Input | readonly number[]
     }
     case "atomic":
       return [instruction.address, ...instruction.operands];
+    case "prefetch":
+      return [instruction.address];
     case "report":
       return instruction.values;
     case "if":

@@ -7,7 +7,7 @@ export interface ViewFacts {
   readonly pitches: readonly (number | null)[];
   /** Its elements may lie 2 GiB or more apart. */
   readonly wide: boolean;
-  /** It is far larger than the caches, so that stores may go around them. */
+  /** With an input of its size it would not stay in the caches, so that stores may go around them. */
   readonly streams: boolean;
 }
 
@@ -24,7 +24,7 @@ export interface LaunchFacts {
 
 const LARGEST_KNOWN_PITCH = 64;
 export const MOST_CHANNELS = 4;
-const STREAMING_BYTES = 32 * 2 ** 20;
+const STREAMING_BYTES = 16 * 2 ** 20;
 
 /** Pitches are known only for the last dimension, and for the one before a few channels, so extents never recompile. */
 export function viewFacts(elementBytes: number, shape: readonly number[], pitches: readonly number[]): ViewFacts {

@@ -8,6 +8,7 @@ export interface SimdTarget {
   readonly registerBytes: number;
   readonly vectorRegisters: number;
   readonly hasFma: boolean;
+  readonly canPrefetch: boolean;
   readonly addressType: "i32" | "i64";
 }
 

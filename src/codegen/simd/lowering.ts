@@ -10,7 +10,9 @@ import { confineDivergentExits } from "./confine-exits.ts";
 import { splitOffInteriors } from "./interior/stretches.ts";
 import type { LaunchFacts } from "./launch-facts.ts";
 import type { SimdTarget, WarpLayout } from "./layout.ts";
+import { keepStridingLoopsInStep } from "./lockstep.ts";
 import { lowerThreads } from "./lower-threads.ts";
+import { markLoadsAhead } from "./prefetch.ts";
 
 /** Called with the program after each pass, so that tests can validate every step. */
 export type Inspector = (program: Program) => void;
@@ -30,12 +32,19 @@ export class Lowering {
   readonly optimised: Program;
   readonly alignments: Alignments;
   readonly #options: OptimiseOptions & NumberOptions;
+  readonly #prefetches: boolean;
   readonly #sweep: boolean;
   readonly #inspect: Inspector | undefined;
 
-  constructor(source: Program, facts: LaunchFacts, { hasFma, registerBytes }: SimdTarget, inspect?: Inspector) {
+  constructor(
+    source: Program,
+    facts: LaunchFacts,
+    { hasFma, canPrefetch, registerBytes }: SimdTarget,
+    inspect?: Inspector,
+  ) {
     this.alignments = alignmentsOf(source.views, facts, registerBytes);
     this.#options = { aliased: facts.aliased, hasFma, fast: source.math === "fast" };
+    this.#prefetches = canPrefetch;
     this.#sweep = facts.sweep;
     this.#inspect = inspect;
     this.size = sizeWithPrelude(source.body, this.#options);
@@ -64,7 +73,11 @@ export class Lowering {
     apply((body) => inlinePrelude(body, this.#options));
     if (!this.isHuge) apply((body) => simplify(body, this.#options));
     apply(lowerNumbers);
-    if (!sweep && layout.width > 1 && this.size <= MOST_SPLIT) apply(() => splitOffInteriors(program, layout.width));
+    if (!sweep && this.size <= MOST_SPLIT) {
+      if (layout.warps > 1) apply(() => keepStridingLoopsInStep(program));
+      if (this.#prefetches) apply(markLoadsAhead);
+      apply(() => splitOffInteriors(program, layout.width));
+    }
     apply(() => lowerThreads(program, { layout, sweep, alignments: this.alignments }));
     if (!this.isHuge || layout.width > 1) apply((body) => simplify(body, this.#options));
     if (layout.warps > 1) apply(confineDivergentExits);

@@ -24,7 +24,13 @@ export function generateWasm(
   { isShared, isRelaxed }: WasmTarget,
   inspect?: Inspector,
 ): WasmKernel {
-  const target = { registerBytes: PART_BYTES, vectorRegisters: 16, hasFma: isRelaxed, addressType: "i32" } as const;
+  const target = {
+    registerBytes: PART_BYTES,
+    vectorRegisters: 16,
+    hasFma: isRelaxed,
+    canPrefetch: false,
+    addressType: "i32",
+  } as const;
   const vectorised = vectorise(program, facts, target, inspect);
   const body = [...vectorised.body];
   applyPeepholes(body);

@@ -181,6 +181,8 @@ function writeInstruction(unit: Unit, instruction: Instruction): void {
     case "fence":
       unit.write(op("atomic.fence"), 0);
       break;
+    case "prefetch":
+      break;
     case "report":
       report(unit, instruction);
       break;
