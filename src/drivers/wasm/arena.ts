@@ -10,6 +10,9 @@ const FIRST_BUFFER = 2 ** 24;
 const END = MOST_PAGES * PAGE_BYTES;
 export const BUFFER_BYTES = END - FIRST_BUFFER;
 const GROWTH = 1.25;
+const LARGE_BYTES = 2 ** 20;
+/** Buffers that lie a power of two apart would compete for the same cache sets, index for index. */
+const STAGGER_BYTES = 4096 + 3 * BUFFER_ALIGNMENT;
 
 export interface Block {
   readonly address: number;
@@ -37,7 +40,8 @@ export class Arena {
   }
 
   takeForBuffer(bytes: number): Block {
-    return this.#take(this.#buffers, bytes) ?? this.#refuse(bytes, "a buffer");
+    const staggered = bytes >= LARGE_BYTES ? this.#take(this.#buffers, bytes + STAGGER_BYTES) : undefined;
+    return staggered ?? this.#take(this.#buffers, bytes) ?? this.#refuse(bytes, "a buffer");
   }
 
   /** `what` is for the error. */
