@@ -1,6 +1,6 @@
 import { sizeOf } from "../../core/element-types.ts";
 import type { Operation } from "../../ir/operations.ts";
-import { bitsOf } from "../../ir/types.ts";
+import { bitsOf, isFloat } from "../../ir/types.ts";
 import { type Instruction, listsOf, type Register, type VectorProgram } from "./instructions.ts";
 import type { SimdTarget } from "./layout.ts";
 
@@ -12,6 +12,7 @@ const BRANCH = 0.5;
 const IRREGULAR_LANE = 1.5;
 const STRIDED_LOAD_BYTE = 0.03;
 const STRIDED_STORE_BYTE = 0.08;
+const FLOAT_LATENCY = 3.5;
 const TURNS = 8;
 const RARE = 0.02;
 
@@ -36,6 +37,10 @@ function irregularStepOf(instruction: Instruction, { registerBytes }: SimdTarget
   const bytes = Math.abs(spread) * sizeOf(instruction.access.type);
   return Math.min(IRREGULAR_LANE, bytes * (instruction.kind === "store" ? STRIDED_STORE_BYTE : STRIDED_LOAD_BYTE));
 }
+
+/** Each turn of such a loop waits for the last one. */
+const carriesFloat = (loop: Instruction): boolean =>
+  loop.kind === "loop" && loop.body.some((one) => one.kind === "move" && isFloat(one.result.type));
 
 export function estimate({ body, layout }: VectorProgram, target: SimdTarget): Estimate {
   let [cycles, irregular] = [0, 0];
@@ -67,7 +72,9 @@ export function estimate({ body, layout }: VectorProgram, target: SimdTarget): E
       } else {
         const usualTurns = { loop: TURNS, eachLane: layout.lanes }[instruction.kind as string] ?? 1;
         const turns = instruction.kind === "eachWarp" ? instruction.count : usualTurns;
+        const before = cycles;
         for (const inner of listsOf(instruction)) visit(inner, weight * turns);
+        if (carriesFloat(instruction)) cycles = Math.max(cycles, before + weight * turns * FLOAT_LATENCY);
       }
     }
   }

@@ -1,7 +1,8 @@
 import type { Builder } from "../../ir/builder.ts";
-import type { Operand, Program, Statement } from "../../ir/nodes.ts";
+import type { Loop, Operand, Program, Statement } from "../../ir/nodes.ts";
 import { bitsOf, constant } from "../../ir/types.ts";
-import { bodiesOf, resultsOf, someStatement } from "../../ir/walk.ts";
+import { bodiesOf, countStatements, escapesOf, resultsOf, someStatement } from "../../ir/walk.ts";
+import { counterOf, definitionsOf, derivation } from "./origins.ts";
 
 /** What the vectoriser must know of the processor. */
 export interface SimdTarget {
@@ -37,6 +38,8 @@ const FEWEST_LANES = 4;
 const REGISTERS_IN_FLIGHT = 2;
 /** Past this size a kernel has independent work of its own, and a second copy only slows the C compiler. */
 const LARGE_KERNEL = 3000;
+const SMALL_KERNEL = 60;
+const SHORT_LOOP = 30;
 
 const seesWarps = (statement: Statement): boolean =>
   ["warpVote", "shuffle", "warpCombine"].includes(statement.kind) ||
@@ -56,6 +59,22 @@ function mainBitsOf(body: readonly Statement[]): 32 | 64 {
   }
   weigh(body, 1);
   return balance > 0 ? 64 : 32;
+}
+
+/** Whether its time goes into short loops that all lanes run alike, and that wait on one or two running values. */
+function onlyAccumulates(body: readonly Statement[]): boolean {
+  const definitions = definitionsOf(body);
+  const mayVary = derivation(definitions, (operand) =>
+    ["distribute", "load"].includes(definitions.get(operand)?.kind ?? ""),
+  );
+  const loops = [...new Set(definitions.values())].filter((statement) => statement.kind === "loop");
+  const isLight = (loop: Loop): boolean => {
+    const counter = counterOf(loop, definitions);
+    if (!counter || [counter.initial, counter.limit, counter.step].some(mayVary)) return false;
+    const turn = loop.body.filter((statement) => statement !== counter.test);
+    return loop.carried.length <= 3 && escapesOf(turn).size === 0 && countStatements(turn) <= SHORT_LOOP;
+  };
+  return loops.length > 0 && loops.every(isLight);
 }
 
 function freeWidth(preferred: number, [x, y, z]: Program["blockDim"]): number {
@@ -80,7 +99,8 @@ export function possibleLayouts(
     return { threads, width, lanes, warps: Math.ceil(threads / width), mainBits };
   }
   if (!sweep && someStatement(body, seesWarps)) return [withWidth(warpSize)];
-  const registers = size > LARGE_KERNEL ? 1 : REGISTERS_IN_FLIGHT;
+  const hasRoom = sweep && size <= SMALL_KERNEL && target.registerBytes < 64 && onlyAccumulates(body);
+  const registers = size > LARGE_KERNEL ? 1 : hasRoom ? 2 * REGISTERS_IN_FLIGHT : REGISTERS_IN_FLIGHT;
   const preferred = Math.max(FEWEST_LANES, (registers * target.registerBytes * 8) / mainBits);
   return [withWidth(sweep ? preferred : freeWidth(preferred, blockDim)), withWidth(1)];
 }

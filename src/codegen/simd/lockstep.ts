@@ -6,7 +6,7 @@ import { inline, mapBodies } from "../../ir/rewrite.ts";
 import { variable } from "../../ir/types.ts";
 import { analyseUniformity } from "../../ir/uniformity.ts";
 import { countStatements, escapesOf, fallsThrough, someStatement } from "../../ir/walk.ts";
-import { type Counter, counterOf, definitionsOf, derivation } from "./interior/origins.ts";
+import { type Counter, counterOf, definitionsOf, derivation } from "./origins.ts";
 
 /** With more work than this in a turn, memory is not what takes the time. */
 const MOST_STATEMENTS = 150;

@@ -4,7 +4,7 @@ import type { Loop, Operand, Statement } from "../../ir/nodes.ts";
 import { mapBodies } from "../../ir/rewrite.ts";
 import { constant } from "../../ir/types.ts";
 import { someStatement } from "../../ir/walk.ts";
-import { definitionsOf, stepOf } from "./interior/origins.ts";
+import { definitionsOf, stepOf } from "./origins.ts";
 
 const TURNS_AHEAD = 4;
 const STILL = constant("i32", 0);

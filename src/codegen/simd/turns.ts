@@ -8,8 +8,8 @@ import { analyseUniformity } from "../../ir/uniformity.ts";
 import { countStatements } from "../../ir/walk.ts";
 import { type Alignments, stepsToAlignment } from "./alignment.ts";
 import { findInterior, MOST_DOUBLED } from "./interior/index.ts";
-import { definitionsOf } from "./interior/origins.ts";
 import { laneOf, type WarpLayout } from "./layout.ts";
+import { definitionsOf } from "./origins.ts";
 
 export interface Setting {
   readonly program: Program;

@@ -5,8 +5,8 @@ import { positionInterval } from "../../../ir/passes/intervals.ts";
 import { inline } from "../../../ir/rewrite.ts";
 import { constant } from "../../../ir/types.ts";
 import { escapesOf, forEachStatement, operandsOf, someStatement } from "../../../ir/walk.ts";
+import { type Counter, counterOf, type Definitions, definitionsOf, derivation } from "../origins.ts";
 import { evaluate, formOf, isHopeless, Needs, sum } from "./forms.ts";
-import { type Counter, counterOf, type Definitions, definitionsOf, derivation } from "./origins.ts";
 import { SpanRules, standIn } from "./rules.ts";
 import { added, atMost, exactly, fits, isFixed, isIndexType, type Span, unless } from "./spans.ts";
 

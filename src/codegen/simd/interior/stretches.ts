@@ -14,8 +14,8 @@ import {
   someStatement,
 } from "../../../ir/walk.ts";
 import { involvesWholeBlock } from "../confine-exits.ts";
+import { type Definitions, definitionsOf, stepOf } from "../origins.ts";
 import { findInterior, MOST_DOUBLED } from "./index.ts";
-import { type Definitions, definitionsOf, stepOf } from "./origins.ts";
 
 /** Fewer are not worth compiling a second copy. */
 const LEAST_SAVINGS = 8;

@@ -1,6 +1,6 @@
 // Where each variable comes from.
-import type { Compute, If, Loop, Operand, Statement } from "../../../ir/nodes.ts";
-import { boundBy, forEachStatement, operandsOf, resultsOf } from "../../../ir/walk.ts";
+import type { Compute, If, Loop, Operand, Statement } from "../../ir/nodes.ts";
+import { boundBy, forEachStatement, operandsOf, resultsOf } from "../../ir/walk.ts";
 
 export type Definitions = ReadonlyMap<Operand, Statement>;
 
