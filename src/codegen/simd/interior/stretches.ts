@@ -54,7 +54,7 @@ function sliceFor(
 
 export function splitOffInteriors(program: Program, width: number): readonly Statement[] {
   const uniformity = analyseUniformity(program);
-  const definitions = definitionsOf(program.body);
+  const definitions = new Map(definitionsOf(program.body));
   const uses = countUses(program.body);
 
   function isFarSource(operand: Operand): boolean {
@@ -87,6 +87,8 @@ export function splitOffInteriors(program: Program, width: number): readonly Sta
     const condition = build.compute("lt", 0, interior.reach(constant("i64", 1)));
     const whenTrue = copyOf(interior.simplified([...sliceFor(body, definitions, uniformity.varies), ...body]));
     const choice: Statement = { kind: "if", site, condition, expected: true, whenTrue, whenFalse: copyOf(rest) };
+    // Later stretches must not look into these, whose operands are now out of their reach.
+    for (const result of results) definitions.delete(result);
     return [...build.statements, { kind: "block", site, label, results, body: [choice] }];
   }
 
