@@ -1,4 +1,5 @@
 // Jobs of several processes, under each MPI. .ci/mpi.sh runs this.
+import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { describe, expect, test } from "vitest";
 import { findLaunch } from "../../bench/launchers.ts";
@@ -163,6 +164,12 @@ for (const [implementation, requirement, manyRanks] of [
         expect(await run({ launch, ranks: 1, flags }, program)).toEqual(clean("1"));
       });
     } else {
+      test("each rank writes a trace of its own, which names its operations", async () => {
+        const program = written("world.barrier(queue); await world.close();");
+        expect(await run({ launch, env: { WARPWEFT_TRACE: `${program}.json` } }, program)).toEqual(clean());
+        for (const rank of [0, 1]) expect(readFileSync(`${program}.rank${rank}.json`, "utf8")).toContain('"barrier"');
+      });
+
       test("a library that sees fewer ranks than were started is an error", async () => {
         const flags = ["env", "-u", "PMI_FD", "-u", "PMI_RANK"];
         const { status, stderr } = await run({ launch, flags }, written(""));

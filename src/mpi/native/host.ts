@@ -2,6 +2,7 @@
 import { fstatSync, readdirSync, readlinkSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import type { Koffi } from "../../drivers/native/ffi.ts";
+import { loadLibrary } from "../../drivers/native/libraries.ts";
 import { cpuQuota, readText } from "../../drivers/native/processor.ts";
 
 /** A bit for each of 8192 processors, the most that Linux has. */
@@ -35,7 +36,7 @@ export function findLauncherProcess(): LauncherProcess | undefined {
 /** Whether the pipes of standard output and error hold bytes that the launcher has yet to read. */
 export function hasUnreadOutput(koffi: Koffi): boolean {
   if (process.platform !== "linux") return false;
-  const [control, count] = [koffi.load(null).func("int ioctl(int, unsigned long, ...)"), new Int32Array(1)];
+  const [control, count] = [loadLibrary(koffi, null).func("int ioctl(int, unsigned long, ...)"), new Int32Array(1)];
   return [1, 2].some(
     (file) => fstatSync(file).isFIFO() && control(file, FIONREAD, "void *", count) === 0 && count[0] > 0,
   );
@@ -51,7 +52,7 @@ function processorsIn(mask: Uint8Array): number[] {
 function maskOf(koffi: Koffi, id: number): Uint8Array {
   const mask = new Uint8Array(MASK_BYTES);
   if (process.platform === "linux")
-    koffi.load(null).func("int sched_getaffinity(int, size_t, void *)")(id, MASK_BYTES, mask);
+    loadLibrary(koffi, null).func("int sched_getaffinity(int, size_t, void *)")(id, MASK_BYTES, mask);
   return mask;
 }
 
@@ -78,7 +79,7 @@ export function claimProcessors(
   if (!launcher || !isBoundByDefault(launcher, size)) return own;
   const all = maskOf(koffi, launcher.id);
   if (processorsIn(all).length <= ranksHere * processorsIn(own).length) return own;
-  const bind = koffi.load(null).func("int sched_setaffinity(int, size_t, void *)");
+  const bind = loadLibrary(koffi, null).func("int sched_setaffinity(int, size_t, void *)");
   for (const thread of readdirSync("/proc/self/task")) bind(Number(thread), MASK_BYTES, all);
   return maskOf(koffi, 0);
 }
