@@ -15,6 +15,16 @@ const BINDING_VARIABLES = /^(OMPI|PRTE)_MCA_.*(binding_policy|mapping_policy|cpu
 
 const FIONREAD = 0x541b;
 
+type NativeFunction = (...values: unknown[]) => number;
+
+/** Bun aborts when the garbage collector takes one. */
+const bound = new Map<string, NativeFunction>();
+
+function inLibc(koffi: Koffi, prototype: string): NativeFunction {
+  if (!bound.has(prototype)) bound.set(prototype, loadLibrary(koffi, null).func(prototype));
+  return bound.get(prototype)!;
+}
+
 export interface LauncherProcess {
   readonly id: number;
   readonly program: string;
@@ -36,7 +46,7 @@ export function findLauncherProcess(): LauncherProcess | undefined {
 /** Whether the pipes of standard output and error hold bytes that the launcher has yet to read. */
 export function hasUnreadOutput(koffi: Koffi): boolean {
   if (process.platform !== "linux") return false;
-  const [control, count] = [loadLibrary(koffi, null).func("int ioctl(int, unsigned long, ...)"), new Int32Array(1)];
+  const [control, count] = [inLibc(koffi, "int ioctl(int, unsigned long, ...)"), new Int32Array(1)];
   return [1, 2].some(
     (file) => fstatSync(file).isFIFO() && control(file, FIONREAD, "void *", count) === 0 && count[0] > 0,
   );
@@ -51,8 +61,7 @@ function processorsIn(mask: Uint8Array): number[] {
 /** The processors that a process may run on, or none where the system does not tell. 0 is this process. */
 function maskOf(koffi: Koffi, id: number): Uint8Array {
   const mask = new Uint8Array(MASK_BYTES);
-  if (process.platform === "linux")
-    loadLibrary(koffi, null).func("int sched_getaffinity(int, size_t, void *)")(id, MASK_BYTES, mask);
+  if (process.platform === "linux") inLibc(koffi, "int sched_getaffinity(int, size_t, void *)")(id, MASK_BYTES, mask);
   return mask;
 }
 
@@ -79,7 +88,7 @@ export function claimProcessors(
   if (!launcher || !isBoundByDefault(launcher, size)) return own;
   const all = maskOf(koffi, launcher.id);
   if (processorsIn(all).length <= ranksHere * processorsIn(own).length) return own;
-  const bind = loadLibrary(koffi, null).func("int sched_setaffinity(int, size_t, void *)");
+  const bind = inLibc(koffi, "int sched_setaffinity(int, size_t, void *)");
   for (const thread of readdirSync("/proc/self/task")) bind(Number(thread), MASK_BYTES, all);
   return maskOf(koffi, 0);
 }

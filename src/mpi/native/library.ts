@@ -43,6 +43,8 @@ export interface Mpi extends Constants {
   readonly path: string;
   readonly abi: Abi;
   readonly calls: Calls;
+  /** Only held, so that the garbage collector does not unload it. */
+  readonly globalHandle: unknown;
 }
 
 const FILE_NAMES: Record<Abi, readonly string[]> =
@@ -118,12 +120,17 @@ export function findMpi(koffi: Koffi, launcher: Launcher, program: string | unde
     return launcher.abis.includes(abi) || process.env.WARPWEFT_MPI ? undefined : `is that of ${abi}`;
   });
   // The plug-ins that it loads look for its symbols among the global ones.
-  keptLoaded.push(koffi.load(path, { global: true }));
+  const globalHandle = koffi.load(path, { global: true });
   const abi = abiOf(calls)!;
-  return { koffi, path, abi, calls, ...(abi === "MPICH" ? MPICH_CONSTANTS : openMpiConstants(koffi, path)) };
+  return {
+    koffi,
+    path,
+    abi,
+    calls,
+    globalHandle,
+    ...(abi === "MPICH" ? MPICH_CONSTANTS : openMpiConstants(koffi, path)),
+  };
 }
-
-const keptLoaded: unknown[] = [];
 
 export function check({ calls }: Mpi, status: number, action: string): void {
   if (status === 0) return;
