@@ -31,10 +31,11 @@ export interface Search<P extends Prototypes> {
   readonly advice: string;
 }
 
-/** koffi unloads a library that has become garbage, which one that runs threads does not survive. */
-const loaded = new Map<string, ReturnType<Koffi["load"]>>();
+/** koffi unloads a library that has become garbage, which one that runs threads does not survive, nor does Bun. */
+const loaded = new Map<string | null, ReturnType<Koffi["load"]>>();
 
-export function loadLibrary(koffi: Koffi, path: string): ReturnType<Koffi["load"]> {
+/** `null` is the process itself. */
+export function loadLibrary(koffi: Koffi, path: string | null): ReturnType<Koffi["load"]> {
   if (!loaded.has(path)) loaded.set(path, koffi.load(path));
   return loaded.get(path)!;
 }
