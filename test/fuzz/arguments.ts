@@ -52,7 +52,7 @@ export class Arguments {
       after = extended(after, { arrays: parts.map((part) => ({ name, shape, isView: true, ...part })) });
     }
     if (!dice.chance(30)) return after;
-    const type = dice.pick(["i32", "i32", "u32", "i64", "u64", "f32", "f64"]);
+    const type = dice.pick(["i32", "i32", "u32", ...(dice.modest ? [] : ["i64", "u64"]), "f32", "f64"]);
     const operation = dice.pick(
       type[0] === "f" ? ["Min", "Max"] : ["Add", "Add", "Sub", "Min", "Max", "And", "Or", "Xor"],
     );
@@ -121,7 +121,7 @@ export class Arguments {
       [shape.length > 1 && 2, () => [shape.toReversed(), ".transposed()"]],
       [1, () => [[...shape, 2], `.select(${shape.length}, ${dice.below(2)})`]],
     );
-    this.setUp.push(`const ${name} = filled(queue, ${type}, ${listed(whole)}, ${dice.below(1000)});\n`);
+    this.setUp.push(`const ${name} = filled(queue, ${type}, ${listed(whole)}, ${dice.below(1000)}${dice.modest ? ", true" : ""});\n`);
     if (isResult) this.results.push(name);
     return name + window;
   }

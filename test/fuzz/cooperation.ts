@@ -23,7 +23,7 @@ function publish(scope: Scope, inLoop: boolean): Written {
   const counts = dice.chance(25);
   const array = {
     name: dice.name("s"),
-    type: counts ? dice.pick(["i32", "u32", "u64"]) : storageType(scope),
+    type: counts ? dice.pick(["i32", "u32", dice.modest ? "i32" : "u64"]) : storageType(scope),
     shape: [blockSize],
   };
   const { name, type } = array;

@@ -13,7 +13,8 @@ const ARRAYS = {
 };
 
 /** Mostly small values, so that branches go both ways, with edge cases among them. */
-export function valuesOf(type, count: number, seed: number) {
+export function valuesOf(type, count: number, seed: number, noSubnormals = false) {
+  const floats = FLOATS.map((x) => (noSubnormals && x === 1e-40 ? 1e-20 : x));
   let state = seed;
   const next = () => {
     state = (Math.imul(state, 1664525) + 1013904223) | 0;
@@ -24,7 +25,7 @@ export function valuesOf(type, count: number, seed: number) {
     if (typeof of !== "string")
       return Object.fromEntries(Object.entries(of.fields).map(([name, field]) => [name, value(field)]));
     if (of === "bool") return next() % 2 === 0;
-    if (of[0] === "f") return next() % 12 ? ((next() % 801) - 300) / 20 : FLOATS[next() % FLOATS.length];
+    if (of[0] === "f") return next() % 12 ? ((next() % 801) - 300) / 20 : floats[next() % floats.length];
     if (of in ARRAYS) return ARRAYS[of].of(word())[0];
     const big = next() % 3 ? BigInt(word()) : BigInt(next()) * 0x9e3779b97f4a7c15n;
     return of === "i64" ? BigInt.asIntN(64, big) : BigInt.asUintN(64, big);
@@ -32,8 +33,8 @@ export function valuesOf(type, count: number, seed: number) {
   return Array.from({ length: count }, () => value(type));
 }
 
-export function filled(queue, type, shape: number[], seed: number) {
+export function filled(queue, type, shape: number[], seed: number, noSubnormals = false) {
   const buffer = queue.device.alloc(type, shape);
-  queue.copy(buffer, valuesOf(type, buffer.size, seed));
+  queue.copy(buffer, valuesOf(type, buffer.size, seed, noSubnormals));
   return buffer;
 }

@@ -139,21 +139,30 @@ function float({ dice, plain, float }: Scope, { of, right }: Operands, kind: "f3
   const rounded = (value: Code) => (plain && kind === "f32" ? code`acc.f32(${value})` : code`(${value})`);
   const narrower = kind === "f64" ? NUMBERS : plain ? (["small"] as const) : (["small", "i32", "u32"] as const);
   const operator = dice.pick(["+", "+", "-", "*", "*", "/"]);
+  const { modest } = dice;
+  // Sums and products of these are exact, and the last term keeps a result from being a zero of either sign.
+  const short = () => code`(acc.f32((${of(dice.pick(["f32", "small"]))} | 0) % 512) / 8)`;
+  const exact = () =>
+    dice.chance(15)
+      ? code`acc.math.fma(${short()}, ${short()}, 2 ** -8)`
+      : code`(${short()} ${operator} ${operator === "/" ? "-4" : short()} + 2 ** -8)`;
   return dice.choose<Code>(
-    [8, () => rounded(code`${of(kind)} ${operator} ${right(kind)}`)],
-    [3, () => rounded(code`${of(dice.pick(narrower))} ${operator} ${of(kind)}`)],
+    [modest && 12, exact],
+    [!modest && 8, () => rounded(code`${of(kind)} ${operator} ${right(kind)}`)],
+    [!modest && 3, () => rounded(code`${of(dice.pick(narrower))} ${operator} ${of(kind)}`)],
     [1, () => code`(${of(kind)} % ${right(kind)})`],
-    [1, () => rounded(code`Math.sqrt(${of(kind)})`)],
+    [!modest && 1, () => rounded(code`Math.sqrt(${of(kind)})`)],
     [3, () => code`Math.${dice.pick(["abs", "floor", "ceil", "trunc", "round", "sign"])}(${of(kind)})`],
     [2, () => code`Math.${dice.pick(["min", "max"])}(${of(kind)}, ${right(kind)})`],
     [1, () => code`(-${of(kind)})`],
     [2, () => code`acc.${kind}(${of(dice.pick(plain && kind === "f32" ? NUMBERS : [...NUMBERS, "i64", "u64"]))})`],
-    [1, () => code`acc.bitcast("${kind}", ${of(kind === "f32" ? "i32" : "u64")})`],
+    // The extra bit keeps it from being subnormal.
+    [1, () => code`acc.bitcast("${kind}", ${of(kind === "f32" ? "i32" : "u64")}${modest ? " | 0x10000000" : ""})`],
     [
-      kind === float && 2,
+      kind === float && !modest && 2,
       () => dice.pick([code`(${of("i32")} * 0.3)`, code`(+acc.${kind}(${of("i32")} / ${of("small")}))`]),
     ],
-    [!plain && 1, () => code`acc.math.fma(${of(kind)}, ${of(kind)}, ${of(kind)})`],
+    [!plain && !modest && 1, () => code`acc.math.fma(${of(kind)}, ${of(kind)}, ${of(kind)})`],
   );
 }
 
@@ -199,7 +208,7 @@ export function warpCall(scope: Scope, kind: Kind, depth: number): Code {
   const width = dice.chance(30) ? `, ${dice.pick([0, 1, 2, 4, 8, 32].filter((lanes) => lanes <= warpSize))}` : "";
   const combiners =
     kind[0] === "f"
-      ? ["add", "min", "max"]
+      ? [dice.modest ? "max" : "add", "min", "max"]
       : kind === "small"
         ? ["min", "max"]
         : ["add", "min", "max", "and", "or", "xor"];

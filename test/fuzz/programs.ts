@@ -82,7 +82,7 @@ function overElements(start: Scope, args: Arguments, grid: Grid): [Code, string]
   const inputs = args.inputs(start, box);
   const [before, outer] = sequence({ ...inputs, counters: [] }, 1);
   const total = dice.chance(20) ? args.output("i32", [1]) : undefined;
-  const warps = isExact && !plain && dice.chance(40);
+  const warps = isExact && !plain && !dice.modest && dice.chance(40);
   const inner = atIndex(
     { ...frozen(outer), counters: inputs.counters, warps, totals: total ? ["total"] : [] },
     args,
@@ -159,7 +159,7 @@ export const USUAL_STATEMENTS = 18;
 const INDEXING_PERCENT = 25;
 
 export function generate(dice: Dice, mostStatements = USUAL_STATEMENTS, largestWarp = 64): Generated {
-  const plain = dice.chance(35);
+  const plain = !dice.modest && dice.chance(35);
   const grid = oddGrid(dice);
   const warpSize = Math.min(largestWarp, dice.pick([1, 2, 4, 8, 16, 16, 16, 32, 64]));
   const float = plain ? "f64" : dice.pick(["f32", "f64"] as const);
@@ -193,7 +193,7 @@ export function generate(dice: Dice, mostStatements = USUAL_STATEMENTS, largestW
   );
   const [body, launch] = write(scope, args, grid);
   const used = uses.length > 0 ? `, uses: () => ({ ${uses.map(([name]) => name).join(", ")} })` : "";
-  const options = `{ math: "exact", float: "${float}", warpSize: ${warpSize}${used} }`;
+  const options = `{ math: "${dice.modest ? "default" : "exact"}", float: "${float}", warpSize: ${warpSize}${used} }`;
   const pieces = [
     ...uses.map(([, declaration]) => code`${declaration}\n`),
     code`const fuzzed = ww.kernel(${listed(args.signature)}, (acc, ${args.names.join(", ")}) => {\n${body}}, ${options});\n`,
@@ -206,17 +206,19 @@ export function generate(dice: Dice, mostStatements = USUAL_STATEMENTS, largestW
 export class Programs extends fc.Arbitrary<Generated> {
   readonly #mostStatements: number;
   readonly #largestWarp: number;
+  readonly #modest: boolean;
 
   /** Every one of the `subjects` offers the programs' warp sizes: a GPU has none above its own. */
   constructor(mostStatements = USUAL_STATEMENTS, subjects = []) {
     super();
     const gpus = subjects.filter(({ backend }) => ["cuda", "hip", "opencl", "webgpu"].includes(backend));
     this.#largestWarp = Math.min(64, ...gpus.map(({ warpSize }) => warpSize));
+    this.#modest = subjects.some(({ features }) => features && !["f64", "ieee", "atomic64"].every((one) => features.has(one)));
     this.#mostStatements = mostStatements;
   }
 
   generate(random: fc.Random) {
-    const dice = new Dice((limit) => random.nextInt(0, limit - 1));
+    const dice = new Dice((limit) => random.nextInt(0, limit - 1), this.#modest);
     if (dice.chance(INDEXING_PERCENT)) return new fc.Value({ ...indexingProgram(dice), plain: false }, 0);
     return new fc.Value(generate(dice, this.#mostStatements, this.#largestWarp), 0);
   }

@@ -15,8 +15,12 @@ export class Dice {
   private names = 0;
   readonly below: (limit: number) => number;
 
-  constructor(below: (limit: number) => number) {
+  /** For a device with no features: no `f64`, no 64-bit atomic, and no float that depends on the order of sums. */
+  readonly modest: boolean;
+
+  constructor(below: (limit: number) => number, modest = false) {
     this.below = below;
+    this.modest = modest;
   }
 
   between(low: number, high: number) {
@@ -28,7 +32,8 @@ export class Dice {
   }
 
   pick<T>(items: readonly T[]): T {
-    return items[this.below(items.length)];
+    const item = items[this.below(items.length)];
+    return this.modest && item === "f64" ? ("f32" as T) : item;
   }
 
   /** Calls one of the options, by weight. One whose weight is 0 or `false` is never chosen. */

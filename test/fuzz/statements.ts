@@ -51,7 +51,7 @@ function assignment(scope: Scope, targets: readonly Variable[]): Code {
     i32: ["^=", "|=", "<<="],
     u32: [">>>="],
     f64: ["+=", "*="],
-    f32: plain ? [] : ["+=", "-="],
+    f32: plain || dice.modest ? [] : ["+=", "-="],
     i64: ["^="],
   }[kind];
   return dice.choose<Code>(
@@ -63,7 +63,7 @@ function assignment(scope: Scope, targets: readonly Variable[]): Code {
 }
 
 function store(scope: Scope, place: Code, type: string): Code {
-  const adds = type !== "bool" && scope.dice.chance(35);
+  const adds = type !== "bool" && !(scope.dice.modest && type[0] === "f") && scope.dice.chance(35);
   return adds ? code`${place} += ${expression(scope, kindOf(type), 1)};` : code`${place} = ${storable(scope, type)};`;
 }
 

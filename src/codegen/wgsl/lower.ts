@@ -10,6 +10,7 @@ import { lowerClears } from "../lower/clear.ts";
 import { lowerAccess } from "../lower/numbers.ts";
 import { confineDivergentExits } from "../simd/confine-exits.ts";
 import type { WgslFacts } from "./abi.ts";
+import { flattenChains } from "./chains.ts";
 
 export const hasBarrier = (body: readonly Statement[]): boolean =>
   someStatement(body, ({ kind }) => kind === "barrier");
@@ -29,6 +30,6 @@ export function lower(source: Program, facts: WgslFacts): readonly Statement[] {
       ? lowerAccess(build, statement)
       : lowerPlace(statement, build, program, {}),
   );
-  body = simplify(body, options);
+  body = flattenChains(simplify(body, options));
   return hasBarrier(body) ? confineDivergentExits(body) : body;
 }
