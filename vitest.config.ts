@@ -34,14 +34,14 @@ export default defineConfig({
       project({
         name: "unit",
         include: ["test/**/*.test.ts"],
-        exclude: [COMPILER_TESTS, "test/{conformance,browser,platforms}/**"],
+        exclude: [COMPILER_TESTS, "test/{conformance,browser,platforms,webgpu}/**"],
       }),
       // Loading the library anew for each file, and warming it up, would take longer than most of these files do.
       project({ name: "compiler", include: [COMPILER_TESTS], isolate: false }),
       ...[...BACK_ENDS, ...GPU_BACK_ENDS].map((name) =>
         project({
           name,
-          include: ["test/conformance/**/*.test.ts"],
+          include: ["test/conformance/**/*.test.ts", ...(name === "webgpu" ? ["test/webgpu/*.test.ts"] : [])],
           isolate: false,
           setupFiles: SETUP_FILES[name],
           env: { WARPWEFT_DEVICE: name },

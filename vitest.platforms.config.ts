@@ -7,7 +7,12 @@ import { chromiumOptions, ISOLATING_HEADERS } from "./test/support/find-program.
 const source = (path: string): string => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 const timeouts = { testTimeout: 180_000, hookTimeout: 120_000 };
 
-const inChromium = (name: string, isIsolated: boolean) => ({
+const OWN_TESTS = {
+  wasm: ["test/browser/*.test.ts", "test/npy/bytes.test.ts"],
+  webgpu: ["test/webgpu/*.test.ts"],
+};
+
+const inChromium = (name: string, isIsolated: boolean, backEnd: keyof typeof OWN_TESTS = "wasm") => ({
   resolve: {
     alias: [
       { find: /^warpweft$/, replacement: source("index.ts") },
@@ -20,16 +25,16 @@ const inChromium = (name: string, isIsolated: boolean) => ({
   optimizeDeps: { include: ["acorn", "decimal.js", "fast-check"] },
   test: {
     ...timeouts,
-    include: ["test/conformance/**/*.test.ts", "test/browser/*.test.ts", "test/npy/bytes.test.ts"],
+    include: ["test/conformance/**/*.test.ts", ...OWN_TESTS[backEnd]],
     isolate: false,
-    // It starts processes.
-    exclude: ["test/conformance/examples.test.ts"],
-    env: { WARPWEFT_DEVICE: "wasm", WARPWEFT_REQUIRE: "wasm", IS_ISOLATED: String(isIsolated) },
+    // They start processes.
+    exclude: ["test/conformance/examples.test.ts", "test/webgpu/process.test.ts"],
+    env: { WARPWEFT_DEVICE: backEnd, WARPWEFT_REQUIRE: backEnd, IS_ISOLATED: String(isIsolated) },
     browser: {
       enabled: true,
       headless: true,
       screenshotFailures: false,
-      provider: playwright({ launchOptions: chromiumOptions() }),
+      provider: playwright({ launchOptions: chromiumOptions(backEnd === "webgpu") }),
       instances: [{ browser: "chromium" as const, name }],
     },
   },
@@ -40,6 +45,7 @@ export default defineConfig({
     projects: [
       inChromium("isolated", true),
       inChromium("not-isolated", false),
+      ...(process.env.WARPWEFT_REQUIRE?.split(",").includes("webgpu") ? [inChromium("webgpu", true, "webgpu")] : []),
       { test: { ...timeouts, name: "package", include: ["test/platforms/*.test.ts"] } },
     ],
   },

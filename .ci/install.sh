@@ -9,6 +9,7 @@ declare -A DEBIAN=(
   [chromium]="chromium"
   [mpi]="openmpi-bin mpich"
   [numpy]="python3-numpy"
+  [vulkan]="libvulkan1"
   [opencl]="ocl-icd-libopencl1 pocl-opencl-icd oclgrind opencl-c-headers"
 )
 
@@ -17,6 +18,7 @@ declare -A CONDA_FORGE=(
   [cuda]="cuda-version=13.0 cuda-nvrtc cuda-nvrtc-dev cuda-cudart-dev cuda-driver-dev cuda-cuobjdump cuda-nvdisasm"
   [cuda-12]="cuda-version=12 cuda-nvrtc cuda-nvrtc-dev cuda-cudart-dev cuda-driver-dev"
   [hip]="hip-runtime-amd=6.3"
+  [lavapipe]="mesa-lavapipe"
   [runtimes]="bun deno"
 )
 

@@ -4,7 +4,7 @@ import { commandLine, milliseconds } from "../support.ts";
 import { heatStep } from "./step.ts";
 import { RATE, Wave } from "./wave.ts";
 
-const device = await openDevice();
+const device = await openDevice(undefined, { requires: ["f64"] });
 const queue = device.createQueue();
 const wave = new Wave(commandLine(device, { usual: 256, debug: 24 }).size);
 const { points, steps } = wave;

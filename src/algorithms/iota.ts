@@ -21,14 +21,26 @@ function startArgument(queue: Queue, { type, size }: StridedView, start: number 
   return { type: queue.device.features.has("f64") ? "f64" : "f32", value: start };
 }
 
+/** An integer view drops the start's fraction, toward zero. Counting in integers is then exact without `f64` too. */
+const isCutOff = ({ type }: StridedView, start: number | bigint): start is number =>
+  typeof start === "number" && Math.abs(start % 1) > 0 && type !== "u8clamped" && !widestFloat(type);
+
+function cutOffArguments(start: number): Argument[] {
+  const negatives = Math.min(Math.max(-Math.floor(start), 0), MAX_EXTENT);
+  return [Math.floor(start) | 0, negatives].map((value) => ({ type: "i32", value }));
+}
+
 function count(queue: Queue, out: StridedView, start: number | bigint): void {
   if (out.size <= MAX_EXTENT) {
     adders ??= {
       number: helperFromText("(start, index) => start + index", {}),
       bigint: helperFromText("(start, index) => start + BigInt(index)", {}),
+      cutOff: helperFromText("(floor, negatives, index) => floor + index + (index < negatives ? 1 : 0)", {}),
     };
-    const inputs = [startArgument(queue, out, start), new Counter(out.shape)];
-    store(queue, "iota", out, new Mapped("iota", adders[typeof start], inputs));
+    const [adder, ...values] = isCutOff(out, start)
+      ? [adders.cutOff, ...cutOffArguments(start)]
+      : [adders[typeof start], startArgument(queue, out, start)];
+    store(queue, "iota", out, new Mapped("iota", adder, [...values, new Counter(out.shape)]));
     return;
   }
   // An index is an i32, so a larger view is counted in halves.

@@ -81,7 +81,7 @@ export interface Launch<M extends Memory = Memory> {
 
 /** What happened on a stream between two marks. */
 export interface Outcome {
-  /** When the mark was reached, in milliseconds on the device's clock. */
+  /** When the mark was reached, in milliseconds on the device's clock. It means nothing if `timed` was false. */
   readonly time: number;
   /** What kernels printed. */
   readonly lines: readonly string[];
@@ -95,7 +95,7 @@ export interface Stream<M extends Memory = Memory, Code = unknown> {
   fill(fill: Fill<M>): void;
   launch(code: Code, launch: Launch<M>): void;
   /** Calls `reached` once all earlier work has ended: in the order of the marks, and perhaps at once. */
-  mark(reached: (outcome: Outcome) => void): void;
+  mark(reached: (outcome: Outcome) => void, timed?: boolean): void;
   /** Reports marks that have been reached. It may spin for some microseconds if the last one is `awaited`. */
   poll(awaited: boolean): void;
   /** Called only when it is idle. */

@@ -247,11 +247,11 @@ export class Timeline implements Victim {
     if (opening) {
       this.#block(async () => {
         await opening.catch((error) => this.#fail(error, order));
-        if (this.#stream) this.#mark(reach);
+        if (this.#stream) this.#mark(reach, true);
         else reach(0);
       });
     } else if (timed) {
-      this.#mark(reach);
+      this.#mark(reach, true);
     } else {
       this.#afterStream(() => reach(0));
     }
@@ -267,7 +267,7 @@ export class Timeline implements Victim {
     if (this.#batch) this.#mark();
   }
 
-  #mark(then?: (time: number) => void): void {
+  #mark(then?: (time: number) => void, timed = false): void {
     const batch = this.#batch;
     this.#batch = undefined;
     this.#marks++;
@@ -281,7 +281,7 @@ export class Timeline implements Victim {
       then?.(time);
       this.#restIfIdle();
       for (const line of lines) console.log(line);
-    });
+    }, timed);
   }
 
   #block(until: () => Promise<void>): void {

@@ -24,12 +24,14 @@ const MODELS = [
 ];
 
 const FLOATS = [0, -0, 1.5, -2.25, 2 ** 24, 0.1, -Infinity, Infinity, NaN];
+/** Without `ieee`, only sums of these are settled. */
+const isOrdinary = (value) => Number.isFinite(Number(value)) && !Object.is(value, -0);
 const TYPES = [
   ["i32", Int32Array, [0, 1, -1, 7, 2 ** 31 - 1, -(2 ** 31)]],
   ["u32", Uint32Array, [0, 1, 7, 2 ** 31, 2 ** 32 - 1]],
   ["i64", BigInt64Array, [0n, 1n, -1n, 2n ** 32n, 2n ** 63n - 1n, -(2n ** 63n)], "atomic64"],
   ["u64", BigUint64Array, [0n, 1n, 2n ** 32n - 1n, 2n ** 63n, 2n ** 64n - 1n], "atomic64"],
-  ["f32", Float32Array, FLOATS, "ieee"],
+  ["f32", Float32Array, FLOATS],
   ["f64", Float64Array, FLOATS, "f64", "atomic64"],
 ];
 
@@ -70,7 +72,7 @@ for (const [type, array, samples, ...features] of TYPES) {
       },
       { uses: () => ({ type, isInteger, other, count }) },
     );
-    const values = [...array.from(samples)];
+    const values = [...array.from(samples)].filter((value) => device.features.has("ieee") || isOrdinary(value));
     const pairs = values.flatMap((old) => values.map((v) => [old, v]));
     const table = (cell) =>
       array.from([...pairs, ...pairs].flatMap(([old, v]) => models.map((model) => cell(model, old, v))));

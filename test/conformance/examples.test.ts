@@ -17,13 +17,18 @@ const SIZES = {
   "warp-sum": 601,
 };
 
+const IN_F64 = ["conjugate-gradients", "heat"];
+/** Dawn prints these by itself. */
+const LIMIT_WARNINGS = /^Warning: \w+ artificially reduced .*\n/gm;
+
 const folder = mkdtempSync(join(tmpdir(), "warpweft-examples-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
 for (const [name, size] of Object.entries(SIZES)) {
-  conformance(`the ${name} example checks its own result`, ({ device }) => {
+  conformance(`the ${name} example checks its own result`, ({ device, needs }) => {
+    needs(device.features.has("f64") || !IN_F64.includes(name), "f64");
     const { status, stdout, stderr } = runExample(name, ["--size", String(size)], { EDGES_OUT_FOLDER: folder });
-    expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
+    expect({ status, stderr: stderr.replace(LIMIT_WARNINGS, "") }).toEqual({ status: 0, stderr: "" });
     expect(stdout).toContain(`${device.backend}, `);
     expect(stdout).toContain("Checked against");
   });

@@ -25,7 +25,7 @@ conformance("views are cut, turned and passed on inside a kernel", async ({ devi
       out[18 / (one + 1)] = cube[one * 0.5 * 2][0][BigInt(one)];
       cell.value += 5;
     },
-    { uses: () => ({ total }) },
+    { float: "f32", uses: () => ({ total }) },
   );
   const [out, cell] = [device.alloc("i32", 10), device.alloc("i32", [])];
   queue.launch(probe, ONE_THREAD, device.from(Int32Array.from(range(24)), [2, 3, 4]), out, cell, 1);

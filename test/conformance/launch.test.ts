@@ -26,8 +26,8 @@ const describeGrid = kernel([view("i32")], (acc, out) => {
   out[3] = acc.blockDim.x;
 });
 const pair = struct({ small: "i8", inner: struct({ half: "f16", big: "u64" }) });
-const echo = kernel(
-  ["u8", "i16", "u32", "f32", "f64", "bool", "i64", pair, view("f64"), view("u64")],
+const echoIn = (float) => kernel(
+  ["u8", "i16", "u32", "f32", float, "bool", "i64", pair, view(float), view("u64")],
   (acc, a, b, c, d, e, f, g, h, numbers, bigints) => {
     numbers[0] = a;
     numbers[1] = b;
@@ -41,6 +41,7 @@ const echo = kernel(
     bigints[1] = h.inner.big;
   },
 );
+const echo = echoIn("f64");
 const ECHOED = [
   255,
   -32768,
@@ -52,11 +53,11 @@ const ECHOED = [
   { small: -128, inner: { half: 2049, big: 2n ** 64n - 1n } },
 ];
 
-conformance("scalars of every type arrive, floats rounded", async ({ device, queue, read, needs }) => {
-  needs(device.features.has("f64"), "f64");
-  const outputs = [device.alloc("f64", 8), device.alloc("u64", 2)];
-  queue.launch(echo, ONE_THREAD, ...ECHOED, ...outputs);
-  expect(await read(outputs[0])).toEqual([255, -32768, 2 ** 32 - 1, Math.fround(0.1), 0.1, 1, -128, 2048]);
+conformance("scalars of every type arrive, floats rounded", async ({ device, queue, read }) => {
+  const [float, round] = device.features.has("f64") ? ["f64", Number] : ["f32", Math.fround];
+  const outputs = [device.alloc(float, 8), device.alloc("u64", 2)];
+  queue.launch(echoIn(float), ONE_THREAD, ...ECHOED, ...outputs);
+  expect(await read(outputs[0])).toEqual([255, -32768, 2 ** 32 - 1, Math.fround(0.1), 0.1, 1, -128, 2048].map(round));
   expect(await read(outputs[1])).toEqual([2n ** 64n - 2n, 2n ** 64n - 1n]);
 });
 

@@ -7,6 +7,7 @@ import {
   type FloatType,
   FUNCTION_NAMES,
   type FunctionName,
+  isOrdinary,
   type Operands,
   operandsFor,
 } from "../support/math-cases.ts";
@@ -76,6 +77,9 @@ function apply(acc, named, which, a, b, c) {
   }
 }
 
+const settledOn = ({ device }: Context, name: FunctionName, type: FloatType) => (operands: Operands) =>
+  device.features.has("ieee") || isOrdinary(name, type, operands);
+
 describe.each<FloatType>(["f32", "f64"])("math in %s", (type) => {
   const everyFunction = kernel(
     ["i32", readonlyView(type), readonlyView(type), readonlyView(type), view(type)],
@@ -88,7 +92,7 @@ describe.each<FloatType>(["f32", "f64"])("math in %s", (type) => {
   );
 
   async function run({ device, queue, read, needs }: Context, name: FunctionName, inputs: Operands[]) {
-    needs(device.features.has("ieee") && (type === "f32" || device.features.has("f64")), `IEEE ${type}`);
+    needs(type === "f32" || device.features.has("f64"), "f64");
     // The shortest lists are padded, so that all launches share one compiled kernel.
     const length = Math.max(inputs.length, 16);
     const Numbers = type === "f32" ? Float32Array : Float64Array;
@@ -100,14 +104,15 @@ describe.each<FloatType>(["f32", "f64"])("math in %s", (type) => {
 
   for (const name of FUNCTION_NAMES) {
     conformance(`${name} is within its bound`, async (context) => {
-      const inputs = operandsFor(name, type);
+      const inputs = operandsFor(name, type).filter(settledOn(context, name, type));
       expectWithinBound(name, type, inputs, await run(context, name, inputs));
     });
 
     const { inputs, results } = exactCases(name, type);
     if (inputs.length === 0) continue;
     conformance(`${name} is exact where the result is well known`, async (context) => {
-      expect(await run(context, name, inputs)).toEqual(results);
+      const isSettled = (_, n) => settledOn(context, name, type)(inputs[n]);
+      expect((await run(context, name, inputs)).filter(isSettled)).toEqual(results.filter(isSettled));
     });
   }
 });

@@ -95,6 +95,20 @@ conformance("uniform, uniform64 and normal take their words in order", async ({ 
   );
 });
 
+conformance("uniform and normal need only f32", async ({ device, queue, read }) => {
+  const outputs = range(2, () => device.alloc("f32", 50));
+  const draw = withAcc((acc, stream) => {
+    const random = acc.random(7, stream);
+    return [random.uniform(), random.normal()];
+  });
+  transform(queue, outputs, draw, indices(50));
+  const units = range(50, (t) => plainWords(7, t, 3).map((word) => (word >>> 8) / 2 ** 24));
+  expect(await read(outputs[0])).toEqual(units.map(([first]) => first));
+  expect(await read(outputs[1])).toEqual(
+    units.map(([, u, v]) => expect.closeTo(Math.sqrt(-2 * Math.log(1 - u)) * Math.cos(2 * Math.PI * v), 5)),
+  );
+});
+
 conformance("random and philox refuse wrong arguments", ({ queue }) => {
   const launch = (body) => () => queue.launch(kernel([], body), ONE_THREAD);
   refused(

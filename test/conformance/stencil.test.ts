@@ -108,7 +108,7 @@ conformance("a read past the root is a fault that shows the call", async ({ devi
   transform(
     queue,
     out,
-    stencil((u) => u.at(0, 0.5), { border: "clamp" }),
+    stencil((u) => u.at(0, 0.5), { border: "clamp", float: "f32" }),
     box,
   );
   await expect(queue.wait()).rejects.toThrow(KernelError);

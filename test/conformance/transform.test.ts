@@ -236,13 +236,12 @@ conformance("wrong calls are refused, and change nothing", async ({ device, queu
   expect(await read(row)).toEqual(range(9));
 });
 
-conformance("iota gives what a typed array would hold", async ({ device, queue, read, needs }) => {
-  needs(device.features.has("f64"), "f64");
+conformance("iota gives what a typed array would hold", async ({ device, queue, read }) => {
   const cases = [
-    [Int32Array, [undefined, -7, 2 ** 31 - 3, 2 ** 40, -2.5]],
+    [Int32Array, [undefined, -7, 2 ** 31 - 3, 2 ** 40, -2.5, 2 ** 30 + 0.5]],
     [Uint32Array, [2 ** 32 - 3]],
     [Uint8ClampedArray, [250, 2 ** 31 - 3]],
-    [Float32Array, [2 ** 24 + 1, 0.1]],
+    [Float32Array, device.features.has("f64") ? [2 ** 24 + 1, 0.1] : [-3, 0.5]],
     [BigUint64Array, [5, 2n ** 64n - 3n]],
   ];
   for (const [Class, starts] of cases) {

@@ -116,10 +116,10 @@ atSizes([1, 4, 16, 64], "shuffles at every width, with lanes missing", async (co
 });
 
 atSizes([2, 16], "shuffles carry every type, with fixed selectors too", async (context) => {
-  const { device, queue, read, size, threads, baseOf, options, needs } = context;
-  needs(device.features.has("f64"), "f64");
+  const { device, queue, read, size, threads, baseOf, options } = context;
+  const [wide, round] = device.features.has("f64") ? ["f64", Number] : ["f32", Math.fround];
   const inner = struct({ flag: "bool", half: "f16" });
-  const record = struct({ byte: "i8", word: "u32", single: "f32", double: "f64", long: "i64", inner });
+  const record = struct({ byte: "i8", word: "u32", single: "f32", double: wide, long: "i64", inner });
   const pass = kernel(
     [readonlyView(record), view(record, 2)],
     ({ warp, threadIdx: { x: t } }, input, out) => {
@@ -134,7 +134,7 @@ atSizes([2, 16], "shuffles carry every type, with fixed selectors too", async (c
     byte: -t - 1,
     word: 2 ** 32 - 1 - t,
     single: t + 0.5,
-    double: t + 0.1,
+    double: round(t + 0.1),
     long: -(BigInt(t) << 33n) - 7n,
     inner: { flag: t % 3 === 0, half: t / 4 },
   });

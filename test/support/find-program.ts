@@ -10,9 +10,9 @@ export function findProgram(variable: string, ...names: string[]): string {
   return found;
 }
 
-export const chromiumOptions = () => ({
+export const chromiumOptions = (withWebGpu = false) => ({
   executablePath: findProgram("CHROMIUM", "chromium", "chromium-browser", "google-chrome"),
-  args: ["--disable-gpu", "--disable-quic"],
+  args: [withWebGpu ? "--enable-unsafe-webgpu" : "--disable-gpu", "--disable-quic"],
 });
 
 export const ISOLATING_HEADERS = {

@@ -30,15 +30,24 @@ export interface Case {
   out: keyof typeof ARRAYS;
   fn(a, b, acc?): unknown[];
   options?: object;
+  /** What its meaning depends on, besides the types of its inputs. */
+  needs?: string;
 }
 
 export const given = (a, b, out, fn, options?): Case => ({ a, b, out, fn, options });
+
+export const needing = (needs: string, one: Case): Case => ({ ...one, needs });
+
+export const featuresFor = ({ a, b, needs }: Case) => [a, b, needs].filter((name) => name === "f64" || name === "ieee");
 
 /** What plain JavaScript has of `acc`. */
 const PLAIN = { local: (type, length) => new ARRAYS[type](length) };
 
 /** Runs the case both ways, and returns each result as text that names its inputs. `compiled` stands in for `fn`. */
-export async function bothWays(queue, { a, b, out, fn, options }: Case, compiled = fn) {
+export async function bothWays(queue, { a, b, out: wanted, fn, options }: Case, compiled = fn) {
+  const { features } = queue.device;
+  const float = features.has("f64") ? undefined : "f32";
+  const out = wanted === "f64" ? (float ?? wanted) : wanted;
   const [[aType, aValues], [bType, bValues]] = [INPUTS[a], INPUTS[b]];
   const xs = ARRAYS[aType].from(aValues.flatMap((x) => bValues.map(() => x)));
   const ys = ARRAYS[bType].from(aValues.flatMap(() => bValues));
@@ -60,7 +69,7 @@ export async function bothWays(queue, { a, b, out, fn, options }: Case, compiled
         }
       }
     },
-    { math: "exact", ...options, uses: () => ({ compiled }) },
+    { math: features.has("ieee") ? "exact" : "default", float, ...options, uses: () => ({ compiled }) },
   );
   const results = queue.device.alloc(out, [xs.length, width]);
   queue.launch(run, { elements: xs.length }, results, queue.device.from(xs), queue.device.from(ys));
