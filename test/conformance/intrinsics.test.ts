@@ -22,18 +22,21 @@ for (const [width, types, arrays] of [
   conformance(`popcount, ffs and clz of ${width} bits`, async ({ device, queue, read }) => {
     // Without f64, an integer type takes its place.
     const kinds = [0, 1, width === 32 || device.features.has("f64") ? 2 : 0];
-    const count = kernel([view("i32", 3), ...kinds.map((n) => types[n]).map((type) => readonlyView(type))], (acc, out, a, b, c) => {
-      const all = (cell, x) => {
-        cell[0] = acc.popcount(x);
-        cell[1] = acc.ffs(x);
-        cell[2] = acc.clz(x);
-      };
-      for (const i of acc.elements(a.length)) {
-        all(out[0][i], a[i]);
-        all(out[1][i], b[i]);
-        all(out[2][i], c[i]);
-      }
-    });
+    const count = kernel(
+      [view("i32", 3), ...kinds.map((n) => types[n]).map((type) => readonlyView(type))],
+      (acc, out, a, b, c) => {
+        const all = (cell, x) => {
+          cell[0] = acc.popcount(x);
+          cell[1] = acc.ffs(x);
+          cell[2] = acc.clz(x);
+        };
+        for (const i of acc.elements(a.length)) {
+          all(out[0][i], a[i]);
+          all(out[1][i], b[i]);
+          all(out[2][i], c[i]);
+        }
+      },
+    );
     const out = device.alloc("i32", [3, bits.length, 3]);
     queue.launch(count, { elements: bits.length }, out, ...kinds.map((n) => device.from(new arrays[n](bits.buffer))));
     const expected = patterns(width).flatMap((value) => bitCounts(value, width));
@@ -99,7 +102,10 @@ conformance(
     ];
     // An f64 that went by way of f32 would lose the smaller nudge.
     const [singles, doubles] = [cases(2 ** -20), cases(hasF64 ? 2 ** -40 : 2 ** -15)];
-    const [a, b] = [Float32Array.from(singles, ([x]) => x), (hasF64 ? Float64Array : Float32Array).from(doubles, ([x]) => x)];
+    const [a, b] = [
+      Float32Array.from(singles, ([x]) => x),
+      (hasF64 ? Float64Array : Float32Array).from(doubles, ([x]) => x),
+    ];
     const out = device.alloc("f32", [2, a.length]);
     queue.launch(round, { elements: a.length }, device.from(a), device.from(b), device.alloc("f16", a.length), out);
     const got = await read(out);

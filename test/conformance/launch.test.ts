@@ -26,21 +26,22 @@ const describeGrid = kernel([view("i32")], (acc, out) => {
   out[3] = acc.blockDim.x;
 });
 const pair = struct({ small: "i8", inner: struct({ half: "f16", big: "u64" }) });
-const echoIn = (float) => kernel(
-  ["u8", "i16", "u32", "f32", float, "bool", "i64", pair, view(float), view("u64")],
-  (acc, a, b, c, d, e, f, g, h, numbers, bigints) => {
-    numbers[0] = a;
-    numbers[1] = b;
-    numbers[2] = c;
-    numbers[3] = d;
-    numbers[4] = e;
-    numbers[5] = f ? 1 : 0;
-    numbers[6] = h.small;
-    numbers[7] = h.inner.half;
-    bigints[0] = acc.u64(g);
-    bigints[1] = h.inner.big;
-  },
-);
+const echoIn = (float) =>
+  kernel(
+    ["u8", "i16", "u32", "f32", float, "bool", "i64", pair, view(float), view("u64")],
+    (acc, a, b, c, d, e, f, g, h, numbers, bigints) => {
+      numbers[0] = a;
+      numbers[1] = b;
+      numbers[2] = c;
+      numbers[3] = d;
+      numbers[4] = e;
+      numbers[5] = f ? 1 : 0;
+      numbers[6] = h.small;
+      numbers[7] = h.inner.half;
+      bigints[0] = acc.u64(g);
+      bigints[1] = h.inner.big;
+    },
+  );
 const echo = echoIn("f64");
 const ECHOED = [
   255,

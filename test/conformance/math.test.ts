@@ -77,8 +77,10 @@ function apply(acc, named, which, a, b, c) {
   }
 }
 
-const settledOn = ({ device }: Context, name: FunctionName, type: FloatType) => (operands: Operands) =>
-  device.features.has("ieee") || isOrdinary(name, type, operands);
+const settledOn =
+  ({ device }: Context, name: FunctionName, type: FloatType) =>
+  (operands: Operands) =>
+    device.features.has("ieee") || isOrdinary(name, type, operands);
 
 describe.each<FloatType>(["f32", "f64"])("math in %s", (type) => {
   const everyFunction = kernel(

@@ -121,7 +121,9 @@ export class Arguments {
       [shape.length > 1 && 2, () => [shape.toReversed(), ".transposed()"]],
       [1, () => [[...shape, 2], `.select(${shape.length}, ${dice.below(2)})`]],
     );
-    this.setUp.push(`const ${name} = filled(queue, ${type}, ${listed(whole)}, ${dice.below(1000)}${dice.modest ? ", true" : ""});\n`);
+    this.setUp.push(
+      `const ${name} = filled(queue, ${type}, ${listed(whole)}, ${dice.below(1000)}${dice.modest ? ", true" : ""});\n`,
+    );
     if (isResult) this.results.push(name);
     return name + window;
   }

@@ -213,7 +213,9 @@ export class Programs extends fc.Arbitrary<Generated> {
     super();
     const gpus = subjects.filter(({ backend }) => ["cuda", "hip", "opencl", "webgpu"].includes(backend));
     this.#largestWarp = Math.min(64, ...gpus.map(({ warpSize }) => warpSize));
-    this.#modest = subjects.some(({ features }) => features && !["f64", "ieee", "atomic64"].every((one) => features.has(one)));
+    this.#modest = subjects.some(
+      ({ features }) => features && !["f64", "ieee", "atomic64"].every((one) => features.has(one)),
+    );
     this.#mostStatements = mostStatements;
   }
 

@@ -58,7 +58,9 @@ describe.each([
 test.each(["fma", "pow", "sin", "cos", "tan"] as const)("%s keeps its bound in f32 alone", (name) => {
   const routine = preludeRoutine(name, "f32", { hasFma: false, fast: false, onlyF32: true })!;
   validateRoutine(routine);
-  expect(JSON.stringify(routine.body, (key, value) => (key === "site" || key === "value" ? undefined : value))).not.toContain('"f64"');
+  expect(
+    JSON.stringify(routine.body, (key, value) => (key === "site" || key === "value" ? undefined : value)),
+  ).not.toContain('"f64"');
   const inputs = operandsFor(name, "f32");
   expectWithinBound(name, "f32", inputs, runRoutine(routine, "f32", inputs));
   const exact = exactCases(name, "f32");

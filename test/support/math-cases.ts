@@ -54,7 +54,9 @@ function inJavaScript(name: FunctionName, type: FloatType, [a, b, c]: Operands):
 
 /** Whether the result is settled without `ieee`: nothing is zero, infinite, NaN or near the subnormal numbers. */
 export const isOrdinary = (name: FunctionName, type: FloatType, operands: Operands) =>
-  [...operands, inJavaScript(name, type, operands)].every((x) => Math.abs(x) >= 2 ** -102 && Number.isFinite(roundTo(type)(x)));
+  [...operands, inJavaScript(name, type, operands)].every(
+    (x) => Math.abs(x) >= 2 ** -102 && Number.isFinite(roundTo(type)(x)),
+  );
 
 const times = <T>(length: number, item: (index: number) => T) => Array.from({ length }, (_, index) => item(index));
 const bothSigns = (values: number[]) => values.flatMap((x) => [x, -x]);

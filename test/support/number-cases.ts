@@ -1,4 +1,4 @@
-import { type Case, given } from "./language-cases.ts";
+import { type Case, given, needing } from "./language-cases.ts";
 
 const relations = (a, b) => [a < b, a <= b, a > b, a >= b, a == b, a != b, a === b, a !== b];
 
@@ -106,10 +106,13 @@ export const NUMBER_CASES: Record<string, Case> = {
     ];
   }),
 
-  "a remainder of mixed signs keeps the dividend's": given("i32", "u32", "f64", (a, b) =>
-    b
-      ? [(a % b) + 0.5, a % b < 0, Math.floor(a / b) + 0.5, Math.abs(a % b), Math.sign(a), Math.sign(b)]
-      : [0, 0, 0, 0, 0, 0],
+  "a remainder of mixed signs keeps the dividend's": needing(
+    "f64",
+    given("i32", "u32", "f64", (a, b) =>
+      b
+        ? [(a % b) + 0.5, a % b < 0, Math.floor(a / b) + 0.5, Math.abs(a % b), Math.sign(a), Math.sign(b)]
+        : [0, 0, 0, 0, 0, 0],
+    ),
   ),
 
   "a quotient stays exact through merges, fields and calls": given(
@@ -136,17 +139,20 @@ export const NUMBER_CASES: Record<string, Case> = {
     { float: "f32" },
   ),
 
-  "a kernel that never asks for f32 never computes in it": given("i32", "small", "f64", (a, b) => [
-    ...[a / b, a * 0.1, Math.sqrt(b), a + 1e10, 2 ** b, b ** 2, b ** -1, Math.round(a / 7) + 0.5, Math.min(a, 0.5)],
-    ...[
-      b > 2 ? 0.1 : 7,
-      b > 2 ? -0 : 1,
-      Math.fround(a * 0.1) * 0.1,
-      Number.isInteger(a / b),
-      Number.isFinite(a / b),
-      Number.isNaN(a / b),
-    ],
-  ]),
+  "a kernel that never asks for f32 never computes in it": needing(
+    "f64",
+    given("i32", "small", "f64", (a, b) => [
+      ...[a / b, a * 0.1, Math.sqrt(b), a + 1e10, 2 ** b, b ** 2, b ** -1, Math.round(a / 7) + 0.5, Math.min(a, 0.5)],
+      ...[
+        b > 2 ? 0.1 : 7,
+        b > 2 ? -0 : 1,
+        Math.fround(a * 0.1) * 0.1,
+        Number.isInteger(a / b),
+        Number.isFinite(a / b),
+        Number.isNaN(a / b),
+      ],
+    ]),
+  ),
 
   "literals are worked out as JavaScript does it": given("small", "small", "f64", (a) => {
     const big = 100000;

@@ -1,6 +1,8 @@
-import { type Case, given } from "./language-cases.ts";
+import { type Case, given, needing } from "./language-cases.ts";
 
 const on = (fn): Case => given("small", "small", "f64", fn);
+/** An integer that may be `undefined` is stored as NaN, and only an `f64` holds both. */
+const withUndefined = (fn): Case => needing("f64", on(fn));
 
 export const STATEMENT_CASES: Record<string, Case> = {
   "labels, on loops and on blocks": on((a, b) => {
@@ -88,7 +90,7 @@ export const STATEMENT_CASES: Record<string, Case> = {
     return [a && count(b), a || count(b), (a > 3 ? undefined : a) ?? count(-1), !(a && b) || count(9), x, y, z, calls];
   }),
 
-  "var, hoisting and shadowing": on((a, b) => {
+  "var, hoisting and shadowing": withUndefined((a, b) => {
     const early = typeof late;
     for (var k = 0; k < a; k++) var late = twice(k);
     {
@@ -218,7 +220,7 @@ export const STATEMENT_CASES: Record<string, Case> = {
     ];
   }),
 
-  "an object may be absent": on((a, b) => {
+  "an object may be absent": withUndefined((a, b) => {
     const find = (limit) => {
       for (let n = 1; n < limit; n++) if (n * n > b) return { n, square: n * n };
       return null;
@@ -230,7 +232,7 @@ export const STATEMENT_CASES: Record<string, Case> = {
     return [hit ? hit.n : -1, hit?.square ?? -2, hit === null, (hit || { n: 9 }).n, (hit && hit.n) || 0, best?.n];
   }),
 
-  "variables swap their arrays or hand them on, and results may be absent": on((a, b) => {
+  "variables swap their arrays or hand them on, and results may be absent": withUndefined((a, b) => {
     let [from, to] = [
       [1, a],
       [0, 0],

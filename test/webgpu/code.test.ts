@@ -15,7 +15,7 @@ conformance("f64 is refused at its expression, with the fix", ({ device, queue }
 conformance("NaN, infinities and zeros stay exact outside arithmetic", async ({ device, queue, read }) => {
   const facts = (a, b) => [
     ...[Math.min(a, b), Math.max(a, b), Math.min(a, Infinity), Math.max(-0, a), a % b, a > 0 ? NaN : -Infinity],
-    ...[Number.isNaN(a), Number.isFinite(a), a < Infinity, a <= -Infinity, a === Infinity, a !== -Infinity, a >= NaN],
+    ...[Number.isNaN(a), Number.isFinite(a), a < Infinity, a <= -Infinity, a === Infinity, a !== -Infinity, a >= 0 / 0],
     ...[a | 0, a >>> 0],
   ];
   const values = [NaN, Infinity, -Infinity, 0, -0, 1.5, -7, 3e9, -3e38, 2 ** -149 * 5, 2 ** -149 * -3].map(Math.fround);
@@ -55,27 +55,33 @@ conformance("barriers stand under loaded conditions, and a fault takes the block
   expect(await read(root)).toEqual(range(12, (i) => +(i < 6)));
   // Only the last thread faults, and the others would go round for ever.
   queue.launch(walk, grid, device.from(Int32Array.of(0)), root.subView(0, 5));
-  await expect(queue.wait()).rejects.toMatchObject({ constructor: KernelError, message: expect.stringMatching(/index 5 .* of 5/) });
+  await expect(queue.wait()).rejects.toMatchObject({
+    constructor: KernelError,
+    message: expect.stringMatching(/index 5 .* of 5/),
+  });
   expect(await read(root.subView(5, 7))).toEqual([1, 0, 0, 0, 0, 0, 0]);
 });
 
-conformance("tables, shared memory and local arrays may be as large as is promised", async ({ device, queue, read }) => {
-  const SQUARES = Uint32Array.from(range(70000, (n) => Math.imul(n, n)));
-  const BYTES = device.sharedMemoryBytes;
-  const run = kernel(
-    [view("u32")],
-    (acc, out) => {
-      const [bytes, words, t] = [acc.shared("u8", [BYTES]), acc.local("u32", [2 ** 14]), acc.threadIdx.x];
-      bytes[BYTES - 1 - t] = t + 1;
-      words[2 ** 14 - 1 - t] = SQUARES[69999 - t];
-      out[t] = acc.syncBlockCount(t) + bytes[BYTES - 4 + t] + words[2 ** 14 - 1 - out[t]];
-    },
-    { uses: () => ({ SQUARES, BYTES }) },
-  );
-  const out = device.from(Uint32Array.of(0, 1, 2, 0));
-  queue.launch(run, { blocks: 1, threads: 4 }, out);
-  expect(await read(out)).toEqual(range(4, (t) => 3 + (4 - t) + (t < 3 ? SQUARES[69999 - t] : 0)));
-});
+conformance(
+  "tables, shared memory and local arrays may be as large as is promised",
+  async ({ device, queue, read }) => {
+    const SQUARES = Uint32Array.from(range(70000, (n) => Math.imul(n, n)));
+    const BYTES = device.sharedMemoryBytes;
+    const run = kernel(
+      [view("u32")],
+      (acc, out) => {
+        const [bytes, words, t] = [acc.shared("u8", [BYTES]), acc.local("u32", [2 ** 14]), acc.threadIdx.x];
+        bytes[BYTES - 1 - t] = t + 1;
+        words[2 ** 14 - 1 - t] = SQUARES[69999 - t];
+        out[t] = acc.syncBlockCount(t) + bytes[BYTES - 4 + t] + words[2 ** 14 - 1 - out[t]];
+      },
+      { uses: () => ({ SQUARES, BYTES }) },
+    );
+    const out = device.from(Uint32Array.of(0, 1, 2, 0));
+    queue.launch(run, { blocks: 1, threads: 4 }, out);
+    expect(await read(out)).toEqual(range(4, (t) => 3 + (4 - t) + (t < 3 ? SQUARES[69999 - t] : 0)));
+  },
+);
 
 conformance("a loop of a million turns is whole, or says that the driver cut it", async ({ device, queue }) => {
   const churn = kernel([view("i32")], (acc, x) => {
@@ -93,19 +99,27 @@ conformance("a loop of a million turns is whole, or says that the driver cut it"
 
 conformance("long chains of conditions compile, and nesting past WGSL's limit is refused", async (context) => {
   const { device, queue, read } = context;
-  const compiled = (body: string) => kernelFromText([view("i32")], `(acc, x) => { const t = acc.threadIdx.x, v = x[t]; ${body} }`, {});
+  const compiled = (body: string) =>
+    kernelFromText([view("i32")], `(acc, x) => { const t = acc.threadIdx.x, v = x[t]; ${body} }`, {});
   const x = device.from(Int32Array.of(0, 45, 89, 90));
   const grid = { blocks: 1, threads: 4 };
   queue.launch(compiled(`${range(90, (n) => `if (v === ${n}) x[t] = ${n + 1}; else `).join("")} x[t] = -1;`), grid, x);
   queue.launch(compiled(`x[t] = ${range(90, (n) => `v === ${n} ? ${2 * n} : `).join("")} -5;`), grid, x);
   expect(await read(x)).toEqual([2, 92, -5, -5]);
+  queue.launch(compiled(`${range(90, (n) => `if (v === ${n + 3}) { x[t] = 1; return; }`).join("")} x[t]++;`), grid, x);
+  expect(await read(x)).toEqual([3, 1, -4, -4]);
   const deep = compiled(`${range(70, (n) => `if (x[t] > ${n}) { x[t]++; `).join("")}${"x[t]--; }".repeat(70)}`);
-  expect(() => queue.launch(deep, grid, x)).toThrow(expect.objectContaining({ constructor: DeviceError, code: "too-large" }));
+  expect(() => queue.launch(deep, grid, x)).toThrow(
+    expect.objectContaining({ constructor: DeviceError, code: "too-large" }),
+  );
 });
 
 conformance("fast math is within WGSL's own bounds", async ({ device, queue, read }) => {
   const mix = (v) => Math.sin(v) + Math.cos(v) * Math.exp(-v) + Math.log2(v) + v ** 1.5 + Math.atan(v);
-  const run = kernel([view("f32")], (acc, x) => void (x[acc.threadIdx.x] = mix(x[acc.threadIdx.x])), { math: "fast", uses: () => ({ mix }) });
+  const run = kernel([view("f32")], (acc, x) => void (x[acc.threadIdx.x] = mix(x[acc.threadIdx.x])), {
+    math: "fast",
+    uses: () => ({ mix }),
+  });
   const inputs = range(24, (n) => (n + 1) / 8);
   const x = device.from(Float32Array.from(inputs));
   queue.launch(run, { blocks: 1, threads: 24 }, x);

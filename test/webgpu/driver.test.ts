@@ -76,7 +76,12 @@ test("a kernel takes more buffers than there are bindings", async () => {
   const inputs = range(12, (n) => device.from(Int16Array.from(range(7, (i) => 100 * n + i))).subView(1, 5));
   const roots = range(9, () => device.from(new Int16Array(7).fill(-1)));
   const sums = (a, b, c, d, e, f, g, h, i, j, k, l) => [a + l, b + k, c + j, d, e, f, g, h, i];
-  transform(queue, roots.map((root) => root.subView(1, 5)), sums, ...inputs);
+  transform(
+    queue,
+    roots.map((root) => root.subView(1, 5)),
+    sums,
+    ...inputs,
+  );
   for (const [n, root] of roots.entries()) {
     const expected = range(5, (i) => sums(...range(12, (input) => 100 * input + i + 1))[n]);
     expect(await read(root)).toEqual([-1, ...expected, -1]);
@@ -96,7 +101,11 @@ test("a view may be larger than a binding, and two may lie further apart than on
   queue.launch(poke, { elements: 3 }, device.from(Int32Array.from(places)), large);
   const [first, second, third] = places.map((at) => large.subView(at, 2));
   transform(queue, first, (a, b) => 10 * a + b, first, third);
-  expect([await read(first), await read(second), await read(third)]).toEqual([[13, 77], [2, 7], [3, 7]]);
+  expect([await read(first), await read(second), await read(third)]).toEqual([
+    [13, 77],
+    [2, 7],
+    [3, 7],
+  ]);
   expect(() => device.alloc("u8", 2 ** 28 + 1)).toThrow(expect.objectContaining({ code: "out-of-memory" }));
 });
 
@@ -106,7 +115,11 @@ test("a grid may pass 65,535 blocks along each axis", async () => {
     acc.atomicAdd(out, 0, 1);
     if (at.x + at.y + at.z === 70000) out[1] = size.x + 2 * size.y + 3 * size.z;
   });
-  for (const [blocks, sum] of [[[70001], 70006], [[70001, 1], 140006], [[70001, 1, 1], 210006]]) {
+  for (const [blocks, sum] of [
+    [[70001], 70006],
+    [[70001, 1], 140006],
+    [[70001, 1, 1], 210006],
+  ]) {
     const out = device.alloc("u32", 2);
     queue.launch(mark, { blocks, threads: 1 }, out);
     expect(await read(out)).toEqual([70001, sum]);
@@ -133,8 +146,11 @@ test("large strided copies and fills keep their neighbours", async () => {
   const image = device.from(Uint8Array.from(range(rows * columns)), [rows, columns]);
   queue.fill(image.subView([1, 1], [rows - 2, 2]), 9);
   queue.copy(image.select(1, 4), image.select(1, 6));
-  const expected = (y, x) => ((x === 1 || x === 2) && y > 0 && y < rows - 1 ? 9 : (y * columns + (x === 4 ? 6 : x)) & 255);
-  expect(await read(image.subView([0, 0], [rows, 6]))).toEqual(range(rows * 6, (n) => expected(Math.floor(n / 6), n % 6)));
+  const expected = (y, x) =>
+    (x === 1 || x === 2) && y > 0 && y < rows - 1 ? 9 : (y * columns + (x === 4 ? 6 : x)) & 255;
+  expect(await read(image.subView([0, 0], [rows, 6]))).toEqual(
+    range(rows * 6, (n) => expected(Math.floor(n / 6), n % 6)),
+  );
   const shorts = device.alloc("i16", 40003);
   queue.fill(shorts.subView(2, 40000), -2);
   expect(await read(shorts)).toEqual([0, 0, ...Array(40000).fill(-2), 0]);
@@ -144,5 +160,5 @@ test("thousands of launches may wait in one queue", async () => {
   const add = kernel(["i32", view("i32")], (_, n, x) => void (x[0] += n));
   const x = device.alloc("i32", 1);
   for (let n = 1; n <= 1500; n++) queue.launch(add, ONE_THREAD, n, x);
-  expect(await read(x)).toEqual([1500 * 1501 / 2]);
+  expect(await read(x)).toEqual([(1500 * 1501) / 2]);
 });

@@ -1,5 +1,5 @@
 // How Dawn sits in a Node process.
-import { rmSync, symlinkSync, mkdirSync } from "node:fs";
+import { mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";

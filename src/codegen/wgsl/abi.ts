@@ -52,7 +52,7 @@ export type Parameter =
 /** A storage buffer. Their bindings count from 1. */
 export type Binding = { readonly writable: boolean } & (
   | { readonly of: "window"; readonly window: number; readonly piece: number }
-  | { readonly of: "fault" | "log" | "tables" }
+  | { readonly of: "fault" | "log" | "tables" | "locals" }
 );
 
 export interface WgslKernel {
@@ -64,6 +64,8 @@ export interface WgslKernel {
   readonly tables: Uint32Array;
   /** The workgroup memory that it declares, by WebGPU's way of counting. */
   readonly sharedBytes: number;
+  /** What each workgroup of a dispatch takes of the `locals` binding, if there is one. */
+  readonly localBytes: number;
   readonly reports: readonly Report[];
 }
 

@@ -38,7 +38,10 @@ export function flattenChains(body: readonly Statement[]): Statement[] {
       return mapBodies(statement, flattenChains);
     }
     const { site } = statement;
-    const block: Block = statement.kind === "block" ? statement : { kind: "block", site, label: { name: "chain" }, results: [], body: [statement] };
+    const block: Block =
+      statement.kind === "block"
+        ? statement
+        : { kind: "block", site, label: { name: "chain" }, results: [], body: [statement] };
     const flat = laidOut(block.body, { kind: "exit", site, label: block.label, values: [] });
     return { ...block, body: flat.map((inner) => mapBodies(inner, flattenChains)) };
   });

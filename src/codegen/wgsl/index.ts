@@ -1,11 +1,10 @@
 // Kernels as WGSL.
-import { elementCount } from "../../core/shapes.ts";
 import type { Program, Statement } from "../../ir/nodes.ts";
 import { constant } from "../../ir/types.ts";
 import { someStatement } from "../../ir/walk.ts";
 import { sweepBoxOf } from "../gpu-c/sweep-box.ts";
 import { typicalFacts } from "../simd/launch-facts.ts";
-import { COVERING_THREADS, type WgslFacts, type WgslKernel, type WgslTarget } from "./abi.ts";
+import type { WgslFacts, WgslKernel, WgslTarget } from "./abi.ts";
 import { hasNoPlace } from "./frame.ts";
 import { KernelWriter } from "./kernel-writer.ts";
 import { lower } from "./lower.ts";
@@ -44,6 +43,27 @@ function deviceChecks(unit: Unit, reporting: Reporting, body: readonly Statement
   return checks;
 }
 
+/** It leaves the thread's place where every function finds it, and then runs `rest`. */
+function entryPoint(unit: Unit, memories: Memories, rest: readonly string[]): string {
+  const builtIns = ["@builtin(workgroup_id) group: vec3u"];
+  const first: string[] = [];
+  const publish = (name: string, builtIn: string, value: string): void => {
+    unit.declare(`var<private> ${name}: u32;`);
+    builtIns.push(builtIn);
+    first.push(`${name} = ${value};`);
+  };
+  publish("ww_thread", "@builtin(local_invocation_index) thread: u32", "thread");
+  if (unit.usesSubgroups) publish("ww_lane", "@builtin(subgroup_invocation_id) lane: u32", "lane");
+  if (memories.localWords > 0) {
+    publish("ww_workgroup", "@builtin(num_workgroups) size: vec3u", "(group.z * size.y + group.y) * size.x + group.x");
+  }
+  if (unit.facts.covers) first.push(`if (${hasNoPlace(unit).text}) { return; }`);
+  return functionText(`@compute @workgroup_size(${unit.threads})\nfn main(${builtIns.join(", ")})`, [
+    ...first,
+    ...rest,
+  ]);
+}
+
 export function generateWgsl(program: Program, facts: WgslFacts, target: WgslTarget): WgslKernel {
   const unit = new Unit(program, facts, target);
   const body = lower(program, facts);
@@ -52,22 +72,8 @@ export function generateWgsl(program: Program, facts: WgslFacts, target: WgslTar
   const kernel = functionText(`fn ${name}(ww_group: vec3u)`, new KernelWriter(unit, memories, reporting, body).write());
 
   const hasLoops = someStatement(body, ({ kind }) => kind === "loop" || kind === "atomic");
-  const main = [
-    "ww_thread = thread;",
-    ...(unit.usesSubgroups ? ["ww_lane = lane;"] : []),
-    ...(facts.covers ? [`if (${hasNoPlace(unit).text}) { return; }`] : []),
-    `${name}(group);`,
-    ...deviceChecks(unit, reporting, body, hasLoops),
-    ...reporting.epilogue(),
-  ];
-  const builtIns = ["@builtin(workgroup_id) group: vec3u", "@builtin(local_invocation_index) thread: u32"];
-  unit.declare("var<private> ww_thread: u32;");
-  if (unit.usesSubgroups) {
-    builtIns.push("@builtin(subgroup_invocation_id) lane: u32");
-    unit.declare("var<private> ww_lane: u32;");
-  }
-  const threads = facts.covers ? COVERING_THREADS : elementCount(program.blockDim);
-  const entry = `${kernel}\n\n${functionText(`@compute @workgroup_size(${threads})\nfn main(${builtIns.join(", ")})`, main)}`;
+  const ending = [...deviceChecks(unit, reporting, body, hasLoops), ...reporting.epilogue()];
+  const entry = `${kernel}\n\n${entryPoint(unit, memories, [`${name}(group);`, ...ending])}`;
   const title = `// ${name}, ${facts.covers ? "on a grid that covers its elements" : `in blocks of ${program.blockDim.join(" x ")} threads`}.`;
   return {
     source: `${title}\n${[...unit.preamble(entry), entry].join("\n\n")}\n`,
@@ -75,6 +81,7 @@ export function generateWgsl(program: Program, facts: WgslFacts, target: WgslTar
     bindings: unit.bindings,
     tables: Uint32Array.from(memories.tables),
     sharedBytes: unit.sharedBytes,
+    localBytes: 4 * memories.localWords * unit.threads,
     reports: reporting.reports,
   };
 }

@@ -1,18 +1,37 @@
 // Where each memory of a kernel lies among the arrays of words, and where each of its scalars does.
 import { alignmentOf, sizeOf } from "../../core/element-types.ts";
 import { densePitches, elementCount } from "../../core/shapes.ts";
-import type { ArgumentMemory, ArrayMemory, Memory, Place, Statement, TableMemory } from "../../ir/nodes.ts";
-import { forEachStatement, someStatement } from "../../ir/walk.ts";
+import type { ArgumentMemory, ArrayMemory, Memory, Place, Program, Statement, TableMemory } from "../../ir/nodes.ts";
+import { forEachStatement, memoriesOf, someStatement } from "../../ir/walk.ts";
 import { binary, type Expression } from "../gpu-c/tree.ts";
 import { call, toBits, word, wordsOf } from "./expressions.ts";
-import type { Unit } from "./unit.ts";
+import { functionText, type Unit } from "./unit.ts";
 import { Words } from "./words.ts";
 
 /** Some compilers copy a constant array for each thread that indexes it, so a longer table goes in a buffer. */
 const MOST_CONSTANT_BYTES = 256;
 
-export const needsTableBuffer = (memory: Memory): boolean =>
+const needsTableBuffer = (memory: Memory): boolean =>
   memory.space === "table" && memory.values.length * sizeOf(memory.element) > MOST_CONSTANT_BYTES;
+
+/** WGSL promises a thread only 8 KiB of its own, and some compilers take minutes to write the zeros that it starts with. */
+const MOST_PRIVATE_WORDS = 256;
+
+const bytesOf = ({ shape, element }: ArrayMemory | TableMemory): number => elementCount(shape) * sizeOf(element);
+const wordsIn = (memory: ArrayMemory): number => Math.max(1, Math.ceil(bytesOf(memory) / 4));
+
+/** The words of a thread's local arrays if they go in a buffer, or else 0. */
+function bufferedLocalWords(memories: readonly Memory[]): number {
+  const words = memories.reduce((sum, memory) => sum + (memory.space === "local" ? wordsIn(memory) : 0), 0);
+  return words > MOST_PRIVATE_WORDS ? words : 0;
+}
+
+/** The most storage bindings that a program takes besides those of its views. One is for faults. */
+export function ownBindingsOf({ body }: Program): number {
+  const memories = memoriesOf(body);
+  const prints = someStatement(body, ({ kind }) => kind === "print");
+  return 1 + Number(prints) + Number(memories.some(needsTableBuffer)) + Number(bufferedLocalWords(memories) > 0);
+}
 
 interface Layout {
   readonly words: Words;
@@ -35,9 +54,12 @@ const unitOf = ({ element }: Memory): number => (alignmentOf(element) < 4 ? 1 : 
 export class Memories {
   /** The contents of the `tables` binding. */
   readonly tables: number[] = [];
+  /** The words of the `locals` binding that each thread has. */
+  readonly localWords: number;
+  #localsSoFar = 0;
   readonly #unit: Unit;
   readonly #layouts = new Map<Memory, Layout>();
-  readonly #bound = new Map<number | "tables", Words>();
+  readonly #bound = new Map<number | "tables" | "locals", Words>();
   /** Windows by their number, and shared arrays. */
   readonly #atomic = new Set<number | Memory>();
   readonly #written = new Set<number | Memory>();
@@ -45,6 +67,7 @@ export class Memories {
 
   constructor(unit: Unit, body: readonly Statement[]) {
     this.#unit = unit;
+    this.localWords = bufferedLocalWords(memoriesOf(body));
     // WGSL has no fence but its barriers. Atomic accesses at least stay in order, and out of registers.
     const hasFence = someStatement(body, ({ kind }) => kind === "fence");
     forEachStatement(body, (statement) => {
@@ -93,9 +116,9 @@ export class Memories {
     const unit = unitOf(memory);
     if (memory.space === "argument") return this.#layOutView(memory, unit);
     const steps = densePitches(memory.shape, sizeOf(memory.element)).map((pitch) => pitch / unit);
-    const bytes = elementCount(memory.shape) * sizeOf(memory.element);
     if (memory.space === "table") return { ...this.#table(memory, unit), unit, steps };
-    return { words: this.#array(memory, bytes), unit, origin: 0, steps, length: bytes / unit };
+    if (memory.space === "local" && this.localWords > 0) return { ...this.#bufferedLocal(memory, unit), unit, steps };
+    return { words: this.#array(memory), unit, origin: 0, steps, length: bytesOf(memory) / unit };
   }
 
   #layOutView(memory: ArgumentMemory, unit: number): Layout {
@@ -120,10 +143,24 @@ export class Memories {
     return { words: this.#bound.get(window)!, unit, origin, steps };
   }
 
-  #array(memory: ArrayMemory, bytes: number): Words {
+  /** The same word of neighbouring threads lies side by side. */
+  #bufferedLocal(memory: ArrayMemory, unit: number): Pick<Layout, "words" | "origin"> {
+    if (!this.#bound.has("locals")) {
+      const { threads } = this.#unit;
+      const body = [`return (ww_workgroup * ${this.localWords}u + at) * ${threads}u + ww_thread;`];
+      const placement = this.#unit.define("ww_local", () => functionText("fn ww_local(at: u32) -> u32", body));
+      this.#unit.bind({ of: "locals", writable: true }, "ww_locals", "u32");
+      this.#bound.set("locals", new Words(this.#unit, ["ww_locals"], false, placement));
+    }
+    const origin = (4 * this.#localsSoFar) / unit;
+    this.#localsSoFar += wordsIn(memory);
+    return { words: this.#bound.get("locals")!, origin };
+  }
+
+  #array(memory: ArrayMemory): Words {
     const name = this.#unit.names.fresh(memory.name);
     const isAtomic = this.#atomic.has(memory);
-    const length = Math.max(1, Math.ceil(bytes / 4));
+    const length = wordsIn(memory);
     const type = `array<${isAtomic ? "atomic<u32>" : "u32"}, ${length}>`;
     if (memory.space === "shared") this.#unit.declareShared(name, type, 4 * length);
     else this.#unit.declare(`var<private> ${name}: ${type};`);

@@ -1,14 +1,20 @@
 // Statements as text. WGSL has no `goto` and no labels, so a jump out of several loops sets a flag and leaves each.
 import { DeviceError } from "../../core/errors.ts";
 import { structure } from "../gpu-c/structure.ts";
-import { atom, type Node, perform, type Target } from "../gpu-c/tree.ts";
+import { atom, mapLeaves, type Node, perform, type Target, when } from "../gpu-c/tree.ts";
 import { indented, type Unit } from "./unit.ts";
 
-/** WGSL allows 127 levels, and counts two for an `if` or a loop. */
-const DEEPEST_NESTING = 61;
+/**
+ * WGSL allows 63 levels. lavapipe silently miscompiles what is over 80 deep once its own passes have run, and those
+ * nest all that follows a `return`, or a `break` from a loop that plainly runs once.
+ */
+const DEEPEST_NESTING = 56;
+const MOST_RETURNS = 12;
 
 /** Finished text, as a node. */
 export const lines = (...texts: readonly string[]): Node => perform(atom(texts.join("\n")));
+
+const jumpTo = (target: Target): Node => ({ kind: "jump", target, divergent: false });
 
 type Way = "break" | "continue";
 
@@ -48,7 +54,7 @@ class Printer {
       case "loop":
         return this.#loop(node.body, undefined);
       case "block":
-        return this.#loop([...node.body, { kind: "jump", target: node.target, divergent: false }], node.target);
+        return this.#loop([...node.body, when(atom("ww.zero == 0u"), jumpTo(node.target))], node.target);
       case "jump":
         return this.#leave(this.#around.findLast(({ target }) => target === node.target)!, "break");
       case "break":
@@ -89,13 +95,24 @@ class Printer {
   }
 }
 
+function withFewReturns(nodes: Node[]): Node[] {
+  const target = { name: "end" };
+  let returns = 0;
+  const body = mapLeaves(nodes, (leaf) => {
+    if (leaf.kind !== "return") return [leaf];
+    returns++;
+    return [jumpTo(target)];
+  });
+  return returns > MOST_RETURNS ? [{ kind: "block", target, body }] : nodes;
+}
+
 /** `returns` says that a bare `return` may stand for the end of the list. */
 export function printNodes(unit: Unit, nodes: readonly Node[], returns: boolean): string[] {
-  const printed = new Printer(unit).list(structure(nodes, returns));
+  const printed = new Printer(unit).list(withFewReturns(structure(nodes, returns)));
   if (!printed.some((line) => line.startsWith("  ".repeat(DEEPEST_NESTING)))) return printed;
   throw new DeviceError(
     "too-large",
-    `Kernel ${unit.program.name} nests branches and loops more than ${DEEPEST_NESTING} deep, which WGSL does not ` +
-      "allow. Turn a long chain of conditions into a switch or a table.",
+    `Kernel ${unit.program.name} nests branches and loops more than ${DEEPEST_NESTING} deep, which is too much for ` +
+      "WebGPU. Leave early with return, break or continue.",
   );
 }

@@ -1,8 +1,16 @@
 // A WGSL module while it is being written: its names, its declarations, and what the driver must bind.
 import { roundUp } from "../../core/element-types.ts";
+import { elementCount } from "../../core/shapes.ts";
 import type { Program } from "../../ir/nodes.ts";
 import { atom, type Expression } from "../gpu-c/tree.ts";
-import { type Binding, type Parameter, SHARED_GRANULE_BYTES, type WgslFacts, type WgslTarget } from "./abi.ts";
+import {
+  type Binding,
+  COVERING_THREADS,
+  type Parameter,
+  SHARED_GRANULE_BYTES,
+  type WgslFacts,
+  type WgslTarget,
+} from "./abi.ts";
 import { LIBRARY } from "./library.ts";
 
 /** Identifiers that recall the user's own. None of WGSL's many reserved words is one letter, or ends as these do. */
@@ -45,6 +53,11 @@ export class Unit {
     this.facts = facts;
     this.target = target;
     this.#parameters.set("zero", { parameter: { of: "zero" }, name: "zero", type: "u32" });
+  }
+
+  /** Those of a workgroup. */
+  get threads(): number {
+    return this.facts.covers ? COVERING_THREADS : elementCount(this.program.blockDim);
   }
 
   get parameters(): Parameter[] {

@@ -26,8 +26,11 @@ export class Words {
   readonly #unit: Unit;
   /** The variables that hold it, which are several for a window that no one binding could. */
   readonly #pieces: readonly string[];
+  /** A function that tells where a word lies in the variable, if that is not at its own index. */
+  readonly #placement: string | undefined;
 
-  constructor(unit: Unit, pieces: readonly string[], isAtomic: boolean) {
+  constructor(unit: Unit, pieces: readonly string[], isAtomic: boolean, placement?: string) {
+    this.#placement = placement;
     this.name = `ww_${pieces[0]}_`;
     this.isAtomic = isAtomic;
     this.#unit = unit;
@@ -53,7 +56,7 @@ export class Words {
   }
 
   #onPiece(piece: string, operation: WordOperation, at: Expression, values: Expression[]): Expression {
-    const cell = subscript(atom(piece), at);
+    const cell = subscript(atom(piece), this.#placement ? call(this.#placement, at) : at);
     if (!this.isAtomic) return operation === "load" ? cell : atom(`${cell.text} = ${values[0].text}`);
     const address = unary("&", cell);
     if (operation === "swap") return atom(`${call("atomicCompareExchangeWeak", address, ...values).text}.exchanged`);

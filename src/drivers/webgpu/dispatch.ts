@@ -2,6 +2,7 @@
 import { COVERING_THREADS, type Parameter } from "../../codegen/wgsl/abi.ts";
 import { wordsOf } from "../../codegen/wgsl/expressions.ts";
 import { roundUp } from "../../core/element-types.ts";
+import { elementCount } from "../../core/shapes.ts";
 import type { Dim3 } from "../../ir/nodes.ts";
 import type { Launch } from "../../runtime/driver.ts";
 import { type Grid, slicesOf, wholeGrid } from "../gpu/grids.ts";
@@ -11,6 +12,20 @@ import type { WebGpuMemory } from "./memory.ts";
 import { bytesOf, type Plan, planWindows, type Window } from "./windows.ts";
 
 const COVERING = { blockDim: [COVERING_THREADS, 1, 1], elementsPerThread: 1 } as const;
+
+/** Enough for one block of the most threads, each with the largest local arrays. */
+const MOST_LOCAL_BYTES = 2 ** 26;
+
+/** The most blocks of one dispatch along each axis. */
+function sliceLimits({ blocks }: Grid, perAxis: number, localBytes: number): Dim3 {
+  let left = Math.max(1, Math.floor(MOST_LOCAL_BYTES / localBytes));
+  const [x, y, z] = blocks.map((count) => {
+    const most = Math.min(count, perAxis, left);
+    left = Math.floor(left / most);
+    return most;
+  });
+  return [x, y, z];
+}
 
 function wordFor(parameter: Parameter, id: number, launch: Launch, plan: Plan, whole: Grid, firstBlock: Dim3): number {
   switch (parameter.of) {
@@ -51,9 +66,11 @@ function resourcesFor(
   code: Code,
   { windows }: Plan,
   gathered: readonly (GPUBuffer | undefined)[],
+  mostBlocks: Dim3,
 ): GPUBufferBinding[] {
   const { fixtures } = batch.parts;
   const storage = code.kernel.bindings.map((binding): GPUBufferBinding => {
+    if (binding.of === "locals") return { buffer: fixtures.locals(elementCount(mostBlocks) * code.kernel.localBytes) };
     if (binding.of !== "window") {
       return { buffer: binding.of === "fault" ? fixtures.fault : binding.of === "log" ? batch.useLog() : code.tables! };
     }
@@ -91,10 +108,10 @@ export function dispatch(batch: Batch, code: Code, launch: Launch<WebGpuMemory>)
     for (const [n, buffer] of gathered.entries()) if (buffer) exchange(batch, plan.windows[n], buffer, way);
   };
   exchangeAll("in");
-  const group = bindGroupFor(device, code, resourcesFor(batch, code, plan, gathered));
   const whole = wholeGrid(COVERING, launch);
-  const most = abilities.limits.maxComputeWorkgroupsPerDimension;
-  for (const { blocks, firstBlock } of slicesOf(whole, [most, most, most])) {
+  const most = sliceLimits(whole, abilities.limits.maxComputeWorkgroupsPerDimension, code.kernel.localBytes);
+  const group = bindGroupFor(device, code, resourcesFor(batch, code, plan, gathered, most));
+  for (const { blocks, firstBlock } of slicesOf(whole, most)) {
     const offset = batch.addArguments(
       code.kernel.parameters.map((one) => wordFor(one, code.id, launch, plan, whole, firstBlock)),
     );

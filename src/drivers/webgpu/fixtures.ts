@@ -9,8 +9,9 @@ export const ARGUMENT_ALIGNMENT = 256;
 /** The record of a fault, and the word that kernels claim it with. */
 export const FAULT_BUFFER_BYTES = FAULT_BYTES + 8;
 
-const SMALLEST_READBACK_BYTES = 2 ** 11;
 const MOST_SPARE_BYTES = 2 ** 25;
+
+const sizeClassOf = (bytes: number): number => 2 ** Math.max(11, Math.ceil(Math.log2(bytes)));
 
 export interface Clock {
   readonly queries: GPUQuerySet;
@@ -26,6 +27,7 @@ export class Fixtures {
   readonly fault: GPUBuffer;
   readonly #session: Session;
   readonly #spare: GPUBuffer[] = [];
+  readonly #locals = new Map<number, GPUBuffer>();
   #log: GPUBuffer | undefined;
   #clock: Clock | undefined;
 
@@ -38,6 +40,13 @@ export class Fixtures {
   get log(): GPUBuffer {
     this.#log ??= this.#session.createBuffer(LOG_BYTES, STORAGE_USAGE);
     return this.#log;
+  }
+
+  /** Room for the local arrays of one dispatch. */
+  locals(bytes: number): GPUBuffer {
+    const size = sizeClassOf(bytes);
+    if (!this.#locals.has(size)) this.#locals.set(size, this.#session.createBuffer(size, USAGE.STORAGE));
+    return this.#locals.get(size)!;
   }
 
   /** Nothing where the device has no timestamps. */
@@ -60,7 +69,7 @@ export class Fixtures {
 
   /** A buffer that the host can map, of at least this size. */
   takeReadback(bytes: number): GPUBuffer {
-    const size = Math.max(SMALLEST_READBACK_BYTES, 2 ** Math.ceil(Math.log2(bytes)));
+    const size = sizeClassOf(bytes);
     const index = this.#spare.findIndex((spare) => spare.size === size);
     return index >= 0
       ? this.#spare.splice(index, 1)[0]

@@ -2,12 +2,11 @@
 import { viewFacts } from "../../codegen/simd/launch-facts.ts";
 import type { WgslFacts, WgslKernel, WgslTarget } from "../../codegen/wgsl/abi.ts";
 import { generateWgsl } from "../../codegen/wgsl/index.ts";
-import { needsTableBuffer } from "../../codegen/wgsl/memories.ts";
+import { ownBindingsOf } from "../../codegen/wgsl/memories.ts";
 import { sizeOf } from "../../core/element-types.ts";
 import { DeviceError } from "../../core/errors.ts";
 import { elementCount } from "../../core/shapes.ts";
 import type { Program } from "../../ir/nodes.ts";
-import { memoriesOf, someStatement } from "../../ir/walk.ts";
 import type { Launch } from "../../runtime/driver.ts";
 import { coveredBox } from "../gpu/grids.ts";
 import { addReporter, reporters } from "../gpu/reports.ts";
@@ -97,11 +96,8 @@ export class Kernels {
   #variantsOf(program: Program): Variants {
     if (!this.#byProgram.has(program)) {
       const { limits } = this.#session.abilities;
-      const prints = someStatement(program.body, ({ kind }) => kind === "print");
-      // One binding is for faults.
-      const reserved = 1 + Number(prints) + Number(memoriesOf(program.body).some(needsTableBuffer));
       const room = {
-        slots: limits.maxStorageBuffersPerShaderStage - reserved,
+        slots: limits.maxStorageBuffersPerShaderStage - ownBindingsOf(program),
         alignment: Math.max(limits.minStorageBufferOffsetAlignment, 8),
         bindingBytes: limits.maxStorageBufferBindingSize,
         pieceBytes: this.#target.pieceBytes,
