@@ -15,6 +15,7 @@ in_node() (
   # A version that no longer offered them would have every test of real warps skipped.
   npx tsx --eval 'import("./src/index.ts").then((ww) => ww.openDevice("webgpu", { warpSize: 4 }))'
   npx vitest run --project webgpu
+  .ci/docs.sh docs/webgpu.md
 )
 
 in_chromium() {
