@@ -29,7 +29,9 @@ const CHUNKS = {
   core: /^(core|language|runtime)\//,
   algorithms: /^algorithms\//,
   vectoriser: /^(codegen\/simd|drivers\/processor)\//,
-  host: /^drivers\/native\/(ffi|libraries|processor|host-memory)\.ts/,
+  // These two need Node, so nothing that a page loads may go into them.
+  host: /^drivers\/native\/(ffi|libraries|packages|processor)\.ts/,
+  "gpu-probes": /^drivers\/(cuda|hip|opencl)\/index\.ts/,
 };
 
 const pathInSource = (file) => relative(join(root, "src"), file).replaceAll("\\", "/");
@@ -59,7 +61,7 @@ function bundle(format, names, folder) {
     external: [/^node:/, ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })],
     plugins: [leanAcorn, asciiOnly],
     platform: format === "cjs" ? "node" : "neutral",
-    preserveEntrySignatures: "allow-extension",
+    preserveEntrySignatures: "strict",
     treeshake: { moduleSideEffects: false },
     transform: { target: "es2022", define: { WARPWEFT_BUILD: JSON.stringify(digestOfSources()) } },
     onwarn: (warning) => {
