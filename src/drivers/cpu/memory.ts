@@ -3,6 +3,7 @@ import { UsageError } from "../../core/errors.ts";
 import { BUFFER_ALIGNMENT, type HostBytes, type Memory } from "../../runtime/driver.ts";
 import { addressOf, bufferAt, type Koffi } from "../native/ffi.ts";
 import { initialise, reserve } from "../native/host-memory.ts";
+import { loadLibrary } from "../native/libraries.ts";
 
 export interface CpuMemory extends Memory {
   readonly address: number;
@@ -76,7 +77,7 @@ export class Allocator {
     const first = roundUp(address, PAGE_BYTES);
     const end = Math.floor((address + bytes) / PAGE_BYTES) * PAGE_BYTES;
     if (end <= first) return;
-    this.#madvise ??= this.#koffi.load(null).func("madvise", "int", ["uintptr_t", "size_t", "int"]);
+    this.#madvise ??= loadLibrary(this.#koffi, null).func("madvise", "int", ["uintptr_t", "size_t", "int"]);
     this.#madvise(first, end - first, advice);
   }
 }

@@ -1,6 +1,7 @@
 // The functions of pool/pool.c. Addresses are plain numbers, since those of user space stay below 2^53.
 import { ABI_DECLARATIONS } from "../../codegen/c/abi.ts";
 import type { Koffi } from "../native/ffi.ts";
+import { loadLibrary } from "../native/libraries.ts";
 import type { Builder } from "./builder.ts";
 import { POOL_SOURCE } from "./pool.generated.ts";
 
@@ -25,7 +26,7 @@ export interface Pool {
 const FLAGS = ["-std=gnu11", "-O1", "-fPIC", "-shared", "-pthread", "-fno-strict-aliasing"];
 
 function bind(koffi: Koffi, path: string): Pool {
-  const library = koffi.load(path);
+  const library = loadLibrary(koffi, path);
   const address = "uintptr_t";
   const openTeam = library.func("ww_open_team", address, ["int", "void *"]);
   return {

@@ -2,11 +2,11 @@
  * Native calls that take long, such as a compiler's, on worker threads of our own. `koffi.async` would take the threads
  * that do Node's file I/O. Memory that a call writes must be shared memory, or be passed by its address.
  */
-import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import { DeviceError } from "../../core/errors.ts";
 import type { Argument } from "./libraries.ts";
+import { packagePath } from "./packages.ts";
 
 /** Calls the function with this C prototype in the library at `path`, which the JavaScript thread has loaded too. */
 export type Call = (path: string, prototype: string, ...values: Argument[]) => Promise<number>;
@@ -25,14 +25,7 @@ parentPort.on("message", ({ path, prototype, values }) => {
   parentPort.postMessage(functions.get(key)(...values));
 });`;
 
-export function koffiPath(): string {
-  try {
-    return createRequire(import.meta.url).resolve("koffi");
-  } catch {
-    // A CommonJS bundle has no URL of its own, and the worker then looks from the working folder.
-    return "koffi";
-  }
-}
+export const koffiPath = (): string => packagePath("koffi") ?? "koffi";
 
 class Thread {
   readonly #worker = new Worker(WORKER_SOURCE, { eval: true, execArgv: [], workerData: koffiPath() });

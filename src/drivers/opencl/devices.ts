@@ -1,4 +1,5 @@
 // Asks OpenCL for its devices, in this process or in another, and works out what each offers.
+
 import { runInThisContext } from "node:vm";
 import { type GpuTarget, RESERVED_SHARED_BYTES } from "../../codegen/gpu-c/abi.ts";
 import { DeviceError } from "../../core/errors.ts";
@@ -6,7 +7,7 @@ import type { Feature } from "../../runtime/api.ts";
 import type { DeviceInfo } from "../../runtime/driver.ts";
 import { askChildProcess } from "../native/ask-child.ts";
 import { koffiPath } from "../native/background.ts";
-import { textIn } from "../native/libraries.ts";
+import { loadLibrary, textIn } from "../native/libraries.ts";
 import { CL, type Handle, INSTALL_ADVICE, type OpenCl } from "./bindings.ts";
 
 export interface OpenClDevice {
@@ -32,8 +33,7 @@ const PROPERTIES = Object.entries(CL).flatMap(([name, key]) =>
 );
 
 /** Text, so that a child process can run it whatever a bundler has made of this file. */
-const ASK = `(koffi, path, keys) => {
-  const library = koffi.load(path);
+const ASK = `(library, keys) => {
   const getPlatforms = library.func("int32_t clGetPlatformIDs(uint32_t, void *, void *)");
   const getDevices = library.func("int32_t clGetDeviceIDs(uintptr_t, uint64_t, uint32_t, void *, void *)");
   const getInfo = library.func("int32_t clGetDeviceInfo(uintptr_t, uint32_t, size_t, void *, void *)");
@@ -138,12 +138,12 @@ function usable(answers: readonly Answers[]): OpenClDevice[] {
 
 /** This loads every vendor's driver into the process. */
 export const findDevices = ({ koffi, path }: OpenCl): OpenClDevice[] =>
-  usable(runInThisContext(ASK)(koffi, path, PROPERTIES));
+  usable(runInThisContext(ASK)(loadLibrary(koffi, path), PROPERTIES));
 
 /** The same, without loading them here. */
 export async function probeDevices({ path }: OpenCl): Promise<DeviceInfo[]> {
-  const values = [path, PROPERTIES].map((value) => JSON.stringify(value));
-  const answers = `(${ASK})(require(${JSON.stringify(koffiPath())}), ${values.join(", ")})`;
+  const [koffi, library, keys] = [koffiPath(), path, PROPERTIES].map((value) => JSON.stringify(value));
+  const answers = `(${ASK})(require(${koffi}).load(${library}), ${keys})`;
   const advice =
     "Run clinfo to find the driver at fault, and update or remove it. OCL_ICD_VENDORS can name the ones to load.";
   return usable(await askChildProcess<Answers[]>(answers, "OpenCL", advice)).map(({ info }) => info);

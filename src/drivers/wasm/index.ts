@@ -64,7 +64,6 @@ function assemble(platform: Threads, threads: number): [Machine, Allocator, Brid
 
 function wasmDriver(platform: Threads, threads: number, isRelaxed: boolean): Driver<WasmMemory, LoadedKernel> {
   const [machine, allocator, bridge] = assemble(platform, threads);
-  machine.prepare();
   const kernels = new Kernels(machine, { isShared: platform.canShareMemory, isRelaxed });
   // Even one thread takes its work in pieces, because optimised code takes over only between calls.
   const shop = new Workshop(new CommandWriter(Math.max(threads, 2)), bridge, threads, platform.soon);

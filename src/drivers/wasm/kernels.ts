@@ -29,6 +29,7 @@ export class Kernels {
     const facts = factsOf(launch);
     const variants = this.#variants.get(program) ?? [];
     for (const variant of variants) if (sameFacts(variant.facts, facts)) return variant.code;
+    this.#machine.prepare();
     const code = this.#build(program, facts);
     this.#variants.set(program, [...variants, { facts, code }]);
     return code;

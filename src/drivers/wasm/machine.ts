@@ -18,7 +18,7 @@ export interface Channel {
 
 export interface Machine {
   readonly arena: Arena;
-  /** Starts a worker, which takes about as long as compiling the first kernel. */
+  /** Work is about to come, so a worker may start meanwhile. */
   prepare(): void;
   /** These two take effect before any job that is submitted later. */
   zero(address: number, bytes: number): void;

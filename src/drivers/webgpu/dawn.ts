@@ -1,8 +1,9 @@
 // WebGPU outside a browser: the runtime's own, as in Deno, or else Dawn from the optional package `webgpu`.
-import { createRequire } from "node:module";
+
 import { DeviceError } from "../../core/errors.ts";
 import type { BackEnd } from "../../runtime/driver.ts";
 import { mayHaveGpu } from "../native/gpu-presence.ts";
+import { packagePath } from "../native/packages.ts";
 import { type Abilities, ADAPTER_FIELDS, describe, LIMITS } from "./abilities.ts";
 import { ADAPTER_OPTIONS, noAdapter, ownGpu, type Provider, webGpuBackEnd } from "./back-end.ts";
 
@@ -12,12 +13,9 @@ const DAWN_OPTIONS = ["disable-dawn-features=timestamp_quantization"];
 /** The package is found at run time, so that no bundler asks for it. */
 async function dawnUrl(): Promise<string> {
   const { pathToFileURL } = await import("node:url");
-  try {
-    // A CommonJS bundle has no URL of its own.
-    return pathToFileURL(createRequire(import.meta.url ?? `${process.cwd()}/`).resolve("webgpu")).href;
-  } catch (cause) {
-    throw new DeviceError("no-such-device", "The webgpu device needs Dawn. Run: npm install webgpu", { cause });
-  }
+  const path = packagePath("webgpu");
+  if (!path) throw new DeviceError("no-such-device", "The webgpu device needs Dawn. Run: npm install webgpu");
+  return pathToFileURL(path).href;
 }
 
 async function loadDawn(): Promise<GPU> {
