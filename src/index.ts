@@ -13,6 +13,7 @@ export {
   complex128,
   type ElementType,
   type ScalarType,
+  type StructFields,
   type StructType,
   struct,
   type Value,
@@ -41,7 +42,7 @@ export type {
 } from "./runtime/api.ts";
 export type { EmitOptions, EmitTarget } from "./runtime/emit.ts";
 export { copyTask, createView, fillTask, launchTask, memsetTask } from "./runtime/index.ts";
-export type { TypedArray } from "./runtime/typed-arrays.ts";
+export type { ElementTypeOf, ReadResult, TypedArray } from "./runtime/typed-arrays.ts";
 
 const BACK_ENDS: BackEnds = {
   webgpu: async () => (await import("./drivers/webgpu/back-end.ts")).webGpuBackEnd(),

@@ -19,6 +19,7 @@ export const SCALAR_SIZES = {
 /** The name of an element type that is not a struct. */
 export type ScalarType = keyof typeof SCALAR_SIZES;
 
+/** The fields of a {@link StructType}, in the order of their layout. */
 export interface StructFields {
   readonly [name: string]: ElementType;
 }
@@ -95,8 +96,7 @@ export function checkElementType(type: unknown, what: string): asserts type is E
 
 /** Makes an element type that is an object with C layout. Fields may be structs themselves. */
 export function struct<const Fields extends StructFields>(fields: Fields): StructType<Fields> {
-  const isRecord = typeof fields === "object" && fields !== null && !Array.isArray(fields);
-  if (!isRecord || Object.keys(fields).length === 0) {
+  if (typeof fields !== "object" || fields === null || Array.isArray(fields) || Object.keys(fields).length === 0) {
     throw new UsageError("bad-type", 'struct() takes an object with at least one field, such as { x: "f32" }.');
   }
   const offsets: [string, number][] = [];

@@ -1,6 +1,6 @@
 // What a running kernel tells its user, worded once for every back end.
 import { KernelError } from "../core/errors.ts";
-import { excerpt, textOf } from "../core/source.ts";
+import { excerpt, writtenText } from "../core/source.ts";
 import type { CheckIndex, Message, Print, Require, Scalar } from "./nodes.ts";
 
 export type Report = CheckIndex | Require | Print;
@@ -20,7 +20,7 @@ export function faultError(kernel: string, failed: CheckIndex | Require, values:
   const [index, extent] = values;
   return new KernelError(
     "index-out-of-bounds",
-    `Kernel ${kernel}: index ${index} is out of bounds for an extent of ${extent}, in ${textOf(site)}.\n` +
+    `Kernel ${kernel}: index ${index} is out of bounds for an extent of ${extent}, in ${writtenText(site)}.\n` +
       `${excerpt(site)}\nTest the index before you use it, or pass a larger view.`,
   );
 }

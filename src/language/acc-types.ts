@@ -1,7 +1,7 @@
 // The type of a kernel's first parameter. No such object exists at run time: the compiler knows each member.
 import type { ElementType, ScalarType, Value } from "../core/element-types.ts";
 import type { Complex, KernelValue, Random } from "./value-types.ts";
-import type { KernelView, Row } from "./view-types.ts";
+import type { KernelRow, KernelView } from "./view-types.ts";
 
 /** A position or a size. `x` belongs to the last entry of a shape. */
 export interface Xyz {
@@ -24,7 +24,7 @@ type Shuffle = <V extends Numeric | object>(value: V, selector: number, width?: 
 type Combine = <V extends Numeric>(value: V, op: "add" | "min" | "max" | "and" | "or" | "xor") => Widened<V>;
 
 type Atomic<Types extends WordType> = <T extends Types>(
-  view: Row<T>,
+  view: KernelRow<T>,
   index: number,
   value: Value<T>,
   scope?: MemoryScope,
@@ -162,7 +162,7 @@ export interface Acc {
   readonly atomicDec: Atomic<AtomicInteger>;
   /** Stores `value` if the element has the bits of `expected`. */
   atomicCas<T extends WordType>(
-    view: Row<T>,
+    view: KernelRow<T>,
     index: number,
     expected: Value<T>,
     value: Value<T>,
@@ -175,7 +175,7 @@ export interface Acc {
     scope?: MemoryScope,
   ): Value<T>;
   /** Writes an element that other threads may be accessing atomically. */
-  atomicStore<T extends WordType>(view: Row<T>, index: number, value: Value<T>, scope?: MemoryScope): void;
+  atomicStore<T extends WordType>(view: KernelRow<T>, index: number, value: Value<T>, scope?: MemoryScope): void;
 
   /** Converts to `i32`. Like every integer cast, it wraps an integer and saturates a float. */
   i32(x: Numeric): number;

@@ -1,11 +1,14 @@
 // Finds a span of a function's text in the program's files. A function does not say where it stands.
-import type { Position, Site } from "../core/source.ts";
-import type { Frame, Origin } from "./origin.ts";
-import { ProgramFile } from "./program-files.ts";
+import type { Found, Site } from "../core/source.ts";
+import type { Origin } from "./origin.ts";
+import { type Frame, ProgramFile } from "./program-files.ts";
 
-/** The first groups are what transpilers add, drop or spell in their own way. The last is a token that they keep. */
-const TOKEN =
-  /\/\/.*|\/\*[\s\S]*?\*\/|cov_\w+\(\)\.[sfb][[\]\d]+\+\+|\(0, ?(?=[\w$]+\.)|(?:__vi\w+__|import_\w+)\.|([\w$]+|[^\s;,(){}'"!])/g;
+/** What transpilers put before an imported name. */
+const MODULE_NAME = /\b(?:__vi\w+__|import_\w+|\w+_js_\d+)\./g;
+/** Comments, coverage counters, and what is added to imports. */
+const NOISE = /\/\/.*|\/\*[\s\S]*?\*\/|cov_\w+\(\)\.[sfb][[\]\d]+\+\+|\(0, ?(?=[\w$]+\.)/;
+/** A token leaves out the punctuation that transpilers choose for themselves. */
+const TOKEN = new RegExp(`${NOISE.source}|${MODULE_NAME.source}|([\\w$]+|[^\\s;,(){}'"!])`, "g");
 /** So many tokens on each side of the site are looked for, out of so many characters. */
 const [TOKENS_COMPARED, CHARACTERS_READ] = [32, 2000];
 /** Of those, the share that must be found, and the share at which no other file is tried. */
@@ -18,13 +21,17 @@ const MOST_CHARACTERS_COMPARED = 500_000;
 const tokensOf = (text: string): RegExpExecArray[] => [...text.matchAll(TOKEN)].filter((match) => match[1]);
 const wordsOf = (text: string): string[] => tokensOf(text).map(([word]) => word);
 
+/** esbuild numbers a name that hides another: `x` becomes `x2`. */
+const isSame = (word: string, written: string): boolean =>
+  word === written || (word.startsWith(written) && /^\d+$/.test(word.slice(written.length)) && /^\D/.test(word));
+
 /** For each place in `words`, how well `wanted` fits what starts there. */
 function fits(wanted: readonly string[], words: readonly string[]): Float32Array {
   let rest = new Float32Array(words.length + 1);
   for (const word of wanted.toReversed()) {
     const scores = new Float32Array(rest.length);
     for (let at = words.length - 1; at >= 0; at--) {
-      const paired = rest[at + 1] + (words[at] === word ? 1 : -MISSING);
+      const paired = rest[at + 1] + (isSame(word, words[at]) ? 1 : -MISSING);
       scores[at] = Math.max(0, paired, rest[at] - MISSING, scores[at + 1] - ADDED);
     }
     rest = scores;
@@ -33,22 +40,54 @@ function fits(wanted: readonly string[], words: readonly string[]): Float32Array
 }
 
 /** Of equally good places, the first after the call wins, and else the last before it. */
-const offsetOfCall = (file: ProgramFile, call: Frame): number =>
-  file.path === call.file ? file.offsetOf(call.line, call.column) : 0;
+const offsetOfCall = (file: ProgramFile, call: Frame): number => (file.path === call.file ? file.offsetOf(call) : 0);
+
+/** Where each word, sign or whole bracket of an expression ends, up to the expression's own end. */
+function endsOfParts(text: string): number[] {
+  const ends: number[] = [];
+  let depth = 0;
+  for (const { 0: part, index } of text.matchAll(/[\w$]+|[^\s!]/g)) {
+    depth += Number("([{".includes(part)) - Number(")]}".includes(part));
+    if (depth < 0 || (depth === 0 && part === ";")) break;
+    if (depth === 0) ends.push(index + part.length);
+  }
+  return ends;
+}
+
+/** The site as the user wrote it at this place, where it is taken to have as many parts. */
+function writtenAt({ source, start, end }: Site, frame: Frame): Found {
+  const file = ProgramFile.open(frame.file);
+  const at = file?.offsetOf(frame) ?? 0;
+  const rest = file?.text.slice(at, at + CHARACTERS_READ);
+  if (!file || !rest) return frame;
+  const own = source.text.slice(start, Math.min(end, start + CHARACTERS_READ));
+  const { length } = endsOfParts(own.replace(/\(0, ?([\w$.]+)\)/g, "$1").replace(MODULE_NAME, ""));
+  return {
+    ...frame,
+    written: { text: file.text, start: at, end: at + (endsOfParts(rest).slice(0, length).at(-1) ?? 1) },
+  };
+}
 
 /** Where the code that runs is on the disk, it has the function's very text. */
-function findExactly({ source: { text }, start }: Site, call: Frame): Position | undefined {
+function findExactly(site: Site, call: Frame): Found | undefined {
+  const { text } = site.source;
   for (const file of ProgramFile.open(call.file)?.withImports() ?? []) {
     const from = offsetOfCall(file, call);
     const next = file.text.indexOf(text, from);
     const at = next >= 0 ? next : file.text.lastIndexOf(text, from);
-    if (at >= 0) return file.positionOf(at + start);
+    if (at < 0) continue;
+    const frame = file.frameAt(at + site.start);
+    const [original, head] = [file.original(frame), file.original(file.frameAt(at))];
+    // A map may give one place for a whole function or line, and what stands there is then not the site.
+    const isCoarse = original?.line === head?.line && original?.column === head?.column && site.start > 0;
+    return original && !isCoarse ? writtenAt(site, original) : (original ?? frame);
   }
   return undefined;
 }
 
 /** Where code is transpiled as it loads, only the user's own text is on the disk, and it reads nearly the same. */
-function findAlike({ source: { text }, start }: Site, call: Frame): Position | undefined {
+function findAlike(site: Site, call: Frame): Found | undefined {
+  const [{ text }, start] = [site.source, site.start];
   const before = wordsOf(text.slice(Math.max(0, start - CHARACTERS_READ), start)).slice(-TOKENS_COMPARED);
   const after = wordsOf(text.slice(start, start + CHARACTERS_READ)).slice(0, TOKENS_COMPARED);
   const count = before.length + after.length;
@@ -60,17 +99,17 @@ function findAlike({ source: { text }, start }: Site, call: Frame): Position | u
     const [ahead, behind] = [fits(after, words), fits(before.toReversed(), words.toReversed())];
     for (const [at, { index: offset }] of tokens.entries()) {
       // Types may stand between the site and what is before it, so its own first token decides.
-      const score = ahead[at] + behind[words.length - at] - (words[at] === after[0] ? 0 : MISSING);
+      const score = ahead[at] + behind[words.length - at] - (isSame(after[0] ?? "", words[at]) ? 0 : MISSING);
       const isNearer = best?.file === file && best.offset < from && score === best.score;
       if (score > (best?.score ?? ENOUGH * count) || isNearer) best = { score, file, offset };
     }
     if (best && best.score >= PLENTY * count) break;
   }
-  return best?.file.positionOf(best.offset);
+  return best && writtenAt(site, best.file.frameAt(best.offset));
 }
 
 /** Looks in the file of a call that was given the site's function, and in the files which that one imports. */
-export function findSite(site: Site, call: Origin): Position | undefined {
+export function findSite(site: Site, call: Origin): Found | undefined {
   if (!call) return undefined;
   const { shown, running } = call;
   // With one name for both, the file is the user's text, and only the mapped line is a line of it.

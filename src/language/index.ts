@@ -11,5 +11,14 @@ export {
   type ViewParameter,
   view,
 } from "./parameters.ts";
-export type { Complex, Random } from "./value-types.ts";
-export type { KernelView, ReadonlyKernelView } from "./view-types.ts";
+export type { Complex, ComplexParts, KernelValue, Random } from "./value-types.ts";
+export type {
+  KernelCell,
+  KernelRow,
+  KernelRows,
+  KernelView,
+  ReadonlyKernelCell,
+  ReadonlyKernelRow,
+  ReadonlyKernelRows,
+  ReadonlyKernelView,
+} from "./view-types.ts";

@@ -1,10 +1,6 @@
 // Which line of the program called into the library.
 import type { Position } from "../core/source.ts";
-import { ProgramFile, plainPath } from "./program-files.ts";
-
-export interface Frame extends Position {
-  readonly column: number;
-}
+import { type Frame, ProgramFile, plainPath } from "./program-files.ts";
 
 /** The place that the user wrote, and the frames that led to it. */
 export interface Call extends Position {
@@ -46,8 +42,7 @@ function withErrorSetting<T>(name: string, value: unknown, work: () => T): T {
 
 const unmapped = (_: Error, sites: readonly object[]): string => sites.map((site) => `at ${site}`).join("\n");
 
-const written = ({ file, line, column }: Frame): Position =>
-  ProgramFile.open(file)?.original(line, column) ?? { file, line };
+const written = (frame: Frame): Frame => ProgramFile.open(frame.file)?.original(frame) ?? frame;
 
 function callOf([first, second]: readonly Error[], depth: number): Origin {
   const shown = framesOf(first);

@@ -1,8 +1,13 @@
 // The program's own files and their source maps, read only to say where an error is. A browser has none to read.
 import type { Position } from "../core/source.ts";
 
+/** Lines and columns count from 1. */
+export interface Frame extends Position {
+  readonly column: number;
+}
+
 interface SourceMap {
-  findEntry(line: number, column: number): { originalSource?: string; originalLine?: number };
+  findEntry(line: number, column: number): { originalSource?: string; originalLine?: number; originalColumn?: number };
 }
 
 interface BuiltIns {
@@ -55,28 +60,26 @@ export class ProgramFile {
     return file;
   }
 
-  /** Lines and columns count from 1. */
-  offsetOf(line: number, column: number): number {
+  offsetOf({ line, column }: Frame): number {
     return this.text.split("\n", line - 1).reduce((sum, { length }) => sum + length + 1, column - 1);
   }
 
-  /** Where the user wrote what stands at this offset. */
-  positionOf(offset: number): Position {
+  frameAt(offset: number): Frame {
     const before = this.text.slice(0, offset).split("\n");
-    const line = before.length;
-    return this.original(line, before[line - 1].length + 1) ?? { file: this.path, line };
+    return { file: this.path, line: before.length, column: before[before.length - 1].length + 1 };
   }
 
   /** Nothing unless a source map covers this place. */
-  original(line: number, column: number): Position | undefined {
+  original({ line, column }: Frame): Frame | undefined {
     if (this.#map === undefined) this.#map = attempt(() => this.#readMap()) ?? null;
     const map = this.#map;
-    const { originalSource, originalLine } = map?.entries.findEntry(line - 1, column - 1) ?? {};
+    const { originalSource, originalLine, originalColumn = 0 } = map?.entries.findEntry(line - 1, column - 1) ?? {};
     if (!map || !originalSource || originalLine === undefined) return undefined;
     // webpack names its sources from the project's folder, under a scheme of its own.
     const name = map.root + originalSource;
     const resolved = /^\w\w+:\/\//.test(name) ? name : (attempt(() => new URL(name, map.url).href) ?? name);
-    return { file: plainPath(resolved.replace(/^webpack:\/\/.*?\/(?=\.)/, "")), line: originalLine + 1 };
+    const file = plainPath(resolved.replace(/^webpack:\/\/.*?\/(?=\.)/, ""));
+    return { file, line: originalLine + 1, column: originalColumn + 1 };
   }
 
   /** This file, and then those that it imports by relative paths, nearest first. */

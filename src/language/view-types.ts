@@ -57,40 +57,47 @@ interface Items<Item> extends ReadonlyItems<Item> {
   [index: number]: Item;
 }
 
-interface ReadonlyCell<T extends ElementType> extends Members<T, 0, false> {
+/** A read-only view of rank 0. */
+export interface ReadonlyKernelCell<T extends ElementType> extends Members<T, 0, false> {
   /** The one element. */
   readonly value: Frozen<KernelValue<T>>;
 }
 
-interface Cell<T extends ElementType> extends Members<T, 0, true>, Writable {
+/** A writable view of rank 0. */
+export interface KernelCell<T extends ElementType> extends Members<T, 0, true>, Writable {
   /** The one element. */
   value: KernelValue<T>;
 }
 
-interface ReadonlyRow<T extends ElementType> extends Members<T, 1, false>, ReadonlyItems<Frozen<KernelValue<T>>> {}
+/** A read-only view of rank 1. */
+export interface ReadonlyKernelRow<T extends ElementType>
+  extends Members<T, 1, false>,
+    ReadonlyItems<Frozen<KernelValue<T>>> {}
 
 /** A writable view of rank 1. */
-export interface Row<T extends ElementType> extends Members<T, 1, true>, Items<KernelValue<T>>, Writable {}
+export interface KernelRow<T extends ElementType> extends Members<T, 1, true>, Items<KernelValue<T>>, Writable {}
 
-interface ReadonlyRows<T extends ElementType, R extends number>
+/** A read-only view of rank 2 or more. */
+export interface ReadonlyKernelRows<T extends ElementType, R extends number>
   extends Members<T, R, false>,
     ReadonlyItems<ReadonlyKernelView<T, Lower<R>>> {}
 
-interface Rows<T extends ElementType, R extends number>
+/** A writable view of rank 2 or more. */
+export interface KernelRows<T extends ElementType, R extends number>
   extends Members<T, R, true>,
     ReadonlyItems<KernelView<T, Lower<R>>>,
     Writable {}
 
 /** A view as a kernel sees it: nested arrays of rank `R`, or for rank 0 an object with a `value`. */
 export type KernelView<T extends ElementType, R extends number = 1> = R extends 0
-  ? Cell<T>
+  ? KernelCell<T>
   : R extends 1
-    ? Row<T>
-    : Rows<T, R>;
+    ? KernelRow<T>
+    : KernelRows<T, R>;
 
 /** A {@link KernelView} that cannot be written. */
 export type ReadonlyKernelView<T extends ElementType, R extends number = 1> = R extends 0
-  ? ReadonlyCell<T>
+  ? ReadonlyKernelCell<T>
   : R extends 1
-    ? ReadonlyRow<T>
-    : ReadonlyRows<T, R>;
+    ? ReadonlyKernelRow<T>
+    : ReadonlyKernelRows<T, R>;

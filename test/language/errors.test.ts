@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { CompileError, constant, helper, kernel, struct, UsageError, view } from "warpweft";
-import { compile, compileText, fromText, thrownBy } from "./support.ts";
+import { compile, compileText, thrownBy } from "./support.ts";
 
 const REFUSED = [
   ["x[0] = LIMIT;", "free-name", /LIMIT[\s\S]*uses: \(\) => \(\{ LIMIT \}\)/],
@@ -134,9 +134,9 @@ test.each([
 });
 
 test("an error shows the kernel, its file and line, and the calls that led there", () => {
-  const inner = helper(fromText("(v) => {\n  return v * SCALE;\n}"), { name: "inner" });
+  const inner = helper((v) => v * SCALE, { name: "inner" });
   const line = Number(/:(\d+):\d+\)?$/.exec(new Error().stack.split("\n")[1])[1]);
-  const made = kernel([view("f32")], fromText("(acc, x) => {\n\n  x[0] = inner(1);\n}"), {
+  const made = kernel([view("f32")], (acc, x) => (x[0] = inner(1)), {
     name: "outer",
     uses: () => ({ inner }),
   });
@@ -146,11 +146,11 @@ test("an error shows the kernel, its file and line, and the calls that led there
       `Kernel outer (${file}:${line + 1}): SCALE is not defined inside inner. A function never sees its caller's uses. Give it its own:`,
       "  helper(fn, { uses: () => ({ SCALE }) })",
       `  in inner (${file}:${line - 1})`,
-      "    return v * SCALE;",
-      "               ^^^^^",
+      '    const inner = helper((v) => v * SCALE, { name: "inner" });',
+      "                                    ^^^^^",
       `  in outer (${file}:${line + 1})`,
-      "    x[0] = inner(1);",
-      "           ^^^^^^^^",
+      '    ... made = kernel([view("f32")], (acc, x) => (x[0] = inner(1)), {',
+      `${" ".repeat(57)}^^^^^^^^`,
     ]);
   }
 });

@@ -1,5 +1,5 @@
 import { isAbsolute, relative } from "node:path";
-import { positionOf, textOf } from "../../core/source.ts";
+import { positionOf, writtenText } from "../../core/source.ts";
 import type { Finding } from "../../drivers/processor/explain.ts";
 import { WarpweftError } from "../../index.ts";
 import { specialise } from "../../runtime/emit.ts";
@@ -33,7 +33,7 @@ type Report = { readonly kernel: string } & (
 
 function rowOf({ kind, site }: Finding): Row {
   const { file = null, line = null } = positionOf(site) ?? {};
-  return { kind, file: file && isAbsolute(file) ? relative(".", file) : file, line, expression: textOf(site) };
+  return { kind, file: file && isAbsolute(file) ? relative(".", file) : file, line, expression: writtenText(site) };
 }
 
 const byPlace = (a: Row, b: Row): number => (a.file ?? "").localeCompare(b.file ?? "") || (a.line ?? 0) - (b.line ?? 0);

@@ -1,6 +1,6 @@
 // The wording of what the shadow memory finds.
 import type { KernelError } from "../../core/errors.ts";
-import { textOf } from "../../core/source.ts";
+import { writtenText } from "../../core/source.ts";
 import type { Machine } from "../machine.ts";
 import type { Access, Finding } from "./shadow.ts";
 
@@ -41,16 +41,17 @@ export function findingError(
   const element = place.memory.name + indices.map((index) => `[${index}]`).join("");
   const who = machine.threadName(thread);
   if (finding.kind === "unwritten") {
-    return machine.error("unwritten-read", `${who} reads unwritten shared memory, ${element}, in ${textOf(site)}.`, [
-      site,
-      "Shared memory starts uninitialised in every block. Write the element first, then call acc.syncBlock().",
-    ]);
+    return machine.error(
+      "unwritten-read",
+      `${who} reads unwritten shared memory, ${element}, in ${writtenText(site)}.`,
+      [site, "Shared memory starts uninitialised in every block. Write the element first, then call acc.syncBlock()."],
+    );
   }
   const earlier = finding.access.statement.site;
   return machine.error("data-race", `data race on ${element}.`, [
-    `First ${machine.threadName(finding.thread, finding.block)} ${verbOf(finding.access)} it, in ${textOf(earlier)}:`,
+    `First ${machine.threadName(finding.thread, finding.block)} ${verbOf(finding.access)} it, in ${writtenText(earlier)}:`,
     earlier,
-    `Then ${who} ${verbOf(access)} it, in ${textOf(site)}, and nothing orders the two:`,
+    `Then ${who} ${verbOf(access)} it, in ${writtenText(site)}, and nothing orders the two:`,
     site,
     adviceOn(machine, finding, access, thread),
   ]);

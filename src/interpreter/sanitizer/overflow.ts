@@ -1,6 +1,6 @@
 // Finds 32-bit integers that have wrapped and then reach a use where JavaScript's exact value would have counted.
 import type { KernelError } from "../../core/errors.ts";
-import { type Site, textOf } from "../../core/source.ts";
+import { type Site, writtenText } from "../../core/source.ts";
 import type { Machine, Step } from "../machine.ts";
 import type { Register } from "../registers.ts";
 
@@ -16,9 +16,9 @@ export function overflowError(
   const value = register.values[thread];
   const exact = value + register.excess[thread];
   return machine.error("integer-overflow", `integer overflow in ${machine.threadName(thread)}.`, [
-    `${textOf(origin)} does not fit in ${register.type}:`,
+    `${writtenText(origin)} does not fit in ${register.type}:`,
     origin,
-    `So ${value} reaches ${use}, where JavaScript would have ${exact}, in ${textOf(site)}:`,
+    `So ${value} reaches ${use}, where JavaScript would have ${exact}, in ${writtenText(site)}:`,
     site,
     "Compute in a float or a bigint if you need the whole value, or write | 0 or >>> 0 if you mean it to wrap.",
   ]);
