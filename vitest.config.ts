@@ -34,7 +34,7 @@ export default defineConfig({
       project({
         name: "unit",
         include: ["test/**/*.test.ts"],
-        exclude: [COMPILER_TESTS, "test/{conformance,browser,platforms,webgpu}/**"],
+        exclude: [COMPILER_TESTS, "test/{conformance,browser,platforms,toolchains,webgpu}/**"],
       }),
       // Loading the library anew for each file, and warming it up, would take longer than most of these files do.
       project({ name: "compiler", include: [COMPILER_TESTS], isolate: false }),

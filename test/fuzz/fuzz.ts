@@ -14,11 +14,18 @@ export interface Verdict {
   readonly detail?: string;
 }
 
-async function outcomeOn({ ww, queue }, { code, results }: Generated): Promise<Outcome> {
+async function outcomeOn(
+  { ww, queue, rewrite = (text: string) => text },
+  { code, results }: Generated,
+): Promise<Outcome> {
   try {
-    const run = new Function("ww", "queue", "filled", `${indented(textOf(code))}\nreturn [${results}];`);
+    const made = {};
+    new Function(
+      "made",
+      await rewrite(`made.run = (ww, queue, filled) => {\n${indented(textOf(code))}\nreturn [${results}];\n};`),
+    )(made);
     const buffers = [];
-    for (const buffer of run(ww, queue, filled)) buffers.push(Array.from(await queue.read(buffer)));
+    for (const buffer of made.run(ww, queue, filled)) buffers.push(Array.from(await queue.read(buffer)));
     return { buffers };
   } catch (error) {
     return { error };
@@ -42,7 +49,7 @@ function difference(expected: Outcome, actual: Outcome, results: readonly string
   return undefined;
 }
 
-/** `subject` is a device, or `"javascript"`. */
+/** `subject` is a device, or `"javascript"`. One that has `rewrite` gets the program's text by way of that. */
 export async function judge(
   program: Generated,
   debug: ww.Device,
@@ -55,7 +62,10 @@ export async function judge(
   for (const subject of subjects) {
     const isPlain = subject === "javascript";
     if (isPlain && !program.plain) continue;
-    const actual = await outcomeOn(isPlain ? javascript : { ww, queue: subject.createQueue() }, program);
+    const actual = await outcomeOn(
+      isPlain ? javascript : { ww, queue: subject.createQueue(), rewrite: subject.rewrite },
+      program,
+    );
     const found = difference(expected, actual, program.results);
     if (found) return { kind: "differed", detail: `${isPlain ? "JavaScript" : subject.backend} has ${found}` };
   }

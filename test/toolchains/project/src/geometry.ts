@@ -1,0 +1,32 @@
+// What the kernels import: constants, a table, plain functions, a helper and a default export.
+import { type Acc, helper } from "warpweft";
+
+export const TILE = 16;
+export const WEIGHTS = [1, 4, 6, 4, 1];
+export const LIMITS = { low: -900, high: 1e3 };
+
+export enum Parity {
+  Even,
+  Odd,
+}
+
+export function square(value: number): number {
+  return value * value;
+}
+
+export const same = (value: number): number => value;
+
+export const clamped = helper((value: number) => Math.min(Math.max(value, LIMITS.low), LIMITS.high), {
+  uses: () => ({ LIMITS }),
+});
+
+export default function meet(acc: Acc): void {
+  acc.syncBlock();
+}
+
+export function digitsIn(value: number): number {
+  const sign: number = value < 0 ? 1 : 0;
+
+  const digits = /\d+/.test("1") ? 1 : 0; // line: imported
+  return sign + digits;
+}
