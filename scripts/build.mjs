@@ -28,7 +28,7 @@ const CHUNKS = {
   system: /^drivers\/system\.ts/,
   core: /^(core|language|runtime)\//,
   algorithms: /^algorithms\//,
-  vectoriser: /^(codegen\/simd|drivers\/processor)\//,
+  vectoriser: /^(codegen\/simd\/|drivers\/processor\/(?!explain))/,
   // These two need Node, so nothing that a page loads may go into them.
   host: /^drivers\/native\/(ffi|libraries|packages|processor)\.ts/,
   "gpu-probes": /^drivers\/(cuda|hip|opencl)\/index\.ts/,

@@ -43,7 +43,8 @@ export const sample = kernel(
         steps += value > 100 ? 1 : 0;
       }
       const x = input[i]! / 1000.0;
-      const wave = Math.sin(HALF * x) + Math.log(2 + x) + Math.min(Infinity, (2 + x) ** x) + Math.atan2(x, 2);
+      const [φ, 𝑏] = [HALF * x, 2 + x];
+      const wave = Math.sin(φ) + Math.log(𝑏) + Math.min(Infinity, 𝑏 ** x) + Math.atan2(x, 2);
       out[i] = { steps, peak, wave, bell: Math.exp(-acc.f32(x * x)) };
     }
   },
