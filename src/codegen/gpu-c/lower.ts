@@ -32,7 +32,9 @@ function lowerShuffle(build: Builder, shuffle: Shuffle, program: Program): Opera
   });
   const width = program.warpSize;
   const layout = { width, lanes: width, threads: width, warps: 1, mainBits: 32 } as const;
-  build.add(lowerThreads({ ...program, body: build.statements.splice(start) }, layout, false));
+  build.add(
+    lowerThreads({ ...program, body: build.statements.splice(start) }, { layout, sweep: false, alignments: new Map() }),
+  );
   return results;
 }
 
