@@ -156,6 +156,15 @@ test("large strided copies and fills keep their neighbours", async () => {
   expect(await read(shorts)).toEqual([0, 0, ...Array(40000).fill(-2), 0]);
 });
 
+test("the check for an old lavapipe's cap on loops lets whole loops pass", async () => {
+  Object.defineProperty(gpuDevice, "adapterInfo", { value: { description: "llvmpipe: Mesa 24.0.9" } });
+  const old = await openDevice("webgpu", { gpuDevice });
+  const [own, x] = [old.createQueue(), old.alloc("i32", 300)];
+  own.launch(count, { blocks: 1, threads: 2 }, x);
+  expect([...(await own.read(x))]).toEqual(range(300));
+  await old.close();
+});
+
 test("thousands of launches may wait in one queue", async () => {
   const add = kernel(["i32", view("i32")], (_, n, x) => void (x[0] += n));
   const x = device.alloc("i32", 1);

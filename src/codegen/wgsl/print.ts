@@ -30,13 +30,17 @@ interface Breakable {
 class Printer {
   readonly #unit: Unit;
   readonly #around: Breakable[] = [];
+  /** Whether control may get to the end of what has been printed. */
+  #isReached = true;
 
   constructor(unit: Unit) {
     this.#unit = unit;
   }
 
   list(nodes: readonly Node[]): string[] {
-    return nodes.flatMap((node) => this.#node(node));
+    // Compilers warn of code that cannot be reached, on the user's console.
+    this.#isReached = true;
+    return nodes.flatMap((node) => (this.#isReached ? this.#node(node) : []));
   }
 
   #node(node: Node): string[] {
@@ -46,7 +50,9 @@ class Printer {
       case "assign":
         return [`${node.slot.text} = ${node.value.text};`];
       case "if": {
-        const [whenTrue, whenFalse] = [this.list(node.whenTrue), this.list(node.whenFalse)];
+        const [whenTrue, goesOn] = [this.list(node.whenTrue), this.#isReached];
+        const whenFalse = this.list(node.whenFalse);
+        this.#isReached ||= goesOn;
         const head = `if (${node.condition.text}) {`;
         if (whenTrue.length === 1 && whenFalse.length === 0) return [`${head} ${whenTrue[0]} }`];
         return [head, ...indented(whenTrue), ...(whenFalse.length ? ["} else {", ...indented(whenFalse)] : []), "}"];
@@ -62,12 +68,13 @@ class Printer {
         return this.#leave(this.#around.findLast(({ target }) => !target)!, node.kind);
       case "fail":
       case "return":
-        for (const breakable of this.#around) breakable.isLeft = true;
+        this.#isReached = false;
         return ["return;"];
     }
   }
 
   #leave(goal: Breakable, way: Way): string[] {
+    this.#isReached = false;
     if (goal === this.#around.at(-1)) return [this.#step(goal, way)];
     goal.flags[way] ??= this.#unit.names.fresh("leaving");
     return [`${goal.flags[way]} = true;`, this.#step(goal, way)];
@@ -88,6 +95,7 @@ class Printer {
     const inner = this.list(body);
     this.#around.pop();
     const flags = Object.values(own.flags).map((flag) => `var ${flag} = false;`);
+    this.#isReached = true;
     // WGSL refuses a loop that plainly never ends.
     if (!own.isLeft) inner.unshift("if (ww.zero != 0u) { break; }");
     const after = [...own.passing].map(([flag, [goal, way]]) => `if (${flag}) { ${this.#step(goal, way)} }`);
