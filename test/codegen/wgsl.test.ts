@@ -12,7 +12,7 @@ test("emit gives a whole module, with only the functions that it calls", async (
   const defined = source.match(/(?<=^fn )ww_\w+/gm);
   const called = source.match(/(?<!fn )\bww_\w+(?=\()/g);
   expect(new Set(called)).toEqual(new Set(defined));
-  expect(defined).toContain("ww_exp");
+  expect(defined).toContain("ww_exp_f32");
 });
 
 test("emit refuses what WGSL lacks", async () => {

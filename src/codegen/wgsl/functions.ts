@@ -74,7 +74,7 @@ export function computed(unit: Unit, memories: Memories, statement: Compute, val
   if (plain) return plain;
   const { operation } = statement;
   if (unit.program.math === "fast" && FAST[operation]) return call(FAST[operation], ...values);
-  const name = `ww_${operation}`;
+  const name = `ww_${operation}_f32`;
   unit.define(name, () => routineText(unit, memories, name, operation));
   const kept = values.map((value) => call("ww_keep", value));
   if (operation !== "fma") return call(name, ...kept);

@@ -89,19 +89,19 @@ export class Reporting {
   }
 
   #print(count: number): string {
-    this.#unit.define("ww_log", () => void this.#unit.bind({ of: "log", writable: true }, "ww_log", "atomic<u32>"));
+    this.#unit.define("ww_printed", () => void this.#unit.bind({ of: "log", writable: true }, "ww_printed", "atomic<u32>"));
     const size = RECORD_HEADER_WORDS + 2 * count;
     const room = (LOG_BYTES - LOG_HEADER_BYTES) / 4;
     return this.#function("ww_print", count, (words) => [
       // Looking first keeps the count from wrapping.
       `var start = ${room}u;`,
-      `if (atomicLoad(&ww_log[0]) <= ${room}u) { start = atomicAdd(&ww_log[0], ${size}u); }`,
+      `if (atomicLoad(&ww_printed[0]) <= ${room}u) { start = atomicAdd(&ww_printed[0], ${size}u); }`,
       `if (start > ${room - size}u) {`,
-      "  _ = atomicAdd(&ww_log[1], 1u);",
+      "  _ = atomicAdd(&ww_printed[1], 1u);",
       "  return;",
       "}",
       ...[this.#id(), atom("report"), ...words].map(
-        ({ text }, n) => `atomicStore(&ww_log[start + ${LOG_HEADER_BYTES / 4 + n}u], ${text});`,
+        ({ text }, n) => `atomicStore(&ww_printed[start + ${LOG_HEADER_BYTES / 4 + n}u], ${text});`,
       ),
     ]);
   }
