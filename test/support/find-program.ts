@@ -10,9 +10,15 @@ export function findProgram(variable: string, ...names: string[]): string {
   return found;
 }
 
+const WEBGPU_FLAGS = [
+  "--enable-unsafe-webgpu",
+  // SwiftShader would compile one store for each word of shared memory, which takes it many seconds.
+  "--disable-dawn-features=use_vulkan_zero_initialize_workgroup_memory_extension",
+];
+
 export const chromiumOptions = (withWebGpu = false) => ({
   executablePath: findProgram("CHROMIUM", "chromium", "chromium-browser", "google-chrome"),
-  args: [withWebGpu ? "--enable-unsafe-webgpu" : "--disable-gpu", "--disable-quic"],
+  args: [...(withWebGpu ? WEBGPU_FLAGS : ["--disable-gpu"]), "--disable-quic"],
 });
 
 export const ISOLATING_HEADERS = {
