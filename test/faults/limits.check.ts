@@ -8,7 +8,7 @@ const onCpu = await testWith("cpu");
 
 const HEAP = { NODE_OPTIONS: "--max-old-space-size=512" };
 /** Far more than is needed. Without their limits, most of these would run for years. */
-const SECONDS = ["sh", "-c", 'ulimit -t 90; exec "$@"', "sh"];
+const SECONDS = ["sh", "-c", 'ulimit -t 30; exec "$@"', "sh"];
 
 const PRELUDE = `
   const device = await ww.openDevice(process.env.BACK_END);
@@ -76,14 +76,20 @@ const REFUSED = {
   "a local array's rank": ["launch(\"acc.local('u8', [1, 1, 1, 1, 1, 1, 1, 1, 1])\")", "CompileError bad-rank"],
 };
 
-test("what passes a limit is refused at the call, and the queue goes on", async () => {
-  const calls = Object.entries(REFUSED).map(([name, [call]]) => `${JSON.stringify(name)}: () => ${call}`);
+const PROCESSES = 4;
+const shares = Array.from({ length: PROCESSES }, (_, share) => ({
+  share,
+  cases: Object.entries(REFUSED).filter((_, n) => n % PROCESSES === share),
+}));
+
+test.for(shares)("what passes a limit is refused at the call, and the queue goes on ($share)", async ({ cases }) => {
+  const calls = cases.map(([name, [call]]) => `${JSON.stringify(name)}: () => ${call}`);
   const text = `${PRELUDE}
     for (const [name, call] of Object.entries({ ${calls.join(",\n")} })) {
       try { call(); } catch (error) { console.log(name + ":", error.name, error.code); }
     }
     console.log(await queue.format(x));`;
-  const lines = Object.entries(REFUSED).map(([name, [, error]]) => `${name}: ${error}`);
+  const lines = cases.map(([name, [, error]]) => `${name}: ${error}`);
   const { status, stdout, stderr } = await run(text, { ...HEAP, BACK_END: "wasm" }, SECONDS);
   expect([status, stderr, ...stdout.split("\n")]).toEqual([0, "", ...lines, "[1, 2]"]);
 });
