@@ -52,7 +52,7 @@ function lowerShuffle(build: Builder, shuffle: Shuffle, layout: WarpLayout): Ope
 }
 
 /** Expresses thread indices, shuffles and the loops that share out work through the warp's index and the lane alone. */
-export function lowerThreads(program: Program, given: Pick<Setting, "layout" | "sweep" | "alignments">): Statement[] {
+export function lowerThreads(program: Program, given: Omit<Setting, "program" | "uniform">): Statement[] {
   const { layout } = given;
   const setting = { ...given, program, uniform: uniformValuesOf(program) };
   return rewrite(program.body, (statement, build) => {

@@ -1,5 +1,5 @@
 import { DeviceError } from "../../core/errors.ts";
-import type { Program, Statement } from "../../ir/nodes.ts";
+import type { Memory, Program, Statement } from "../../ir/nodes.ts";
 import { type OptimiseOptions, optimise } from "../../ir/passes/optimise.ts";
 import { simplify } from "../../ir/passes/simplify.ts";
 import { lowerClears } from "../lower/clear.ts";
@@ -33,6 +33,7 @@ export class Lowering {
   readonly alignments: Alignments;
   readonly #options: OptimiseOptions & NumberOptions;
   readonly #prefetches: boolean;
+  readonly #large: ReadonlySet<Memory>;
   readonly #sweep: boolean;
   readonly #inspect: Inspector | undefined;
 
@@ -45,6 +46,7 @@ export class Lowering {
     this.alignments = alignmentsOf(source.views, facts, registerBytes);
     this.#options = { aliased: facts.aliased, hasFma, fast: source.math === "fast" };
     this.#prefetches = canPrefetch;
+    this.#large = new Set(source.views.filter((_, n) => canPrefetch && facts.views[n].streams));
     this.#sweep = facts.sweep;
     this.#inspect = inspect;
     this.size = sizeWithPrelude(source.body, this.#options);
@@ -78,7 +80,7 @@ export class Lowering {
       if (this.#prefetches) apply(markLoadsAhead);
       apply(() => splitOffInteriors(program, layout.width));
     }
-    apply(() => lowerThreads(program, { layout, sweep, alignments: this.alignments }));
+    apply(() => lowerThreads(program, { layout, sweep, alignments: this.alignments, large: this.#large }));
     if (!this.isHuge || layout.width > 1) apply((body) => simplify(body, this.#options));
     if (layout.warps > 1) apply(confineDivergentExits);
     inspect();

@@ -1,12 +1,16 @@
-// A loop that a whole block steps through reads a short piece in each turn, which no processor's prefetcher follows.
+// Hints at what a loop will read next.
+import { sizeOf } from "../../core/element-types.ts";
 import { Builder } from "../../ir/builder.ts";
-import type { Loop, Operand, Statement } from "../../ir/nodes.ts";
+import type { Loop, Memory, Operand, Statement } from "../../ir/nodes.ts";
 import { mapBodies } from "../../ir/rewrite.ts";
 import { constant } from "../../ir/types.ts";
-import { someStatement } from "../../ir/walk.ts";
+import { bodiesOf, countStatements, someStatement } from "../../ir/walk.ts";
+import type { Interior } from "./interior/index.ts";
 import { definitionsOf, stepOf } from "./origins.ts";
 
 const TURNS_AHEAD = 4;
+const BYTES_AHEAD = 4096;
+const LEAST_STATEMENTS = 20;
 const STILL = constant("i32", 0);
 
 function withLoadsAhead(loop: Loop): Statement[] {
@@ -60,10 +64,29 @@ function withLoadsAhead(loop: Loop): Statement[] {
   return [...build.statements, marked];
 }
 
+/** A loop that a whole block steps through reads a short piece in each turn, which no prefetcher follows. */
 export function markLoadsAhead(body: readonly Statement[]): Statement[] {
   return body.flatMap((old) => {
     const statement = mapBodies(old, markLoadsAhead);
     const isBlockWide = statement.kind === "loop" && someStatement(statement.body, ({ kind }) => kind === "barrier");
     return isBlockWide ? withLoadsAhead(statement) : statement;
   });
+}
+
+/** With much to do in a turn, a core looks too few turns ahead to keep its memory busy. Each row needs only one hint. */
+export function markRowsAhead(body: readonly Statement[], interior: Interior, large: ReadonlySet<Memory>): void {
+  const rows = new Set<string>();
+  function visit(statement: Statement): void {
+    if (!("carried" in statement)) for (const inner of bodiesOf(statement)) inner.forEach(visit);
+    const row = statement.kind === "load" && large.has(statement.place.memory) && interior.rowOf(statement.place);
+    if (!row || rows.has(row)) return;
+    rows.add(row);
+    const { indices, memory } = statement.place;
+    const elements = constant("i32", BYTES_AHEAD / sizeOf(memory.element));
+    interior.replace(statement, {
+      ...statement,
+      ahead: indices.map((_, axis) => (axis === indices.length - 1 ? elements : STILL)),
+    });
+  }
+  if (countStatements(body) >= LEAST_STATEMENTS) body.forEach(visit);
 }

@@ -1,6 +1,6 @@
 // The turns in which one warp goes through its share of a range. Positions and counts are `i64`.
 import type { Builder } from "../../ir/builder.ts";
-import type { Distribute, Operand, Program, Routine } from "../../ir/nodes.ts";
+import type { Distribute, Memory, Operand, Program, Routine } from "../../ir/nodes.ts";
 import { turnOf } from "../../ir/passes/unroll.ts";
 import { inline } from "../../ir/rewrite.ts";
 import { constant } from "../../ir/types.ts";
@@ -10,12 +10,15 @@ import { type Alignments, stepsToAlignment } from "./alignment.ts";
 import { findInterior, MOST_DOUBLED } from "./interior/index.ts";
 import { laneOf, type WarpLayout } from "./layout.ts";
 import { definitionsOf } from "./origins.ts";
+import { markRowsAhead } from "./prefetch.ts";
 
 export interface Setting {
   readonly program: Program;
   readonly layout: WarpLayout;
   readonly sweep: boolean;
   readonly alignments: Alignments;
+  /** The views that are worth prefetching from. */
+  readonly large: ReadonlySet<Memory>;
   readonly uniform: ReadonlySet<Operand>;
 }
 
@@ -117,7 +120,7 @@ export class Turns {
 
   #interiorAt(indices: readonly Operand[], most: Operand): { turn: Routine; reach: Operand; misalignment: Operand } {
     const build = this.#build;
-    const { program, layout, sweep, alignments, uniform } = this.#setting;
+    const { program, layout, sweep, alignments, large, uniform } = this.#setting;
     const { body, indices: variables } = this.#loop;
     const last = variables.length - 1;
     const axisOf = (operand: Operand): number => (variables as readonly Operand[]).indexOf(operand);
@@ -127,6 +130,7 @@ export class Turns {
       isFarSource: (operand) => axisOf(operand) >= 0,
       moving: [variables[last], build.cast("convert", "i64", indices[last])],
     });
+    markRowsAhead(body, interior, large);
     const none = constant("i64", 0);
     // Only in a sweep can no kernel tell which lanes share a turn.
     const steps = sweep ? stepsToAlignment(build, body, interior, alignments, layout.width) : undefined;

@@ -4,10 +4,11 @@
  */
 import type { Builder } from "../../../ir/builder.ts";
 import type { CheckIndex, If, Operand, Place, Statement } from "../../../ir/nodes.ts";
+import { numbering } from "../../../ir/passes/scoped-map.ts";
 import { mapBodies } from "../../../ir/rewrite.ts";
 import { bodiesOf, fallsThrough } from "../../../ir/walk.ts";
 import { Analysis, type Region } from "./analysis.ts";
-import { evaluate, isHopeless } from "./forms.ts";
+import { evaluate, type Form, isHopeless } from "./forms.ts";
 import { atMost, exactly, fits, isFixed } from "./spans.ts";
 
 export type { Region };
@@ -17,6 +18,10 @@ export interface Interior {
   simplified(statements: readonly Statement[]): Statement[];
   /** The place's indices at the first step, as `i64`, if each step goes on to the next element of a row. */
   rowStartOf(place: Place): Operand[] | undefined;
+  /** Equal for such places that lie close together. */
+  rowOf(place: Place): string | undefined;
+  /** Makes `simplified` give another statement for this one. */
+  replace(old: Statement, statement: Statement): void;
   /** For how many steps, up to `most`, they may. Ask this last. */
   reach(most: Operand): Operand;
   /** How many checks, tests and operations have gone, with those in inner loops counted many times. */
@@ -35,6 +40,7 @@ interface Path {
 /** A body up to this size is written twice: for the interior, and in full. */
 export const MOST_DOUBLED = 400;
 const TURNS = 8;
+const NEARBY = 64;
 
 class Surveyor {
   savings = 0;
@@ -114,13 +120,27 @@ export function findInterior(build: Builder, region: Region): Interior {
   const { needs, replacements, simplifications } = surveyor.analysis;
   const simplified = (list: readonly Statement[]): Statement[] =>
     list.flatMap((old) => (replacements.get(old) ?? [old]).map((statement) => mapBodies(statement, simplified)));
-  function rowStartOf({ indices }: Place): Operand[] | undefined {
+  const number = numbering();
+  function formsAlongRow({ indices }: Place): Form[] | undefined {
     const spans = indices.map((index) => surveyor.analysis.span(index));
     const isAlongRow = spans.every(
       (span, axis) => span && span.low === span.high && span.stride === Number(axis === spans.length - 1),
     );
-    return isAlongRow && spans.length > 0 ? spans.map((span) => evaluate(build, span!.low)) : undefined;
+    return isAlongRow && spans.length > 0 ? spans.map((span) => span!.low) : undefined;
   }
-  const savings = surveyor.savings + TURNS * simplifications;
-  return { simplified, rowStartOf, reach: (most) => needs.reach(build, most), savings };
+  function rowOf(place: Place): string | undefined {
+    const keys = formsAlongRow(place)?.map(({ terms, offset }, axis) => {
+      const sum = [...terms].map(([atom, count]) => `${count}*${number(atom)}`).sort();
+      return `${sum} ${axis < place.indices.length - 1 ? offset : Math.round(offset / NEARBY)}`;
+    });
+    return keys && `${number(place.memory)} ${keys.join(" ")}`;
+  }
+  return {
+    simplified,
+    rowOf,
+    rowStartOf: (place) => formsAlongRow(place)?.map((form) => evaluate(build, form)),
+    replace: (old, statement) => replacements.set(old, [statement]),
+    reach: (most) => needs.reach(build, most),
+    savings: surveyor.savings + TURNS * simplifications,
+  };
 }
