@@ -41,7 +41,7 @@ test("consecutive elements are whole vectors, with masks and checks only at the 
   expect(code).toMatchObject({ width: 16, spreads: new Set([1]), masked: 0, usualChecks: 0, checks: 1 });
 });
 
-test("a loop that all lanes run alike keeps its counter and its loads scalar", () => {
+test("a loop that all lanes run alike keeps its counter and its loads scalar, and gets four registers", () => {
   const code = describeCode(VECTORS, (acc, y, x) => {
     for (const i of acc.elements(y.length)) {
       let sum = 0;
@@ -49,7 +49,7 @@ test("a loop that all lanes run alike keeps its counter and its loads scalar", (
       y[i] = sum;
     }
   });
-  expect(code).toMatchObject({ width: 16, spreads: new Set(["scalar", 1]), checks: 0 });
+  expect(code).toMatchObject({ width: 32, spreads: new Set(["scalar", 1]), checks: 0 });
 });
 
 test("clamped and wrapped neighbours are gathered only at the edges", () => {
