@@ -8,7 +8,7 @@ import { rewrite } from "../../ir/rewrite.ts";
 import { constant } from "../../ir/types.ts";
 import { forEachStatement } from "../../ir/walk.ts";
 import { lowerClears } from "../lower/clear.ts";
-import { lowerThreads } from "../simd/lower-threads.ts";
+import { lowerShuffle } from "../lower/shuffle.ts";
 import type { GpuFacts } from "./abi.ts";
 import type { Dialect } from "./dialects.ts";
 import { gatherChecks } from "./gather-checks.ts";
@@ -21,21 +21,6 @@ export interface Lowered {
   readonly elementsPerThread: number;
   /** Results of `i32` arithmetic that cannot wrap. */
   readonly fitting: ReadonlySet<Operand>;
-}
-
-/** As on the processor: reads of 32 bits from a given lane. */
-function lowerShuffle(build: Builder, shuffle: Shuffle, program: Program): Operand[] {
-  const start = build.statements.length;
-  const results = build.block([shuffle.result.type], (exit) => {
-    build.add([shuffle]);
-    exit(shuffle.result);
-  });
-  const width = program.warpSize;
-  const layout = { width, lanes: width, threads: width, warps: 1, mainBits: 32 } as const;
-  build.add(
-    lowerThreads({ ...program, body: build.statements.splice(start) }, { layout, sweep: false, alignments: new Map() }),
-  );
-  return results;
 }
 
 /** One that hardware which has these modes does just as the IR says. */
@@ -62,7 +47,9 @@ export function lowerPlace(
     return isLone ? [constant("i32", 0)] : undefined;
   }
   if (statement.kind === "shuffle") {
-    return dialect.shufflesBy && isPlainShuffle(statement) ? undefined : lowerShuffle(build, statement, program);
+    return dialect.shufflesBy && isPlainShuffle(statement)
+      ? undefined
+      : [lowerShuffle(build, statement, program.warpSize)];
   }
   if (program.warpSize > 1) return undefined;
   if (statement.kind === "warpVote") return [build.cast("convert", statement.result.type, statement.predicate)];

@@ -89,7 +89,10 @@ export class Reporting {
   }
 
   #print(count: number): string {
-    this.#unit.define("ww_printed", () => void this.#unit.bind({ of: "log", writable: true }, "ww_printed", "atomic<u32>"));
+    this.#unit.define(
+      "ww_printed",
+      () => void this.#unit.bind({ of: "log", writable: true }, "ww_printed", "atomic<u32>"),
+    );
     const size = RECORD_HEADER_WORDS + 2 * count;
     const room = (LOG_BYTES - LOG_HEADER_BYTES) / 4;
     return this.#function("ww_print", count, (words) => [
