@@ -72,7 +72,8 @@ async function runStatic(folder: string, path: string, headers = {}, device?: st
   return runAt(`http://127.0.0.1:${server.address().port}/${path}`, device).finally(() => server.close());
 }
 
-const quiet = { root: project, configFile: false, logLevel: "silent" } as const;
+/** A new object each time, as Vite leaves in it what would steer the next build. */
+const quiet = () => ({ root: project, configFile: false, logLevel: "silent" }) as const;
 
 describe.each([
   { where: "on an isolated page", headers: ISOLATING_HEADERS, name: /2 threads/ },
@@ -85,12 +86,12 @@ describe.each([
   });
 
   test("built by Vite", async () => {
-    await vite.build(quiet);
+    await vite.build(quiet());
     expect(await runStatic(join(project, "dist"), "index.html", headers)).toEqual(expected);
   });
 
   test("served by Vite", async () => {
-    const server = await vite.createServer({ ...quiet, server: { host: "127.0.0.1", port: 0, headers } });
+    const server = await vite.createServer({ ...quiet(), server: { host: "127.0.0.1", port: 0, headers } });
     await server.listen();
     expect(await runAt(server.resolvedUrls.local[0]).finally(() => server.close())).toEqual(expected);
   });
@@ -111,7 +112,7 @@ test.each([
 
 async function bundle(entry: string) {
   const rolldownOptions = { input: join(project, entry) };
-  return (await vite.build({ ...quiet, build: { write: false, rolldownOptions } })).output;
+  return (await vite.build({ ...quiet(), build: { write: false, rolldownOptions } })).output;
 }
 
 /** The gzipped size of all that a page fetches to open `wasm`. */
