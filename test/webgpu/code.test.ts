@@ -125,3 +125,21 @@ conformance("fast math is within WGSL's own bounds", async ({ device, queue, rea
   queue.launch(run, { blocks: 1, threads: 24 }, x);
   expect(await read(x)).toEqual(inputs.map((v) => expect.closeTo(mix(v), 2)));
 });
+
+conformance("a fault ends the loop of lanes that wait to hear from it", async ({ device, queue, needs }) => {
+  needs(device.warpSize > 1, "warps");
+  for (const meets of [false, true]) {
+    const search = kernel(
+      [readonlyView("i32"), view("i32")],
+      (acc, x, out) => {
+        let [at, found] = [0, 0];
+        while (acc.warp.shfl(found, 0) === 0) if (acc.warp.lane === 0) found = x[at++];
+        out[at - 9] = 1;
+        if (meets) acc.syncBlock();
+      },
+      { uses: () => ({ meets }) },
+    );
+    queue.launch(search, { blocks: 1, threads: device.warpSize }, device.alloc("i32", 5), device.alloc("i32", 1));
+    await expect(queue.wait()).rejects.toThrow(/index 5 .* of 5/);
+  }
+});

@@ -75,5 +75,5 @@ export const COVERING_THREADS = 128;
 /** WebGPU counts each variable in workgroup memory in steps of this size. */
 export const SHARED_GRANULE_BYTES = 16;
 
-/** For the three variables of votes at barriers, and for rounding up the sizes of a few arrays. */
+/** For the four variables of votes and faults, and for rounding up the sizes of a few arrays. */
 export const RESERVED_SHARED_BYTES = 8 * SHARED_GRANULE_BYTES;

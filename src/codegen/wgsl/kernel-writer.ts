@@ -25,10 +25,16 @@ import { Writer } from "./writer.ts";
 const mayFault = (body: readonly Statement[]): boolean =>
   someStatement(body, ({ kind }) => kind === "checkIndex" || kind === "require");
 
+/** A loop with a warp operation may go on until it hears from a lane, which never speaks if it has faulted. */
+const listens = (loop: Statement): boolean =>
+  loop.kind === "loop" && someStatement(loop.body, ({ kind }) => ["warpVote", "shuffle", "warpCombine"].includes(kind));
+
 export class KernelWriter extends Writer {
   readonly #body: readonly Statement[];
   readonly #reporting: Reporting;
   readonly #barriers: Barriers | undefined;
+  /** Whether a fault must be told to the loops that listen. */
+  readonly #halts: boolean;
   /** Whether a thread that has faulted may get to the statement that is being written. */
   #mayHaveFaulted = false;
   /** Whether that statement is inside one that is not joint. */
@@ -38,6 +44,7 @@ export class KernelWriter extends Writer {
     super(unit, memories, body);
     this.#body = body;
     this.#reporting = reporting;
+    this.#halts = mayFault(body) && someStatement(body, listens);
     this.#barriers = hasBarrier(body) ? new Barriers(unit, body, memories.talksThroughViews) : undefined;
   }
 
@@ -136,14 +143,16 @@ export class KernelWriter extends Writer {
   }
 
   protected override turn(loop: Loop): Node[] {
-    if (!this.#barriers) return super.turn(loop);
-    if (this.#barriers.isJoint(loop)) {
+    if (this.#barriers?.isJoint(loop)) {
       const nodes = super.turn(loop);
       this.#leaveIfFaulted(nodes);
       return nodes;
     }
-    this.#mayHaveFaulted ||= mayFault(loop.body);
-    return [...(this.#mayHaveFaulted ? [when(atom(HAS_FAULTED), { kind: "break" })] : []), ...super.turn(loop)];
+    const first = this.#halts && listens(loop) ? [lines(this.#reporting.heedHalt())] : [];
+    if (this.#barriers) this.#mayHaveFaulted ||= first.length > 0 || mayFault(loop.body);
+    if (this.#mayHaveFaulted) first.push(when(atom(HAS_FAULTED), { kind: "break" }));
+    else if (first.length > 0) first.push(when(atom(HAS_FAULTED), { kind: "return" }));
+    return [...first, ...super.turn(loop)];
   }
 
   #control(statement: Statement, nodes: Node[]): void {
@@ -176,7 +185,7 @@ export class KernelWriter extends Writer {
       check.kind === "require"
         ? not(this.take(check.condition))
         : binary(toBits(check.index.type, values[0]), ">=", toBits(check.extent.type, values[1]));
-    const tell = lines(this.#reporting.tell(check, operands, values));
+    const tell = lines(this.#reporting.tell(check, operands, values), ...(this.#halts ? [this.#reporting.halt()] : []));
     nodes.push(this.#barriers ? when(fails, tell) : when(fails, tell, { kind: "return" }));
     this.#mayHaveFaulted = this.#barriers !== undefined;
   }

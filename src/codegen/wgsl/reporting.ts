@@ -12,6 +12,9 @@ import { functionText, indented, type Unit } from "./unit.ts";
 /** Whether this thread has faulted. */
 export const HAS_FAULTED = "ww_report != 0u";
 
+/** The note of a thread that stops because another has faulted. It has nothing to record. */
+const HALTED = "0xffffffffu";
+
 const times = (count: number, line: (n: number) => string): string[] =>
   Array.from({ length: count }, (_, n) => line(n));
 
@@ -49,6 +52,16 @@ export class Reporting {
     return `${call(name, index, ...(pairs.length > 0 ? [call("array", ...pairs)] : [])).text};`;
   }
 
+  /** A statement that tells the block of this thread's fault. */
+  halt(): string {
+    return `atomicStore(&${this.#haltFlag()}, 1u);`;
+  }
+
+  /** A statement after which this thread counts as faulted, if any in its block has said `halt`. */
+  heedHalt(): string {
+    return `if (!(${HAS_FAULTED}) && atomicLoad(&${this.#haltFlag()}) != 0u) { ww_report = ${HALTED}; }`;
+  }
+
   /** What a thread ends with. */
   epilogue(): string[] {
     if (this.#faultWords === undefined) return [];
@@ -58,7 +71,7 @@ export class Reporting {
     // The last word settles who writes the record. Looking first keeps a million failing threads from queueing for it.
     const claim = "&ww_fault[arrayLength(&ww_fault) - 1u]";
     return [
-      `if (${HAS_FAULTED} && atomicLoad(${claim}) == 0u && atomicExchange(${claim}, 1u) == 0u) {`,
+      `if (${HAS_FAULTED} && ww_report != ${HALTED} && atomicLoad(${claim}) == 0u && atomicExchange(${claim}, 1u) == 0u) {`,
       ...indented([
         `atomicStore(&ww_fault[0], ${this.#id().text});`,
         "atomicStore(&ww_fault[1], ww_report - 1u);",
@@ -66,6 +79,10 @@ export class Reporting {
       ]),
       "}",
     ];
+  }
+
+  #haltFlag(): string {
+    return this.#unit.define("ww_halt", () => void this.#unit.declareShared("ww_halt", "atomic<u32>", 4));
   }
 
   #id(): Expression {
