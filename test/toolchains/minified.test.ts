@@ -29,5 +29,5 @@ test("minified kernels compute what they did before", async () => {
 
 test("a minifier that changes the meaning is caught", async () => {
   const { failures } = await fuzz(1, 1, [asDevice(["careless", (text) => text.replace("queue.launch", "")])]);
-  expect(failures).toEqual([expect.stringMatching(/^seed 1: careless has buffer/)]);
+  expect(failures).toEqual([expect.stringMatching(/^seed 1: careless has \w+\[\d+\] = .* where debug has/)]);
 });
