@@ -38,7 +38,8 @@ finish() {
 
 report_and_clean_up() {
   local pid log
-  for pid in "${started[@]}"; do kill -- "-$pid" 2>/dev/null || true; done
+  # Vitest's workers outlive a gentler signal.
+  for pid in "${started[@]}"; do kill -KILL -- "-$pid" 2>/dev/null || true; done
   for log in "$scratch"/*.log; do
     [[ ! -f $log ]] || { cat "$log" && echo "==== INTERRUPTED"; }
   done
