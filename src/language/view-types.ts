@@ -44,6 +44,7 @@ interface Members<T extends ElementType, R extends number, Writable> {
 
 interface Writable {
   // `readonly` does not affect assignability, so only a brand can keep a read-only view from a function that writes.
+  /** @hidden */
   readonly [writable]: true;
 }
 
