@@ -14,7 +14,7 @@ Where you can, make the loop's last index the view's last index.`,
   scatter: `Neighbouring threads store to places that are not adjacent, which costs more than a gather.
 Loop over the output, and give each field that is written a view of its own.`,
   "bounds-check": `The index may be outside the view, so it is compared as the kernel runs. That is cheap,
-except in a short inner loop. It goes if the loop is bounded by that view's own length or shape.`,
+except in a short inner loop. There, index by the loop's own counter, bounded by the view's length.`,
   "lane-by-lane": `Each lane does this in turn, as vectors have no such instruction.
 Before an atomic, combine values in a variable or with acc.warp.reduce.`,
 };
