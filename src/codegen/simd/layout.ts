@@ -9,6 +9,7 @@ export interface SimdTarget {
   readonly registerBytes: number;
   readonly vectorRegisters: number;
   readonly hasFma: boolean;
+  readonly mostUnrolledLoads?: number;
   readonly canPrefetch: boolean;
   readonly addressType: "i32" | "i64";
 }

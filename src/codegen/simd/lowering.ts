@@ -40,11 +40,11 @@ export class Lowering {
   constructor(
     source: Program,
     facts: LaunchFacts,
-    { hasFma, canPrefetch, registerBytes }: SimdTarget,
+    { hasFma, canPrefetch, mostUnrolledLoads, registerBytes }: SimdTarget,
     inspect?: Inspector,
   ) {
     this.alignments = alignmentsOf(source.views, facts, registerBytes);
-    this.#options = { aliased: facts.aliased, hasFma, fast: source.math === "fast" };
+    this.#options = { aliased: facts.aliased, hasFma, mostUnrolledLoads, fast: source.math === "fast" };
     this.#prefetches = canPrefetch;
     this.#large = new Set(source.views.filter((_, n) => canPrefetch && facts.views[n].streams));
     this.#sweep = facts.sweep;

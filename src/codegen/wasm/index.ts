@@ -9,6 +9,7 @@ import { append, encodeModule } from "./module.ts";
 import { separateOffsets } from "./offsets.ts";
 import { applyPeepholes } from "./peepholes.ts";
 import { chooseAnchors, hoistInvariants } from "./placement.ts";
+import { loadIntoAllLanes } from "./splat-loads.ts";
 import { writeList } from "./statements.ts";
 import { writeWarmUp } from "./support.ts";
 import { PARAMETER_TYPES, PART_BYTES, Unit } from "./unit.ts";
@@ -29,11 +30,14 @@ export function generateWasm(
     vectorRegisters: 16,
     hasFma: isRelaxed,
     canPrefetch: false,
+    // V8 makes all the loads of straight code first, and runs out of registers.
+    mostUnrolledLoads: 12,
     addressType: "i32",
   } as const;
   const vectorised = vectorise(program, facts, target, inspect);
   const body = [...vectorised.body];
   applyPeepholes(body);
+  loadIntoAllLanes(body);
   const offsets = separateOffsets(body);
   removeUnused(body, []);
   hoistInvariants(body);

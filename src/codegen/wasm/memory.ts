@@ -131,6 +131,11 @@ export class VectorMemory {
 
   #loadRegular(place: Access): Code[] {
     const [locate, spread] = [this.#strided(place), place.spread as number];
+    if (spread === 0) {
+      const [address, offset] = locate(0);
+      const lanes = this.#unit.hold(access(`v128.load${8 * this.#size}_splat`, offset, address));
+      return this.#parts.map(() => lanes);
+    }
     if (spread === 1) return this.#parts.map((part) => this.#loadPacked(...locate(part * this.#lanes)));
     if (spread * this.#size === 4 && this.#parts.length > 1) {
       // Pixels that each fill a lane. The spare bytes at one end of a part lie towards another part.

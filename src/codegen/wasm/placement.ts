@@ -35,7 +35,7 @@ const listsWorthTuning = (instruction: Instruction): Instruction[][] =>
   listsOf(instruction).filter((list) => usualListsOf(instruction).includes(list) || hasLoop(list));
 
 /** Whether the operand is spread over the lanes, if it is a scalar. */
-const isSplat = ({ operation }: Compute, position: number): boolean =>
+export const isSplat = ({ operation }: Compute, position: number): boolean =>
   operation === "select" ? position > 0 : position === 0 || (operation !== "shl" && operation !== "shr");
 
 /** Moves what does not change in a loop, the spreading of scalars included, to before it. Nothing of that can trap. */
@@ -104,7 +104,10 @@ export function chooseAnchors({ body, layout }: VectorProgram): Set<Register> {
   const definitions = definitionsIn(body);
   const anchors = new Set<Register>();
   const lineages = new Map<Register, Lineage>();
-  const sizeOf = ({ vector, type }: Register): number => (vector ? (layout.lanes * bitsOf(type)) / 128 : 1);
+  function sizeOf(loaded: Register): number {
+    const load = definitions.get(loaded);
+    return load?.kind === "load" && load.access.spread ? (layout.lanes * bitsOf(loaded.type)) / 128 : 1;
+  }
   function anchor(value: Register): void {
     anchors.add(value);
     lineages.delete(value);

@@ -8,12 +8,14 @@ export interface OptimiseOptions {
   /** Some writable view may share bytes with another view. */
   readonly aliased: boolean;
   readonly hasFma: boolean;
+  /** A loop stays one if writing it out would give more loads than this. */
+  readonly mostUnrolledLoads?: number;
 }
 
 /** The passes that serve every compiled back end. */
 export function optimise(program: Program, options: OptimiseOptions): Program {
   let body = simplify(program.body, options);
-  body = simplify(unrollShortLoops(body), options);
+  body = simplify(unrollShortLoops(body, options.mostUnrolledLoads), options);
   body = removeProvenChecks({ ...program, body });
   if (options.hasFma && program.math !== "exact") body = fuseMultiplyAdds(body);
   return { ...program, body };

@@ -1,7 +1,7 @@
 import type { Distribute, Loop, Operand, Routine, Scalar, Statement } from "../nodes.ts";
 import { evaluator } from "../operations.ts";
 import { inline, rewrite } from "../rewrite.ts";
-import { boundBy, countStatements, fallsThrough, someStatement } from "../walk.ts";
+import { boundBy, countStatements, fallsThrough, forEachStatement, someStatement } from "../walk.ts";
 
 const MOST_TURNS = 16;
 const MOST_STATEMENTS = 256;
@@ -38,12 +38,15 @@ function countTurns({ carried, body }: Loop): number | undefined {
 }
 
 /** Writes out short innermost loops of known length. Run `simplify` after it. */
-export function unrollShortLoops(body: readonly Statement[]): Statement[] {
+export function unrollShortLoops(body: readonly Statement[], mostLoads = Number.POSITIVE_INFINITY): Statement[] {
   return rewrite(body, (loop, build) => {
     if (loop.kind !== "loop" || !fallsThrough(loop.body)) return undefined;
     const turns = countTurns(loop);
     if (!turns || (turns - 1) * countStatements(loop.body) > MOST_STATEMENTS) return undefined;
     if (someStatement(loop.body, (inner) => "carried" in inner && inner.body.length > 0)) return undefined;
+    let loads = 0;
+    forEachStatement(loop.body, ({ kind }) => kind === "load" && loads++);
+    if ((turns - 1) * loads > mostLoads) return undefined;
     let current: readonly Operand[] = loop.carried.map(({ initial }) => initial);
     for (let turn = 0; turn < turns; turn++) current = inline(build, turnOf(loop), current);
     // The last turn always leaves, so this empty loop is never reached. It only says that control ends here.
