@@ -54,18 +54,24 @@ function endsOfParts(text: string): number[] {
   return ends;
 }
 
+/** The signs that an expression may start with and that are no token. */
+const OPENING = /[({!'"]/;
+
 /** The site as the user wrote it at this place, where it is taken to have as many parts. */
 function writtenAt({ source, start, end }: Site, frame: Frame): Found {
   const file = ProgramFile.open(frame.file);
-  const at = file?.offsetOf(frame) ?? 0;
-  const rest = file?.text.slice(at, at + CHARACTERS_READ);
-  if (!file || !rest) return frame;
-  const own = source.text.slice(start, Math.min(end, start + CHARACTERS_READ));
-  const { length } = endsOfParts(own.replace(/\(0, ?([\w$.]+)\)/g, "$1").replace(MODULE_NAME, ""));
-  return {
-    ...frame,
-    written: { text: file.text, start: at, end: at + (endsOfParts(rest).slice(0, length).at(-1) ?? 1) },
-  };
+  let at = file?.offsetOf(frame) ?? 0;
+  if (!file || at >= file.text.length) return frame;
+  const { text } = file;
+  const own = source.text
+    .slice(start, Math.min(end, start + CHARACTERS_READ))
+    .replace(/\(0, ?([\w$.]+)\)/g, "$1")
+    .replace(MODULE_NAME, "");
+  const openingsAt = (within: string, from: number): number =>
+    OPENING.test(within[from] ?? "") ? 1 + openingsAt(within, from + 1) : 0;
+  while (openingsAt(text, at) < openingsAt(own, 0) && OPENING.test(text[at - 1] ?? "")) at--;
+  const ends = endsOfParts(text.slice(at, at + CHARACTERS_READ)).slice(0, endsOfParts(own).length);
+  return { ...frame, written: { text, start: at, end: at + (ends.at(-1) ?? 1) } };
 }
 
 /** Where the code that runs is on the disk, it has the function's very text. */
