@@ -81,12 +81,11 @@ function translate(lowering: Lowering, facts: LaunchFacts, layout: WarpLayout, t
       else new WarpWriter(context, abandon).list(program.body, threadsOfWarp(context));
     });
   });
-  removeUnused(body, [context.frame.scratch]);
   if (layout.width > 1) {
     joinFieldAccesses(out, body);
     markNarrowProducts(body);
-    removeUnused(body, [context.frame.scratch]);
   }
+  removeUnused(body, [context.frame.scratch]);
   if (layout.warps > 1) keepAcrossBarriers(context, body, program.blockDim);
   return { name: program.name, layout, body, scratchBytes: context.frame.scratchBytes, reports: context.reports };
 }

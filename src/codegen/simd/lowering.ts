@@ -1,7 +1,9 @@
 import { DeviceError } from "../../core/errors.ts";
 import type { Memory, Program, Statement } from "../../ir/nodes.ts";
+import { removeDeadCode } from "../../ir/passes/dead-code.ts";
 import { type OptimiseOptions, optimise } from "../../ir/passes/optimise.ts";
 import { simplify } from "../../ir/passes/simplify.ts";
+import { countStatements } from "../../ir/walk.ts";
 import { lowerClears } from "../lower/clear.ts";
 import { inlinePrelude, lowerNumbers, type NumberOptions, sizeWithPrelude } from "../lower/numbers.ts";
 import { type Alignments, alignmentsOf } from "./alignment.ts";
@@ -72,8 +74,11 @@ export class Lowering {
       inspect();
       program = { ...program, body: pass(program.body) };
     };
+    const before = countStatements(program.body);
     apply((body) => inlinePrelude(body, this.#options));
-    if (!this.isHuge) apply((body) => simplify(body, this.#options));
+    if (!this.isHuge) {
+      apply((body) => (countStatements(body) > before ? simplify(body, this.#options) : removeDeadCode(body)));
+    }
     apply(lowerNumbers);
     if (!sweep && this.size <= MOST_SPLIT) {
       if (layout.warps > 1) apply(() => keepStridingLoopsInStep(program));

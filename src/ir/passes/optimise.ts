@@ -1,4 +1,5 @@
 import type { Program } from "../nodes.ts";
+import { someStatement } from "../walk.ts";
 import { fuseMultiplyAdds } from "./fuse.ts";
 import { removeProvenChecks } from "./prove-checks.ts";
 import { simplify } from "./simplify.ts";
@@ -15,7 +16,9 @@ export interface OptimiseOptions {
 /** The passes that serve every compiled back end. */
 export function optimise(program: Program, options: OptimiseOptions): Program {
   let body = simplify(program.body, options);
-  body = simplify(unrollShortLoops(body, options.mostUnrolledLoads), options);
+  if (someStatement(body, ({ kind }) => kind === "loop")) {
+    body = simplify(unrollShortLoops(body, options.mostUnrolledLoads), options);
+  }
   body = removeProvenChecks({ ...program, body });
   if (options.hasFma && program.math !== "exact") body = fuseMultiplyAdds(body);
   return { ...program, body };
