@@ -14,7 +14,10 @@ const VARIANTS: Record<string, (features: ReadonlySet<string>) => Partial<Strate
 export function withEachStrategy(name: string, run: (context: Context) => unknown, pick = (_variant: string) => true) {
   for (const [variant, changes] of Object.entries(VARIANTS).filter(([one]) => pick(one))) {
     conformance(`${name}, ${variant}`, (context) => {
-      adjustStrategy(context.queue, changes(context.device.features));
+      const strategy = changes(context.device.features);
+      // The time that SwiftShader takes to compile a GPU's sort explodes with its steps. It is never given one otherwise.
+      if (strategy.isGpu && /swiftshader/i.test(context.device.name)) Object.assign(strategy, { mostSteps: 2 });
+      adjustStrategy(context.queue, strategy);
       return run(context);
     });
   }

@@ -28,7 +28,7 @@ export class WebGpuStream implements Stream<WebGpuMemory, Code> {
   #unmarked: Work[] = [];
   readonly #waiting: Stretch[] = [];
   readonly #inFlight = new Set<Batch>();
-  /** Batches are delivered in order. */
+  /** Batches are awaited and delivered in order, so that only one wait is ever pending. */
   #delivered: Promise<void> = Promise.resolve();
 
   constructor(parts: Parts) {
@@ -100,10 +100,8 @@ export class WebGpuStream implements Stream<WebGpuMemory, Code> {
     });
     const isLast = work.length === 0;
     if (isLast) this.#waiting.shift();
-    const ended = this.#outcomeOf(batch, refusal, memories);
-    const earlier = this.#delivered;
-    this.#delivered = Promise.all([ended, earlier]).then(([deliver]) => {
-      const { time, lines, error } = deliver();
+    this.#delivered = this.#delivered.then(async () => {
+      const { time, lines, error } = await this.#outcomeOf(batch, refusal, memories);
       const before = stretch.outcome;
       stretch.outcome = {
         time,
@@ -112,30 +110,25 @@ export class WebGpuStream implements Stream<WebGpuMemory, Code> {
       };
       batch.release();
       this.#inFlight.delete(batch);
-      if (isLast) stretch.reached(stretch.outcome);
+      // Whatever the callback throws must not break the chain.
+      if (isLast) queueMicrotask(() => stretch.reached(stretch.outcome));
       this.#advance();
     });
   }
 
-  /** Never rejects. What it gives writes the host's memory, and must be called in the stream's order. */
-  async #outcomeOf(
-    batch: Batch,
-    refusal: Promise<Error | undefined>,
-    memories: Set<WebGpuMemory>,
-  ): Promise<() => Outcome> {
+  /** Never rejects. */
+  async #outcomeOf(batch: Batch, refusal: Promise<Error | undefined>, memories: Set<WebGpuMemory>): Promise<Outcome> {
     const { session } = this.#parts;
-    const [ended] = await Promise.allSettled([batch.ended()]);
-    let error = await refusal;
-    // A buffer that could not be allocated is the cause of whatever was said about its use.
-    if (error) error = (await Promise.all([...memories].map(({ failure }) => failure))).find(Boolean) ?? error;
-    else if (ended.status === "rejected") error = await session.explain(ended.reason, "hand back results");
-    return () => {
-      try {
-        if (session.loss || error) throw session.loss ?? error;
-        return batch.deliver((ended as PromiseFulfilledResult<number>).value);
-      } catch (failure) {
-        return { time: 0, lines: [], error: failure as Error };
-      }
-    };
+    try {
+      const [ended] = await Promise.allSettled([batch.ended()]);
+      const refused = await refusal;
+      if (session.loss) throw session.loss;
+      // A buffer that could not be allocated is the cause of whatever was said about its use.
+      if (refused) throw (await Promise.all([...memories].map(({ failure }) => failure))).find(Boolean) ?? refused;
+      if (ended.status === "rejected") throw await session.explain(ended.reason, "hand back results");
+      return batch.deliver(ended.value);
+    } catch (error) {
+      return { time: 0, lines: [], error: error as Error };
+    }
   }
 }
