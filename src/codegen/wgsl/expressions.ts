@@ -114,7 +114,7 @@ export function arithmetic(operation: Operation, type: Type, values: Expression[
 function conversion(operation: Operation, from: Type, to: Type, value: Expression): Expression {
   if (from === to) return value;
   if (operation === "bitcast") return fromBits(to, toBits(from, value));
-  if (to === "f32") return call(isBigint(from) ? `ww_f32_of_${from}` : "f32", value);
+  if (to === "f32") return call(from === "i32" || from === "bool" ? "f32" : `ww_f32_of_${from}`, value);
   if (operation === "saturate") return call(`ww_saturate_${to}`, value);
   if (from === "f32") return fromBits(to, call(isBigint(to) ? "ww_wrap_u64" : "ww_wrap_u32", value));
   if (isBigint(from)) return isBigint(to) ? value : fromBits(to, member(value, "x"));
