@@ -51,6 +51,12 @@ test("without the package, the error says what to install", async () => {
   rmSync(modules);
   mkdirSync(modules);
   symlinkSync(fileURLToPath(new URL("../../node_modules/acorn", import.meta.url)), join(modules, "acorn"));
-  const text = 'await ww.openDevice("webgpu").catch(({ code, message }) => console.log(code, message));';
-  expect(await runBare(text, { NODE_PATH: "" })).toEqual({ status: 0, stderr: "", stdout: expect.stringMatching(/^no-such-device .*npm install webgpu$/) });
+  // Packages are looked for from the working folder too.
+  const text = `process.chdir(${JSON.stringify(folder)});
+    await ww.openDevice("webgpu").catch(({ code, message }) => console.log(code, message));`;
+  expect(await runBare(text, { NODE_PATH: "" })).toEqual({
+    status: 0,
+    stderr: "",
+    stdout: expect.stringMatching(/^no-such-device .*npm install webgpu$/),
+  });
 });

@@ -172,13 +172,13 @@ fn ww_fma_is_fused() -> bool {
 
 const CONVERSIONS = `
 // WGSL lets a conversion round either way, and some drivers round twice. Here only the sum rounds.
-fn ww_f32_of_u32(a: u32) -> f32 { return f32(i32(a >> 16u)) * 65536f + f32(i32(a & 0xffffu)); }
+fn ww_f32_of_u32(a: u32) -> f32 { return ww_keep(f32(i32(a >> 16u)) * 65536f + f32(i32(a & 0xffffu))); }
 
 fn ww_f32_of_u64(a: vec2u) -> f32 {
   let zeros = countLeadingZeros(a.y);
   let top = ww_shl_u64(a, vec2u(zeros, 0u));
   // The bits that are dropped must still break a tie.
-  return ww_keep(ww_f32_of_u32(top.y | u32(top.x != 0u))) * bitcast<f32>((159u - zeros) << 23u);
+  return ww_f32_of_u32(top.y | u32(top.x != 0u)) * bitcast<f32>((159u - zeros) << 23u);
 }
 
 fn ww_f32_of_i64(a: vec2u) -> f32 {
