@@ -76,11 +76,13 @@ describe.each([
     const { device, queue } = await open({ canShareMemory });
     const small = [device.alloc("i32", 2 ** 20), device.alloc("i32", 2 ** 20)];
     for (const buffer of small) queue.launch(addIndex, { elements: buffer.length }, buffer);
-    device.alloc("u8", [2, (device.memoryBytes - 2 ** 23) / 2]);
+    // Large buffers are set a little apart.
+    const rest = device.alloc("u8", [2, (device.memoryBytes - 2 ** 23 - 2 ** 16) / 2]);
     await queue.wait();
     expect(() => device.alloc("i32", 2 ** 21)).toThrow(/no room/);
     for (const buffer of small) buffer.dispose();
     expect((await queue.read(device.alloc("i32", 2 ** 21))).some(Boolean)).toBe(false);
+    rest.dispose();
   });
 
   test("growth breaks no view, no host array and no queued task", async () => {

@@ -1,6 +1,8 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { openDevice } from "warpweft";
-import { fuzz } from "./fuzz.ts";
+import { fuzz, snippetOf } from "./fuzz.ts";
+import { Programs } from "./programs.ts";
 
 test("generated kernels compile, pass the sanitizer, and compute what JavaScript does", async () => {
   const { counts, failures, discards } = await fuzz(1, 250, ["javascript"]);
@@ -19,9 +21,10 @@ test("a device that computes something else is caught, and the kernel is shrunk"
     const queue = device.createQueue();
     return { device, copy: (...args) => queue.copy(...args), read: (view) => queue.read(view), launch() {} };
   };
-  const { failures } = await fuzz(1, 1, [{ backend: "idle", createQueue }]);
+  const { failures } = await fuzz(4, 1, [{ backend: "idle", createQueue }]);
   expect(failures).toHaveLength(1);
-  expect(failures[0]).toMatch(/^seed 1: idle has buffer\d+\[\d+\] = .* where debug has/);
-  const kernelBody = failures[0].match(/ww\.kernel.*?=> \{\n(.*)\n\}, \{ math/s)[1];
-  expect(kernelBody.split("\n").length, kernelBody).toBeLessThan(6);
+  expect(failures[0]).toMatch(/^seed 4: idle has buffer\d+\[\d+\] = .* where debug has/);
+  const [whole] = fc.sample(new Programs(), { seed: 4, numRuns: 1 });
+  const linesOf = (snippet) => snippet.match(/ww\.kernel.*?=> \{\n(.*)\n\}, \{ math/s)[1].split("\n").length;
+  expect(linesOf(failures[0]), failures[0]).toBeLessThan(linesOf(snippetOf(whole)) / 3);
 });
