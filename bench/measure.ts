@@ -4,20 +4,14 @@ import { pathToFileURL } from "node:url";
 import { type Device, openDevice } from "warpweft";
 import { median, milliseconds } from "../examples/support.ts";
 import { checkResults } from "./check.ts";
+import type { Settings } from "./options.ts";
 import { inOutput, inRoot } from "./paths.ts";
 import { JAVASCRIPT_PEERS, LIBRARY_PEERS, NATIVE_PEERS, type PeerName } from "./peers/index.ts";
 import { buildsOf, nativeRunners } from "./peers/native.ts";
 import type { Library, Runner, Workload } from "./workload.ts";
 import { SCALING_WORKLOAD, WORKLOADS } from "./workloads/index.ts";
 
-export interface Request {
-  readonly names: readonly string[];
-  readonly devices: readonly string[];
-  readonly peers: readonly PeerName[];
-  readonly quick: boolean;
-  readonly rounds: number;
-  readonly threads: number;
-}
+export type Request = Pick<Settings, "names" | "devices" | "peers" | "quick" | "rounds" | "threads">;
 
 /** By the name of a device or a peer. */
 export type Measurement = Readonly<Record<string, { readonly milliseconds: number; readonly variant?: string }>>;

@@ -36,6 +36,13 @@ export function sum(a: Form | number, b: Form | number, factor = 1): Form {
 
 export const numberIn = ({ terms, offset }: Form): number | undefined => (terms.size === 0 ? offset : undefined);
 
+/** Equal for forms that differ only in their offsets. */
+export const keyOfTerms = ({ terms }: Form, number: (atom: object) => number): string =>
+  [...terms]
+    .map(([atom, count]) => `${count}*${number(atom)}`)
+    .sort()
+    .join();
+
 /** Whether sums of a few such forms are exact, both as JavaScript numbers and in 64 bits. */
 export const isSmall = ({ terms, offset }: Form): boolean =>
   Math.abs(offset) <= 2 ** 40 && [...terms.values()].reduce((total, count) => total + Math.abs(count), 0) <= 2 ** 24;
@@ -59,8 +66,7 @@ export class Needs {
   add(need: Need): void {
     const { form, stride, when } = need;
     if (stride >= 0 && (numberIn(form) ?? -1) >= 0) return;
-    const terms = [...form.terms].map(([atom, count]) => `${count}*${this.#number(atom)}`).sort();
-    const key = `${terms} ${Math.min(stride, 0)} ${when && this.#number(when)}`;
+    const key = `${keyOfTerms(form, this.#number)} ${Math.min(stride, 0)} ${when && this.#number(when)}`;
     if (form.offset < (this.#strictest.get(key)?.form.offset ?? Number.POSITIVE_INFINITY))
       this.#strictest.set(key, need);
   }

@@ -8,7 +8,7 @@ import { numbering } from "../../../ir/passes/scoped-map.ts";
 import { mapBodies } from "../../../ir/rewrite.ts";
 import { bodiesOf, fallsThrough } from "../../../ir/walk.ts";
 import { Analysis, type Region } from "./analysis.ts";
-import { evaluate, type Form, isHopeless } from "./forms.ts";
+import { evaluate, type Form, isHopeless, keyOfTerms } from "./forms.ts";
 import { atMost, exactly, fits, isFixed } from "./spans.ts";
 
 export type { Region };
@@ -129,9 +129,9 @@ export function findInterior(build: Builder, region: Region): Interior {
     return isAlongRow && spans.length > 0 ? spans.map((span) => span!.low) : undefined;
   }
   function rowOf(place: Place): string | undefined {
-    const keys = formsAlongRow(place)?.map(({ terms, offset }, axis) => {
-      const sum = [...terms].map(([atom, count]) => `${count}*${number(atom)}`).sort();
-      return `${sum} ${axis < place.indices.length - 1 ? offset : Math.round(offset / NEARBY)}`;
+    const keys = formsAlongRow(place)?.map((form, axis) => {
+      const offset = axis < place.indices.length - 1 ? form.offset : Math.round(form.offset / NEARBY);
+      return `${keyOfTerms(form, number)} ${offset}`;
     });
     return keys && `${number(place.memory)} ${keys.join(" ")}`;
   }
