@@ -41,9 +41,8 @@ export class BlockWriter {
     this.#uniformity = analyseUniformity({ body });
   }
 
-  list(body: readonly Statement[], last?: () => void): void {
+  list(body: readonly Statement[]): void {
     for (const statement of body) this.#statement(statement);
-    if (fallsThrough(body)) last?.();
     this.#endStretch();
   }
 
@@ -91,24 +90,18 @@ export class BlockWriter {
     return !touched.some((operand) => this.#uniformity.varies(operand) || this.#stretch?.defined.has(operand));
   }
 
-  /** Does what differs between warps in each of them, ends the stretch, and does the rest once. */
-  #split<Item>(items: readonly Item[], variableOf: (item: Item) => Variable, write: (items: Item[]) => void): void {
-    const varies = (item: Item): boolean => this.#uniformity.varies(variableOf(item));
-    if (items.some(varies)) this.#inEachWarp(() => write(items.filter(varies)));
-    this.#endStretch();
-    write(items.filter((item) => !varies(item)));
-  }
-
+  /** Sets what differs between warps in each of them, ends the stretch, and sets the rest once. */
   #assign(targets: readonly (readonly [Variable, Register])[], operands: readonly Operand[]): void {
     const { out, values } = this.#context;
-    const moves = targets.map(([variable, held], n) => ({ variable, held, operand: operands[n] }));
-    this.#split(
-      moves,
-      ({ variable }) => variable,
-      (some) => {
-        for (const { variable, held, operand } of some) out.move(held, values.heldAs(variable, operand));
-      },
-    );
+    const { varies } = this.#uniformity;
+    function move(ofEachWarp: boolean): void {
+      for (const [n, [variable, held]] of targets.entries()) {
+        if (varies(variable) === ofEachWarp) out.move(held, values.heldAs(variable, operands[n]));
+      }
+    }
+    if (targets.some(([variable]) => varies(variable))) this.#inEachWarp(() => move(true));
+    this.#endStretch();
+    move(false);
   }
 
   #barrier({ vote: ballot }: Barrier): void {
@@ -165,13 +158,24 @@ export class BlockWriter {
     out.loop(() => {
       for (const [variable, register] of held) values.bind(variable, register);
       emitFaultPoll(context, loop, this.#abandon);
-      this.list(loop.body, () =>
-        this.#split(
-          carried,
-          ([one]) => one.variable,
-          (some) => advanceCarried(context, some),
-        ),
-      );
+      const varies = ([one]: (typeof carried)[number]): boolean => this.#uniformity.varies(one.variable);
+      const [own, common] = [carried.filter(varies), carried.filter((one) => !varies(one))];
+      const end = this.#endOfWarpsWork(loop);
+      for (const statement of loop.body.slice(0, end)) this.#statement(statement);
+      if (fallsThrough(loop.body) && own.length > 0) this.#inEachWarp(() => advanceCarried(context, own));
+      this.list(loop.body.slice(end));
+      if (fallsThrough(loop.body)) advanceCarried(context, common);
     });
+  }
+
+  /** Many a turn ends in a barrier and a count. The warps' own values can move on before those, which saves a stretch. */
+  #endOfWarpsWork({ body, carried }: Loop): number {
+    const { varies } = this.#uniformity;
+    const needed = new Set(carried.flatMap(({ variable, next }) => (varies(variable) ? next : [])));
+    const mayFollow = (statement: Statement): boolean =>
+      statement.kind === "barrier"
+        ? !statement.vote
+        : statement.kind === "compute" && !varies(statement.result) && !needed.has(statement.result);
+    return body.findLastIndex((statement) => !mayFollow(statement)) + 1;
   }
 }

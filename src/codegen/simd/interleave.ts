@@ -1,6 +1,7 @@
 // Several warps in one turn hide each other's latency, and load once what they all read.
 import type { Dim3, Scalar } from "../../ir/nodes.ts";
 import { evaluator } from "../../ir/operations.ts";
+import { constant } from "../../ir/types.ts";
 import type { Context } from "./context.ts";
 import { definitionsIn, renamed } from "./definitions.ts";
 import { register } from "./emitter.ts";
@@ -30,11 +31,14 @@ export function mayInterleave(body: readonly Instruction[]): boolean {
   return !hasEffects && size <= MOST_INSTRUCTIONS;
 }
 
-/** The registers that follow from the warp's index alone, and are the same in each group. */
-function equalInGroups({ index, count, body }: EachWarp, groups: readonly (readonly number[])[]): Set<Register> {
+/** For 32-bit integers that follow from the warp's index alone: the step from each warp of a group to the next, if fixed. */
+function stepsInGroups(
+  { index, count, body }: EachWarp,
+  groups: readonly (readonly number[])[],
+): Map<Register, number> {
   const definitions = definitionsIn(body);
   const byWarp = new Map<Input, Scalar[]>([[index, Array.from({ length: count }, (_, warp) => warp)]]);
-  const equal = new Set<Register>();
+  const steps = new Map<Register, number>();
   forEachInstruction(body, (instruction) => {
     if (instruction.kind !== "compute" || !definitions.has(instruction.result)) return;
     const { operation, operands, result } = instruction;
@@ -46,19 +50,23 @@ function equalInGroups({ index, count, body }: EachWarp, groups: readonly (reado
       ),
     );
     byWarp.set(result, values);
-    if (result.type[0] !== "f" && groups.every((group) => group.every((warp) => values[warp] === values[group[0]])))
-      equal.add(result);
+    if (result.type !== "i32" && result.type !== "u32") return;
+    const distance = (from: number, to: number): number => Number(values[to]) - Number(values[from]);
+    const step = distance(groups[0][0], groups[0][1]);
+    if (groups.every((group) => group.every((warp, n) => distance(group[0], warp) === n * step)))
+      steps.set(result, step);
   });
-  return equal;
+  return steps;
 }
 
 /** The registers of which each warp of a group needs its own. */
-function ownRegisters(loop: EachWarp, equal: ReadonlySet<Register>): Set<Register> {
+function ownRegisters(loop: EachWarp, steps: ReadonlyMap<Register, number>): Set<Register> {
   const own = new Set([loop.index]);
   function visit(list: readonly Instruction[], isParted: boolean): void {
     for (const instruction of list) {
       const differs = readsOf(instruction).some((read) => own.has(read));
-      for (const written of writesOf(instruction)) if (isParted || (differs && !equal.has(written))) own.add(written);
+      for (const written of writesOf(instruction))
+        if (isParted || (differs && steps.get(written) !== 0)) own.add(written);
       for (const inner of listsOf(instruction)) visit(inner, isParted || differs);
     }
   }
@@ -92,7 +100,8 @@ export function interleaveWarps(
     const first = Math.floor(group / perRow) * perRow * together + (group % perRow);
     return Array.from({ length: together }, (_, member) => first + member * perRow);
   });
-  const own = ownRegisters(loop, equalInGroups(loop, groups));
+  const steps = stepsInGroups(loop, groups);
+  const own = ownRegisters(loop, steps);
   const renamings = groups[0].map((_, member) => {
     const copies = new Map([...own].map((old) => [old, member === 0 ? old : { ...old }]));
     return (old: Register): Register => copies.get(old) ?? old;
@@ -102,6 +111,15 @@ export function interleaveWarps(
   const interleave = (list: readonly Instruction[]): Instruction[] =>
     list.flatMap((one): Instruction[] => {
       const written = writesOf(one);
+      const step = steps.get(written[0]);
+      if (step) {
+        // As sums with a constant, the warps' addresses can share a register.
+        const offsetCopies = renamings.slice(1).map((rename, n): Instruction => {
+          const operands = [written[0], constant(written[0].type, (n + 1) * step)];
+          return { kind: "compute", result: rename(written[0]), operation: "add", operands };
+        });
+        return [one, ...offsetCopies];
+      }
       if ((written.length > 0 ? written : readsOf(one)).some((touched) => own.has(touched))) {
         isPossible &&= !jumpsOut(one);
         return renamings.map((rename) => renamed(one, rename));

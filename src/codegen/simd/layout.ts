@@ -1,8 +1,8 @@
 import type { Builder } from "../../ir/builder.ts";
 import type { Loop, Operand, Program, Statement } from "../../ir/nodes.ts";
 import { bitsOf, constant } from "../../ir/types.ts";
-import { bodiesOf, countStatements, escapesOf, resultsOf, someStatement } from "../../ir/walk.ts";
-import { counterOf, definitionsOf, derivation } from "./origins.ts";
+import { bodiesOf, resultsOf, someStatement } from "../../ir/walk.ts";
+import { counterOf, definitionsOf, derivation, straightTurnOf } from "./origins.ts";
 
 /** What the vectoriser must know of the processor. */
 export interface SimdTarget {
@@ -39,7 +39,7 @@ const FEWEST_LANES = 4;
 const REGISTERS_IN_FLIGHT = 2;
 /** Past this size a kernel has independent work of its own, and a second copy only slows the C compiler. */
 const LARGE_KERNEL = 3000;
-const SMALL_KERNEL = 60;
+const SMALL_KERNEL = 120;
 const SHORT_LOOP = 30;
 
 const seesWarps = (statement: Statement): boolean =>
@@ -65,15 +65,19 @@ function mainBitsOf(body: readonly Statement[]): 32 | 64 {
 /** Whether its time goes into short loops that all lanes run alike, and that wait on one or two running values. */
 function onlyAccumulates(body: readonly Statement[]): boolean {
   const definitions = definitionsOf(body);
-  const mayVary = derivation(definitions, (operand) =>
-    ["distribute", "load"].includes(definitions.get(operand)?.kind ?? ""),
-  );
-  const loops = [...new Set(definitions.values())].filter((statement) => statement.kind === "loop");
+  const mayVary = derivation(definitions, (operand) => {
+    const definition = definitions.get(operand);
+    return definition?.kind === "position"
+      ? definition.of === "threadIdx"
+      : definition?.kind === "distribute" || definition?.kind === "load";
+  });
+  const loops = [...new Set(definitions.values())]
+    .filter((statement) => statement.kind === "loop")
+    .filter((loop) => !someStatement(loop.body, ({ kind }) => kind === "loop"));
   const isLight = (loop: Loop): boolean => {
     const counter = counterOf(loop, definitions);
     if (!counter || [counter.initial, counter.limit, counter.step].some(mayVary)) return false;
-    const turn = loop.body.filter((statement) => statement !== counter.test);
-    return loop.carried.length <= 3 && escapesOf(turn).size === 0 && countStatements(turn) <= SHORT_LOOP;
+    return loop.carried.length <= 3 && straightTurnOf(loop, counter, SHORT_LOOP) !== undefined;
   };
   return loops.length > 0 && loops.every(isLight);
 }
@@ -100,7 +104,7 @@ export function possibleLayouts(
     return { threads, width, lanes, warps: Math.ceil(threads / width), mainBits };
   }
   if (!sweep && someStatement(body, seesWarps)) return [withWidth(warpSize)];
-  const hasRoom = sweep && size <= SMALL_KERNEL && target.registerBytes < 64 && onlyAccumulates(body);
+  const hasRoom = size <= SMALL_KERNEL && target.registerBytes < 64 && onlyAccumulates(body);
   const registers = size > LARGE_KERNEL ? 1 : hasRoom ? 2 * REGISTERS_IN_FLIGHT : REGISTERS_IN_FLIGHT;
   const preferred = Math.max(FEWEST_LANES, (registers * target.registerBytes * 8) / mainBits);
   return [withWidth(sweep ? preferred : freeWidth(preferred, blockDim)), withWidth(1)];

@@ -5,8 +5,8 @@ import type { Loop, Operand, Program, Statement } from "../../ir/nodes.ts";
 import { inline, mapBodies } from "../../ir/rewrite.ts";
 import { variable } from "../../ir/types.ts";
 import { analyseUniformity } from "../../ir/uniformity.ts";
-import { countStatements, escapesOf, fallsThrough, someStatement } from "../../ir/walk.ts";
-import { type Counter, counterOf, definitionsOf, derivation } from "./origins.ts";
+import { someStatement } from "../../ir/walk.ts";
+import { type Counter, counterOf, definitionsOf, derivation, straightTurnOf } from "./origins.ts";
 
 /** With more work than this in a turn, memory is not what takes the time. */
 const MOST_STATEMENTS = 150;
@@ -44,11 +44,12 @@ export function keepStridingLoopsInStep(program: Program): readonly Statement[] 
   const isLong = (step: Operand): boolean =>
     step.kind === "constant" ? Number(step.value) >= threads : followsGrid(step);
 
-  function stridesThroughView(loop: Loop, { variable: counter, initial, step, limit, test }: Counter): boolean {
+  function stridesThroughView(loop: Loop, counter: Counter): boolean {
+    const { initial, step, limit } = counter;
     if (divergenceAt(loop) || !varies(initial) || varies(step) || varies(limit) || !isLong(step)) return false;
-    const turn = loop.body.filter((statement) => statement !== test);
-    if (countStatements(turn) > MOST_STATEMENTS || escapesOf(turn).size > 0 || !fallsThrough(turn)) return false;
-    const moves = derivation(definitions, (operand) => operand === counter);
+    const turn = straightTurnOf(loop, counter, MOST_STATEMENTS);
+    if (!turn) return false;
+    const moves = derivation(definitions, (operand) => operand === counter.variable);
     return (
       !someStatement(turn, (inner) => "carried" in inner && inner.body.length > 0) &&
       someStatement(

@@ -1,6 +1,14 @@
 // Where each variable comes from.
 import type { Compute, If, Loop, Operand, Statement } from "../../ir/nodes.ts";
-import { boundBy, forEachStatement, operandsOf, resultsOf } from "../../ir/walk.ts";
+import {
+  boundBy,
+  countStatements,
+  escapesOf,
+  fallsThrough,
+  forEachStatement,
+  operandsOf,
+  resultsOf,
+} from "../../ir/walk.ts";
 
 export type Definitions = ReadonlyMap<Operand, Statement>;
 
@@ -83,4 +91,10 @@ export function counterOf(loop: Loop, definitions: Definitions): Counter | undef
   const rises = variable === lesser;
   const reachesLimit = (comparison.operation === "le") === goesOnIfTrue;
   return { variable, initial, step, limit: rises ? greater : lesser, rises, reachesLimit, comparison, test };
+}
+
+/** A counted loop's turn without its test, if that has no way out and at most so many statements. */
+export function straightTurnOf({ body }: Loop, { test }: Counter, mostStatements: number): Statement[] | undefined {
+  const turn = body.filter((statement) => statement !== test);
+  return countStatements(turn) <= mostStatements && escapesOf(turn).size === 0 && fallsThrough(turn) ? turn : undefined;
 }
