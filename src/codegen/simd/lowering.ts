@@ -82,7 +82,7 @@ export class Lowering {
     apply(lowerNumbers);
     if (!sweep && this.size <= MOST_SPLIT) {
       if (layout.warps > 1) apply(() => keepStridingLoopsInStep(program));
-      if (this.#prefetches) apply(markLoadsAhead);
+      if (this.#prefetches) apply((body) => markLoadsAhead(body, this.#large));
       apply(() => splitOffInteriors(program, layout.width));
     }
     apply(() => lowerThreads(program, { layout, sweep, alignments: this.alignments, large: this.#large }));

@@ -2,18 +2,30 @@
 import { sizeOf } from "../../core/element-types.ts";
 import { Builder } from "../../ir/builder.ts";
 import type { Loop, Memory, Operand, Statement } from "../../ir/nodes.ts";
+import { evaluator } from "../../ir/operations.ts";
 import { mapBodies } from "../../ir/rewrite.ts";
 import { constant } from "../../ir/types.ts";
-import { bodiesOf, countStatements, someStatement } from "../../ir/walk.ts";
+import { bodiesOf, countStatements, forEachStatement, someStatement } from "../../ir/walk.ts";
 import type { Interior } from "./interior/index.ts";
 import { definitionsOf, stepOf } from "./origins.ts";
 
 const TURNS_AHEAD = 4;
 const BYTES_AHEAD = 4096;
 const LEAST_STATEMENTS = 20;
+const LEAST_STATEMENTS_PER_LOAD = 12;
+/** In bytes. A shorter step would hint at each line many times. */
+const STREAM_STEPS = [32, 1024];
 const STILL = constant("i32", 0);
 
-function withLoadsAhead(loop: Loop): Statement[] {
+/** How far ahead of a load to hint, given what each turn adds to its indices. */
+type Distance = (build: Builder, memory: Memory, rates: readonly Operand[]) => Operand[] | undefined;
+
+const alongRow = ({ element }: Memory, rank: number): Operand[] =>
+  Array.from({ length: rank }, (_, axis) =>
+    axis === rank - 1 ? constant("i32", BYTES_AHEAD / sizeOf(element)) : STILL,
+  );
+
+function withLoadsAhead(loop: Loop, distance: Distance): Statement[] {
   const build = new Builder(loop.site);
   const inside = definitionsOf([loop]);
   const remembered = (find: (operand: Operand) => Operand | undefined) => {
@@ -50,7 +62,9 @@ function withLoadsAhead(loop: Loop): Statement[] {
         : operation === "add" || operation === "sub"
           ? operands.map(rate)
           : [undefined];
-    return terms.every((term) => term !== undefined) ? build.compute(operation, ...terms) : undefined;
+    if (!terms.every((term) => term !== undefined)) return undefined;
+    if (!terms.every((term) => term.kind === "constant")) return build.compute(operation, ...terms);
+    return constant("i32", evaluator(operation, "i32", "i32")(...terms.map(({ value }) => value)));
   });
 
   const mark = (list: readonly Statement[]): Statement[] =>
@@ -58,22 +72,45 @@ function withLoadsAhead(loop: Loop): Statement[] {
       if (statement.kind !== "load") return "carried" in statement ? statement : mapBodies(statement, mark);
       const rates = statement.place.memory.space === "argument" ? statement.place.indices.map(rate) : [];
       if (rates.every((one) => one === STILL) || !rates.every((one) => one !== undefined)) return statement;
-      return { ...statement, ahead: rates.map((one) => build.compute("mul", one, TURNS_AHEAD)) };
+      return { ...statement, ahead: distance(build, statement.place.memory, rates) };
     });
   const marked = { ...loop, body: mark(loop.body) };
   return [...build.statements, marked];
 }
 
 /** A loop that a whole block steps through reads a short piece in each turn, which no prefetcher follows. */
-export function markLoadsAhead(body: readonly Statement[]): Statement[] {
+const someTurns: Distance = (build, _, rates) => rates.map((rate) => build.compute("mul", rate, TURNS_AHEAD));
+
+/** For a loop that goes through a large view a vector or a few at a time. */
+const downTheRow =
+  (large: ReadonlySet<Memory>): Distance =>
+  (_, memory, rates) => {
+    const [last, ...others] = rates.toReversed().map((rate) => (rate.kind === "constant" ? Number(rate.value) : -1));
+    const bytes = last * sizeOf(memory.element);
+    const isStream = others.every((rate) => rate === 0) && bytes >= STREAM_STEPS[0] && bytes <= STREAM_STEPS[1];
+    return isStream && large.has(memory) ? alongRow(memory, rates.length) : undefined;
+  };
+
+/** With much to do for each load, a core looks too few turns ahead to keep its memory busy. */
+function isBusy({ body }: Loop, large: ReadonlySet<Memory>): boolean {
+  let loads = 0;
+  forEachStatement(body, (statement) => {
+    loads += Number(statement.kind === "load" && large.has(statement.place.memory));
+  });
+  return loads > 0 && countStatements(body) >= LEAST_STATEMENTS_PER_LOAD * loads;
+}
+
+/** For the loops of a kernel on a grid of a given shape. */
+export function markLoadsAhead(body: readonly Statement[], large: ReadonlySet<Memory>): Statement[] {
   return body.flatMap((old) => {
-    const statement = mapBodies(old, markLoadsAhead);
-    const isBlockWide = statement.kind === "loop" && someStatement(statement.body, ({ kind }) => kind === "barrier");
-    return isBlockWide ? withLoadsAhead(statement) : statement;
+    const statement = mapBodies(old, (list) => markLoadsAhead(list, large));
+    if (statement.kind !== "loop") return statement;
+    if (someStatement(statement.body, ({ kind }) => kind === "barrier")) return withLoadsAhead(statement, someTurns);
+    return isBusy(statement, large) ? withLoadsAhead(statement, downTheRow(large)) : statement;
   });
 }
 
-/** With much to do in a turn, a core looks too few turns ahead to keep its memory busy. Each row needs only one hint. */
+/** For the interior of an `elements` loop that has much to do in a turn. Each row needs only one hint. */
 export function markRowsAhead(body: readonly Statement[], interior: Interior, large: ReadonlySet<Memory>): void {
   const rows = new Set<string>();
   function visit(statement: Statement): void {
@@ -82,11 +119,7 @@ export function markRowsAhead(body: readonly Statement[], interior: Interior, la
     if (!row || rows.has(row)) return;
     rows.add(row);
     const { indices, memory } = statement.place;
-    const elements = constant("i32", BYTES_AHEAD / sizeOf(memory.element));
-    interior.replace(statement, {
-      ...statement,
-      ahead: indices.map((_, axis) => (axis === indices.length - 1 ? elements : STILL)),
-    });
+    interior.replace(statement, { ...statement, ahead: alongRow(memory, indices.length) });
   }
   if (countStatements(body) >= LEAST_STATEMENTS) body.forEach(visit);
 }
