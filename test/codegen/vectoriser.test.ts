@@ -13,9 +13,11 @@ import { compileKernel } from "../../src/language/compile.ts";
 const MATRICES = [view("f32", 2), readonlyView("f32", 2)];
 const VECTORS = [view("f32"), readonlyView("f32")];
 
-function describeCode(signature, body, blockDim = [256, 1, 1]) {
+function describeCode(signature, body, blockDim = [256, 1, 1], areLarge = false) {
   const program = compileKernel(kernel(signature, body), { blockDim, warpSize: 16, constants: [] });
-  const code = vectorise(program, typicalFacts(program.views, ignoresGridShape(program)), TARGETS.avx2);
+  const facts = typicalFacts(program.views, ignoresGridShape(program));
+  const views = facts.views.map((one) => ({ ...one, streams: areLarge }));
+  const code = vectorise(program, { ...facts, views }, TARGETS.avx2);
   const usual = (list) => list.flatMap((one) => [one, ...usualListsOf(one).flatMap(usual)]);
   const instructions = usual(code.body);
   const accesses = instructions.filter((one) => one.access).map(({ access }) => access);
@@ -29,8 +31,10 @@ function describeCode(signature, body, blockDim = [256, 1, 1]) {
     loads: instructions.filter(({ kind }) => kind === "load").length,
     vectorLoads: instructions.filter(({ kind, result }) => kind === "load" && result.vector).length,
     spreads: new Set(accesses.map(({ spread }) => (typeof spread === "object" ? "gather" : (spread ?? "scalar")))),
+    gatheredLoads: instructions.filter(({ kind, access }) => kind === "load" && access.spread?.vector).length,
     prefetches: instructions.filter(({ kind }) => kind === "prefetch").length,
     warpLoops: instructions.filter(({ kind }) => kind === "eachWarp").length,
+    warpsVisited: instructions.flatMap(({ kind, busy, count }) => (kind === "eachWarp" ? (busy?.value ?? count) : [])),
   };
 }
 
@@ -127,6 +131,60 @@ test("the warps of a block stride by the grid together, and fetch ahead", () => 
   });
   expect(code.prefetches).toBe(1);
   expect(code.warpLoops).toBeGreaterThan(2);
+});
+
+test("each step of a tree visits only the warps that take part", () => {
+  const code = describeCode(VECTORS, (acc, sums, x) => {
+    const t = acc.threadIdx.x;
+    const cells = acc.shared("f32", 256);
+    cells[t] = x[acc.globalIdx.x];
+    for (let half = 128; half > 0; half >>= 1) {
+      acc.syncBlock();
+      if (t < half) cells[t] += cells[t + half];
+    }
+    if (t === 0) sums[acc.blockIdx.x] = cells[0];
+  });
+  expect(code.warpsVisited).toEqual([16, 8, 4, 2, 1, 1, 1, 1, 1]);
+});
+
+test("a tile that is mostly read by columns is stored by columns", () => {
+  const body = (acc, out, u) => {
+    const { y, x } = acc.threadIdx;
+    const tile = acc.shared("f32", [16, 16]);
+    tile[y][x] = u[y][x];
+    acc.syncBlock();
+    let sum = 0;
+    for (let k = 0; k < u.length; k++) sum += tile[x][k];
+    out[y][x] = sum;
+  };
+  // Only the one store scatters.
+  expect(describeCode(MATRICES, body, [16, 16, 1])).toMatchObject({ width: 16, gatheredLoads: 0 });
+});
+
+test("the rows of a large matrix are summed one at a time, and those of a small one side by side", () => {
+  const body = (acc, y, a) => {
+    for (const row of acc.elements(y.length)) {
+      let sum = 0;
+      for (let k = 0; k < a.shape[1]; k++) sum += a[row][k];
+      y[row] = sum;
+    }
+  };
+  const widths = [true, false].map((large) => describeCode([view("f32"), MATRICES[1]], body, undefined, large).width);
+  expect(widths).toEqual([1, 32]);
+});
+
+test("a loop with much to do for each vector fetches ahead, if its view is large", () => {
+  const body = (acc, sums, x) => {
+    const { warp } = acc;
+    let total = 0;
+    for (let k = 0; k < x.length >> 4; k++) {
+      let sum = x[16 * k + warp.lane];
+      for (const distance of [8, 4, 2, 1]) sum += warp.shflXor(sum, distance);
+      total += sum * sum;
+    }
+    sums[warp.lane] = total;
+  };
+  expect([true, false].map((large) => describeCode(VECTORS, body, [16, 1, 1], large).prefetches)).toEqual([1, 0]);
 });
 
 test("the C for saxpy", async () => {

@@ -267,3 +267,53 @@ conformance("a barrier that only some threads reach does not compile", ({ device
     expect(() => queue.launch(kernel([view("i32")], body), { blocks: 2, threads: 32 }, out)).toThrow(CompileError);
   }
 });
+
+conformance(
+  "code for a block's first threads runs in just those, whatever the limit",
+  async ({ device, queue, read }) => {
+    const mark = kernel([view("i32", 2), "i32"], (acc, out, limit) => {
+      const t = acc.threadIdx.x;
+      acc.syncBlock();
+      if (t < limit) out[0][t] = 1;
+      acc.syncBlock();
+      if (t <= limit) out[1][t] = 1;
+      if (t === 33) out[1][t] = 2;
+      acc.syncBlock();
+      if (limit === t) out[2][t] = 1;
+      acc.syncBlock();
+      // All threads need this later.
+      const square = t * t;
+      if (t === 0) out[3][t] = square + 1;
+      acc.syncBlock();
+      out[4][t] = square;
+    });
+    for (const limit of [-(2 ** 31), -1, 0, 1, 15, 16, 17, 32, 64, 99, 100, 2 ** 31 - 1]) {
+      const out = device.alloc("i32", [5, 100]);
+      queue.launch(mark, { blocks: 1, threads: 100 }, out, limit);
+      const rows = [
+        (t) => t < limit,
+        (t) => (t === 33 ? 2 : t <= limit),
+        (t) => t === limit,
+        (t) => t === 0,
+        (t) => t * t,
+      ];
+      expect(await read(out)).toEqual(rows.flatMap((row) => range(100, (t) => Number(row(t)))));
+    }
+  },
+);
+
+conformance("a shared matrix that is written by rows and read by columns", async ({ device, queue, read }) => {
+  const sumRows = kernel([view("i32", 2)], (acc, out) => {
+    const { y, x } = acc.threadIdx;
+    const tile = acc.shared("i32", [16, 19]);
+    for (let row = y; row < 16; row += 4) tile[row][x] = 100 * row + x;
+    acc.syncBlock();
+    let sum = 0;
+    for (let k = 0; k < out.shape[1]; k++) sum += tile[x][k] * (k === y ? 2 : 1);
+    for (let k = 0; k < out.shape[0]; k++) sum += tile[x][k];
+    out[y][x] = sum;
+  });
+  const out = device.alloc("i32", [4, 16]);
+  queue.launch(sumRows, { blocks: [1, 1], threads: [4, 16] }, out);
+  expect(await read(out)).toEqual(range(64, (n) => 2100 * (n % 16) + 120 + 6 + (n >> 4)));
+});

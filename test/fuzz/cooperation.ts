@@ -2,7 +2,7 @@
 import { type Code, code } from "./code.ts";
 import { expression, storable } from "./expressions.ts";
 import { extended, type Scope } from "./scope.ts";
-import { removable, sequence, statement, storageType, type Written } from "./statements.ts";
+import { body, removable, sequence, statement, storageType, type Written } from "./statements.ts";
 
 const BARRIER = "acc.syncBlock();\n";
 
@@ -35,6 +35,26 @@ function publish(scope: Scope, inLoop: boolean): Written {
   const at = code`(${expression(scope, "i32", 1)} >>> 0) % ${Math.min(blockSize, 5)}`;
   const update = code`acc.atomic${dice.pick(["Add", "Max", "Xor"])}(${name}, ${at}, ${expression(scope, type, 1)});`;
   return [code`${written}${removable(code`if (${expression(scope, "bool", 1)}) ${update}\n${BARRIER}`)}`, after];
+}
+
+/** Each thread writes its row of a shared matrix, so that neighbouring threads go down its columns. */
+function publishRows(scope: Scope, inLoop: boolean): Written {
+  const { dice, blockSize } = scope;
+  const array = { name: dice.name("s"), type: storageType(scope), shape: [blockSize, 2] };
+  const { name, type, shape } = array;
+  const declared = `const ${name} = acc.shared("${type}", [${shape}]);\n${inLoop ? BARRIER : ""}`;
+  const [first, second] = [0, 1].map((column) => code`${name}[t][${`${column}`}] = ${storable(scope, type)};\n`);
+  return [code`${declared}${first}${second}${BARRIER}`, extended(scope, { arrays: [array, array] })];
+}
+
+/** Work for a block's first threads alone, between two barriers. */
+function leaders(scope: Scope): Written {
+  const { dice, blockSize, uniforms } = scope;
+  const limit = dice.pick([`${dice.between(-1, blockSize)}`, `(${dice.pick(uniforms)} % 9) * 7 - 1`, "0"]);
+  const guard = `t ${dice.pick(["<", "<=", "==="])} ${limit}`;
+  const condition = dice.chance(25) ? code`${guard} ${dice.pick(["&&", "||"])} ${expression(scope, "bool", 1)}` : guard;
+  const [before, after = scope] = dice.chance(30) ? statement(scope) : [""];
+  return [code`${BARRIER}${before}\nif (${condition}) {\n${body({ ...after, exits: [] })}}\n${BARRIER}`, after];
 }
 
 function vote(scope: Scope): Written {
@@ -75,6 +95,8 @@ export function jointStatement(scope: Scope, loop?: string): Written {
   return dice.choose<Written>(
     [8, () => statement(scope)],
     [4, () => publish(scope, loop !== undefined)],
+    [1, () => publishRows(scope, loop !== undefined)],
+    [2, () => leaders(scope)],
     [2, () => vote(scope)],
     [loop ? 2 : 1, () => [code`if (${uniformCondition(scope)}) ${exit}`]],
     [nests && 4, () => uniformLoop(scope)],

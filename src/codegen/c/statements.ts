@@ -81,7 +81,8 @@ export class StatementPrinter {
         break;
       case "eachWarp": {
         const index = expressions.scalar(instruction.index);
-        this.#braced(`for (${index} = 0; ${index} < ${instruction.count}; ${index}++)`, instruction.body);
+        const end = instruction.busy ? expressions.scalar(instruction.busy) : instruction.count;
+        this.#braced(`for (${index} = 0; ${index} < ${end}; ${index}++)`, instruction.body);
         break;
       }
       case "eachLane":

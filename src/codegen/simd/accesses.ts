@@ -3,7 +3,7 @@ import type { Load, Place, Store } from "../../ir/nodes.ts";
 import { constant } from "../../ir/types.ts";
 import type { Context } from "./context.ts";
 import { FALSE, isTrue, TRUE } from "./emitter.ts";
-import { type Access, type Input, isVector, type StoredType } from "./instructions.ts";
+import { type Access, type Input, isVector, type Register, type StoredType } from "./instructions.ts";
 import type { Value } from "./values.ts";
 
 const LARGEST_SPREAD = 8;
@@ -15,10 +15,18 @@ interface Address {
   readonly terms: readonly { readonly index: Value; readonly pitch: Input }[];
   readonly wide: boolean;
   readonly region: object;
+  readonly crossesRows: boolean;
 }
 
 export function resolve({ out, values, frame, warpIndex }: Context, place: Place): Address {
-  const { address, pitches, warpPitch, wide = false, region = place.memory } = frame.placementOf(place.memory);
+  const {
+    address,
+    pitches,
+    warpPitch,
+    wide = false,
+    isLarge = false,
+    region = place.memory,
+  } = frame.placementOf(place.memory);
   let base = out.compute("add", address, place.offset);
   const terms: Address["terms"][number][] = [];
   for (const [axis, operand] of place.indices.entries()) {
@@ -31,7 +39,8 @@ export function resolve({ out, values, frame, warpIndex }: Context, place: Place
   if (warpPitch !== undefined && out.lanes > 1) {
     terms.push({ index: values.linear(constant("i32", 0), 1), pitch: constant(frame.addressType, sizeOf(place.type)) });
   }
-  return { base, terms, wide, region };
+  const crossesRows = isLarge && terms.some(({ index, pitch }) => index.pattern?.stride && pitch.kind !== "constant");
+  return { base, terms, wide, region, crossesRows };
 }
 
 /** Each lane's distance from the base in bytes: an `i32`, unless the view is too wide for that. */
@@ -78,6 +87,14 @@ function regularAccess(
   return { guard, access };
 }
 
+const irregularAccess = (
+  { out }: Context,
+  { base, region, crossesRows }: Address,
+  type: StoredType,
+  spread: Register,
+  mask: Input,
+): Access => ({ type, address: base, spread, mask, region, crossesRows, site: out.site });
+
 function prefetch({ out, values, frame }: Context, { place, ahead }: Load, { address, spread, type }: Access): void {
   const steps = ahead?.map(values.lanesOf);
   if (!steps || steps.some(isVector) || typeof spread !== "number") return;
@@ -102,14 +119,7 @@ export function emitLoad(context: Context, load: Load, mask: Input): void {
   function gather(): Input {
     const offsets = offsetsOf(context, address);
     if (isVector(offsets) && offsets.type === "i32")
-      return out.load(result.type, {
-        type,
-        address: address.base,
-        spread: offsets,
-        mask,
-        region: address.region,
-        site: out.site,
-      });
+      return out.load(result.type, irregularAccess(context, address, type, offsets, mask));
     return out.eachLane(mask, [offsets], ([offset]) =>
       out.load(result.type, { type, address: offsetBy(context, address.base, offset), mask: TRUE }),
     );
@@ -145,7 +155,7 @@ export function emitStore(context: Context, { place, value }: Store, mask: Input
   function scatter(): void {
     const offsets = offsetsOf(context, address);
     if (isVector(offsets) && offsets.type === "i32") {
-      out.store({ type, address: address.base, spread: offsets, mask, region: address.region, site: out.site }, stored);
+      out.store(irregularAccess(context, address, type, offsets, mask), stored);
       return;
     }
     out.eachLane(mask, [offsets, stored], ([offset, scalar]) => {

@@ -2,11 +2,13 @@ import type { Barrier, Block, Exit, If, Label, Loop, Operand, Statement, Variabl
 import { constant } from "../../ir/types.ts";
 import { analyseUniformity, type Uniformity } from "../../ir/uniformity.ts";
 import { boundBy, fallsThrough, operandsOf, resultsOf } from "../../ir/walk.ts";
+import { busyWarps, type Guard, guardOf } from "./busy-warps.ts";
 import { involvesWholeBlock } from "./confine-exits.ts";
 import type { Context } from "./context.ts";
 import { advanceCarried, emitFaultPoll, WarpWriter } from "./control.ts";
 import { TRUE } from "./emitter.ts";
 import type { Input, Instruction, Register, Target } from "./instructions.ts";
+import { type Definitions, definitionsOf, isPure } from "./origins.ts";
 import { vote } from "./warps.ts";
 
 /** The lanes of the current warp that are threads of the block. */
@@ -21,6 +23,14 @@ export function threadsOfWarp({ out, layout, warpIndex }: Context): Input {
   );
 }
 
+interface Stretch {
+  readonly body: Instruction[];
+  mask: Input;
+  readonly defined: Set<Operand>;
+  /** For as long as all that it does, beyond computing, stands behind one of these. */
+  guards: Guard[] | undefined;
+}
+
 /**
  * Translates statements for a block of several warps by cutting them at the barriers. Control flow around a barrier
  * runs once for the block, and each stretch between becomes a loop over the warps.
@@ -30,15 +40,17 @@ export class BlockWriter {
   readonly #abandon: Target;
   readonly #warps: WarpWriter;
   readonly #uniformity: Uniformity;
+  readonly #definitions: Definitions;
   readonly #blocks = new Map<Label, { target: Target; results: (readonly [Variable, Register])[] }>();
   /** The stretch that is being written. It joins the code when it ends, so the block's own code can go before it. */
-  #stretch: { body: Instruction[]; mask: Input; defined: Set<Operand> } | undefined;
+  #stretch: Stretch | undefined;
 
   constructor(context: Context, body: readonly Statement[], abandon: Target) {
     this.#context = context;
     this.#abandon = abandon;
     this.#warps = new WarpWriter(context, abandon);
     this.#uniformity = analyseUniformity({ body });
+    this.#definitions = definitionsOf(body);
   }
 
   list(body: readonly Statement[]): void {
@@ -46,23 +58,27 @@ export class BlockWriter {
     this.#endStretch();
   }
 
-  #inEachWarp(write: (mask: Input) => void): void {
+  /** `guards` are those that all the effects of the code stand behind. */
+  #inEachWarp(write: (mask: Input) => void, guards?: readonly Guard[]): void {
     const { out } = this.#context;
     if (!this.#stretch) {
-      const stretch = { body: [], mask: TRUE as Input, defined: new Set<Operand>() };
+      const stretch: Stretch = { body: [], mask: TRUE, defined: new Set(), guards: [] };
       out.into(stretch.body, () => {
         stretch.mask = threadsOfWarp(this.#context);
       });
       this.#stretch = stretch;
     }
-    const { body, mask } = this.#stretch;
+    const { body, mask, guards: earlier } = this.#stretch;
+    this.#stretch.guards = earlier && guards && [...earlier, ...guards];
     out.into(body, () => write(mask));
   }
 
   #endStretch(): void {
     const { out, warpIndex, layout } = this.#context;
-    if (this.#stretch)
-      out.add({ kind: "eachWarp", index: warpIndex as Register, count: layout.warps, body: this.#stretch.body });
+    if (!this.#stretch) return;
+    const { body, guards } = this.#stretch;
+    const busy = guards?.length ? busyWarps(this.#context, guards) : undefined;
+    out.add({ kind: "eachWarp", index: warpIndex as Register, count: layout.warps, busy, body });
     this.#stretch = undefined;
   }
 
@@ -76,19 +92,25 @@ export class BlockWriter {
     } else if (this.#canRunOnce(statement)) {
       this.#warps.list([statement], TRUE);
     } else {
-      this.#inEachWarp((mask) => this.#warps.list([statement], mask));
+      const guard = guardOf(statement, this.#definitions, this.#isKnown);
+      this.#inEachWarp(
+        (mask) => this.#warps.list([statement], mask),
+        guard ? [guard] : isPure(statement) ? [] : undefined,
+      );
       for (const result of resultsOf(statement)) this.#stretch?.defined.add(result);
     }
   }
 
   /** Whether the statement does the same in every warp, and may run ahead of the current stretch. */
   #canRunOnce(statement: Statement): boolean {
-    const isPure = statement.kind === "compute" || statement.kind === "position";
     const mayLead = !this.#stretch && (statement.kind === "load" || statement.kind === "checkIndex");
-    if (!isPure && !mayLead) return false;
-    const touched = [...operandsOf(statement), ...resultsOf(statement)];
-    return !touched.some((operand) => this.#uniformity.varies(operand) || this.#stretch?.defined.has(operand));
+    if (!isPure(statement) && !mayLead) return false;
+    return [...operandsOf(statement), ...resultsOf(statement)].every(this.#isKnown);
   }
+
+  /** Whether the value is the same in every warp, and there before the current stretch. */
+  readonly #isKnown = (operand: Operand): boolean =>
+    !this.#uniformity.varies(operand) && !this.#stretch?.defined.has(operand);
 
   /** Sets what differs between warps in each of them, ends the stretch, and sets the rest once. */
   #assign(targets: readonly (readonly [Variable, Register])[], operands: readonly Operand[]): void {

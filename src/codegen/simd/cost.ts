@@ -10,6 +10,8 @@ const VECTOR_STEP = 0.5;
 const SLOW_STEP = 5;
 const BRANCH = 0.5;
 const IRREGULAR_LANE = 1.5;
+/** A prefetcher cannot follow as many rows as there are lanes. */
+const FAR_LANE = 6;
 const STRIDED_LOAD_BYTE = 0.03;
 const STRIDED_STORE_BYTE = 0.08;
 const FLOAT_LATENCY = 3.5;
@@ -31,6 +33,7 @@ function irregularStepOf(instruction: Instruction, { registerBytes }: SimdTarget
     return ((registerBytes === 64 ? 1 : 2) * bitsOf(instruction.result.type)) / 8 / registerBytes;
   }
   if (instruction.kind === "eachLane") return IRREGULAR_LANE;
+  if (instruction.kind === "load" && instruction.access.crossesRows) return FAR_LANE;
   const spread = "access" in instruction ? (instruction.access.spread ?? 1) : 1;
   if (typeof spread === "object") return IRREGULAR_LANE;
   if (spread === 1 || !("access" in instruction)) return 0;

@@ -17,6 +17,7 @@ export interface Placement {
   /** Shared by the memories that may overlap, where there are such. */
   readonly region?: object;
   readonly wide?: boolean;
+  readonly isLarge?: boolean;
   readonly streams?: boolean;
 }
 
@@ -38,6 +39,7 @@ export class Frame {
     facts: LaunchFacts,
     layout: WarpLayout,
     target: SimdTarget,
+    transposed: ReadonlySet<Memory>,
   ) {
     this.#out = out;
     const { addressType } = target;
@@ -63,6 +65,7 @@ export class Frame {
         address,
         pitches,
         wide,
+        isLarge: streams,
         region: facts.aliased ? program.views : undefined,
         streams: streams && !facts.aliased && !read.has(view),
       });
@@ -75,7 +78,10 @@ export class Frame {
       const lanes = memory.space === "local" ? layout.lanes : 1;
       const sizeFrom = (axis: number): number =>
         memory.shape.slice(axis).reduce((size, extent) => size * extent, sizeOf(memory.element) * lanes);
-      const pitches = memory.shape.map((_, axis) => constant(addressType, sizeFrom(axis + 1)));
+      const steps = transposed.has(memory)
+        ? [sizeFrom(2), sizeFrom(2) * memory.shape[0]]
+        : memory.shape.map((_, axis) => sizeFrom(axis + 1));
+      const pitches = steps.map((step) => constant(addressType, step));
       const placement =
         memory.space === "table"
           ? { address: out.given(addressType, { of: "table", table: memory }, memory.name) }

@@ -15,6 +15,7 @@ import type { LaunchFacts } from "./launch-facts.ts";
 import { possibleLayouts, type SimdTarget, type WarpLayout } from "./layout.ts";
 import { type Inspector, Lowering } from "./lowering.ts";
 import { markNarrowProducts } from "./narrow-products.ts";
+import { readByColumns } from "./shared-layout.ts";
 import { keepAcrossBarriers } from "./stretches.ts";
 import { removeUnused } from "./tidy.ts";
 import { Values } from "./values.ts";
@@ -71,7 +72,7 @@ function translate(lowering: Lowering, facts: LaunchFacts, layout: WarpLayout, t
   out.into(body, () => {
     context = {
       ...{ out, values, layout, target, divergence, math: program.math, uses: countUses(program.body), reports: [] },
-      frame: new Frame(out, values, program, facts, layout, target),
+      frame: new Frame(out, values, program, facts, layout, target, readByColumns(program.body, divergence)),
       blockIdx: ["x", "y", "z"].map((axis) => register("i32", false, `block_${axis}`)),
       warpIndex: layout.warps > 1 ? register("i32", false, "warp") : constant("i32", 0),
     };

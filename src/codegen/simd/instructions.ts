@@ -28,13 +28,15 @@ export interface Access {
   /** The first lane's address. */
   readonly address: Input;
   /**
-   * Absent for a scalar. A number is the distance in elements from each lane to the next, from -8 to 8 but not 0;
-   * unless that is 1, all lanes are on. A vector holds each lane's `i32` offset in bytes.
+   * Absent for a scalar. A number is the distance in elements from each lane to the next, from -8 to 8; unless that
+   * is 1, all lanes are on, and only the Wasm generator makes it 0. A vector holds each lane's `i32` offset in bytes.
    */
   readonly spread?: number | Register;
   readonly mask: Input;
   /** Accesses to different regions share no byte. Without one, it may be to any. */
   readonly region?: object;
+  /** Each lane of this gather or scatter is in another row of a view that is too large for the caches. */
+  readonly crossesRows?: boolean;
   /** What a gather or a scatter was written for. */
   readonly site?: Site;
 }
@@ -119,7 +121,14 @@ export type Instruction =
   | { readonly kind: "jump"; readonly target: Target }
   | { readonly kind: "loop"; readonly body: Instruction[] }
   /** Runs the body with `index` from 0 up to `count`, for the warps of a block. Only a jump that ends the call leaves it. */
-  | { readonly kind: "eachWarp"; readonly index: Register; readonly count: number; readonly body: Instruction[] }
+  | {
+      readonly kind: "eachWarp";
+      readonly index: Register;
+      readonly count: number;
+      /** It may stop after so many warps, which is at least 1, as the others would do nothing. */
+      busy?: Input;
+      readonly body: Instruction[];
+    }
   /** Runs the body for each lane that is on, in order. It reads the lane of each input, and sets that of the output. */
   | {
       readonly kind: "eachLane";
@@ -187,6 +196,8 @@ function inputsOf(instruction: Instruction): readonly (Input | readonly number[]
       return instruction.values;
     case "if":
       return [instruction.condition];
+    case "eachWarp":
+      return [instruction.busy];
     case "eachLane":
       return [instruction.mask, ...instruction.inputs.map(({ vector }) => vector), instruction.output?.scalar];
     default:

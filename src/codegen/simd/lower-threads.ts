@@ -21,9 +21,12 @@ function threadIndex(build: Builder, { axis }: Position, blockDim: Dim3, layout:
 /** Expresses thread indices, shuffles and the loops that share out work through the warp's index and the lane alone. */
 export function lowerThreads(program: Program, given: Omit<Setting, "program" | "uniform">): Statement[] {
   const { layout } = given;
-  const setting = { ...given, program, uniform: uniformValuesOf(program) };
+  let setting: Setting | undefined;
   return rewrite(program.body, (statement, build) => {
-    if (statement.kind === "distribute") return lowerDistribute(build, statement, setting);
+    if (statement.kind === "distribute") {
+      setting ??= { ...given, program, uniform: uniformValuesOf(program) };
+      return lowerDistribute(build, statement, setting);
+    }
     if (statement.kind === "shuffle") return [lowerShuffle(build, statement, layout.width)];
     if (statement.kind !== "position") return undefined;
     if (statement.of === "lane") return [laneOf(build, layout)];

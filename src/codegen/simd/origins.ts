@@ -12,6 +12,8 @@ import {
 
 export type Definitions = ReadonlyMap<Operand, Statement>;
 
+export const isPure = ({ kind }: Statement): boolean => kind === "compute" || kind === "position";
+
 export function definitionsOf(body: readonly Statement[]): Definitions {
   const definitions = new Map<Operand, Statement>();
   forEachStatement(body, (statement) => {
@@ -74,7 +76,7 @@ export interface Counter {
 }
 
 export function counterOf(loop: Loop, definitions: Definitions): Counter | undefined {
-  const at = loop.body.findIndex(({ kind }) => kind !== "compute" && kind !== "position");
+  const at = loop.body.findIndex((statement) => !isPure(statement));
   const test = loop.body[at];
   if (test?.kind !== "if") return undefined;
   const [leaving, ...others] = [...test.whenTrue, ...test.whenFalse];

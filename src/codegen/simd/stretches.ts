@@ -114,7 +114,9 @@ export function keepAcrossBarriers(context: Context, body: Instruction[], blockD
       for (const instruction of inner) out.add(instruction);
       for (const kept of saved) out.store(accessTo(kept), kept.type === "bool" ? out.toInteger(kept) : kept);
     });
-    if (!mayInterleave(inner) || [...writes].some((written) => blockWide.has(written))) continue;
+    // Even a warp that has nothing else to do may compute a value for later.
+    if (saved.length > 0) loop.busy = undefined;
+    if (loop.busy || !mayInterleave(inner) || [...writes].some((written) => blockWide.has(written))) continue;
     const vectors = Math.max(
       ...[fetched, saved].map((list) => list.reduce((sum, kept) => sum + (kept.vector ? bytesOf(kept) : 0), 0)),
     );

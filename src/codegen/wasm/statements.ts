@@ -202,12 +202,12 @@ function writeInstruction(unit: Unit, instruction: Instruction): void {
       unit.repeat(() => void writeList(unit, instruction.body));
       break;
     case "eachWarp": {
-      const { index, body } = instruction;
+      const { index, busy, body } = instruction;
       unit.assign(index, [i32(0)]);
       unit.repeat(() => {
         writeList(unit, body);
         unit.assign(index, [op("i32.add", unit.scalar(index), i32(1))]);
-        return op("i32.lt_u", unit.scalar(index), i32(instruction.count));
+        return op("i32.lt_u", unit.scalar(index), busy ? unit.scalar(busy) : i32(instruction.count));
       });
       break;
     }

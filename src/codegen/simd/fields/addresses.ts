@@ -1,20 +1,16 @@
 import type { Definitions } from "../definitions.ts";
 import type { Input } from "../instructions.ts";
+import { type Form, sum } from "../interior/forms.ts";
 
 /** An address as a constant plus multiples of registers. Valid indices do not wrap, so conversions change nothing. */
-export interface Sum {
-  readonly terms: ReadonlyMap<Input, number>;
-  readonly offset: number;
-}
+export type Sum = Form<Input>;
 
 const MOST_TERMS = 16;
 const NOTHING: Sum = { terms: new Map(), offset: 0 };
 
 /** `a + factor * b`, unless that is unwieldy. */
 function added(a: Sum, b: Sum, factor: number): Sum | undefined {
-  const terms = new Map(a.terms);
-  for (const [register, count] of b.terms) terms.set(register, (terms.get(register) ?? 0) + factor * count);
-  const offset = a.offset + factor * b.offset;
+  const { terms, offset } = sum(a, b, factor);
   const isModest =
     terms.size <= MOST_TERMS && [offset, ...terms.values()].every((number) => Math.abs(number) < 2 ** 30);
   return isModest ? { terms, offset } : undefined;

@@ -5,8 +5,8 @@ import { numbering } from "../../../ir/passes/scoped-map.ts";
 import { constant } from "../../../ir/types.ts";
 
 /** `offset` plus multiples of `i64` values. Those stay within 2^33 of zero while all needs are met. */
-export interface Form {
-  readonly terms: ReadonlyMap<Operand, number>;
+export interface Form<Atom = Operand> {
+  readonly terms: ReadonlyMap<Atom, number>;
   readonly offset: number;
 }
 
@@ -23,8 +23,10 @@ export const formOf = (value: Operand | number): Form =>
     : { terms: new Map([[value, 1]]), offset: 0 };
 
 /** `a + factor * b` */
-export function sum(a: Form | number, b: Form | number, factor = 1): Form {
-  const [first, second] = [a, b].map((form) => (typeof form === "number" ? formOf(form) : form));
+export function sum<Atom = Operand>(a: Form<Atom> | number, b: Form<Atom> | number, factor = 1): Form<Atom> {
+  const [first, second] = [a, b].map((form) =>
+    typeof form === "number" ? { terms: new Map<Atom, number>(), offset: form } : form,
+  );
   const terms = new Map(first.terms);
   for (const [atom, count] of second.terms) {
     const total = (terms.get(atom) ?? 0) + factor * count;

@@ -14,13 +14,12 @@ import {
   someStatement,
 } from "../../../ir/walk.ts";
 import { involvesWholeBlock } from "../confine-exits.ts";
-import { type Definitions, definitionsOf, stepOf } from "../origins.ts";
+import { type Definitions, definitionsOf, isPure, stepOf } from "../origins.ts";
 import { findInterior, MOST_DOUBLED } from "./index.ts";
 
 /** Fewer are not worth compiling a second copy. */
 const LEAST_SAVINGS = 8;
 
-const isPure = ({ kind }: Statement): boolean => kind === "compute" || kind === "position";
 const sharesOut = (statement: Statement, over: "elements" | "tiles"): boolean =>
   someStatement([statement], (inner) => inner.kind === "distribute" && inner.over === over);
 

@@ -1,0 +1,61 @@
+// Much code between barriers is for a block's first threads only, and the later warps need not even look at it.
+import type { Operand, Statement } from "../../ir/nodes.ts";
+import { constant } from "../../ir/types.ts";
+import type { Context } from "./context.ts";
+import type { Input } from "./instructions.ts";
+import type { Definitions } from "./origins.ts";
+
+/** No thread passes it unless `step` times its warp's index is at most `limit + offset`. */
+export interface Guard {
+  readonly step: number;
+  readonly limit: Operand;
+  readonly offset: 0 | -1;
+}
+
+const LARGEST_FACTOR = 1024;
+
+/** For the warp's index or a multiple of it, with or without the lane: that multiple. */
+function stepOf(operand: Operand, definitions: Definitions): number | undefined {
+  const isPosition = (value: Operand, of: string): boolean => {
+    const definition = definitions.get(value);
+    return definition?.kind === "position" && definition.of === of;
+  };
+  if (isPosition(operand, "warpIndex")) return 1;
+  const definition = definitions.get(operand);
+  if (definition?.kind !== "compute" || definition.operands.length !== 2) return undefined;
+  const [a, b] = definition.operands;
+  if (definition.operation === "add") {
+    return isPosition(b, "lane") ? stepOf(a, definitions) : isPosition(a, "lane") ? stepOf(b, definitions) : undefined;
+  }
+  const factor = definition.operation === "mul" && b.kind === "constant" ? Number(b.value) : 0;
+  return factor > 0 && factor <= LARGEST_FACTOR && isPosition(a, "warpIndex") ? factor : undefined;
+}
+
+/** `isKnown` says whether a value is the same for the whole block, and there before the warps start. */
+export function guardOf(
+  statement: Statement,
+  definitions: Definitions,
+  isKnown: (operand: Operand) => boolean,
+): Guard | undefined {
+  function within(condition: Operand): Guard | undefined {
+    const definition = definitions.get(condition);
+    if (definition?.kind !== "compute") return undefined;
+    const { operation, operands } = definition;
+    if (operation === "and") return within(operands[0]) ?? within(operands[1]);
+    if (operation !== "lt" && operation !== "le" && operation !== "eq") return undefined;
+    const [index, limit] = operation === "eq" && isKnown(operands[0]) ? operands.toReversed() : operands;
+    const step = limit.type === "i32" && isKnown(limit) && stepOf(index, definitions);
+    return step ? { step, limit, offset: operation === "lt" ? -1 : 0 } : undefined;
+  }
+  return statement.kind === "if" && statement.whenFalse.length === 0 ? within(statement.condition) : undefined;
+}
+
+/** How many warps, and at least one, it takes to reach every thread that passes one of the guards. */
+export function busyWarps({ out, values, layout }: Context, guards: readonly Guard[]): Input {
+  const lastWarps = guards.map(({ step, limit, offset }) => {
+    const highest = out.compute("add", out.compute("max", values.lanesOf(limit), 1), offset);
+    return out.compute("div", highest, step);
+  });
+  const last = lastWarps.reduce((a, b) => out.compute("max", a, b), constant("i32", 0));
+  return out.compute("add", out.compute("min", last, layout.warps - 1), 1);
+}
