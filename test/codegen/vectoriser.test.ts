@@ -113,6 +113,18 @@ test("a kernel that only gathers runs a thread at a time", () => {
   expect(code.width).toBe(1);
 });
 
+test("a row of a sparse matrix is checked once, and only its columns one by one", () => {
+  const signature = [view("f32"), readonlyView("i32"), readonlyView("i32"), readonlyView("f32"), readonlyView("f32")];
+  const code = describeCode(signature, (acc, y, starts, columns, values, x) => {
+    for (const row of acc.elements(y.length)) {
+      let sum = 0;
+      for (let k = starts[row]; k < starts[row + 1]; k++) sum += values[k] * x[columns[k]];
+      y[row] = sum;
+    }
+  });
+  expect(code).toMatchObject({ width: 1, usualChecks: 1 });
+});
+
 test("a barrier cuts the kernel into two loops over the warps, and shared indices need no checks", () => {
   const code = describeCode([view("f32")], (acc, x) => {
     const t = acc.threadIdx.x;

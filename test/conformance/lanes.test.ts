@@ -119,3 +119,26 @@ conformance("threads may go their own ways after the last barrier of a turn", as
   const expected = (t) => 9000 + (t % 3 === 0 ? 0 : taken.reduce((sum, turn) => sum + 1000 + 99 - t + turn, 0));
   expect(await read(out)).toEqual(range(100, (t) => (t >= 90 ? 0 : expected(t))));
 });
+
+conformance("ragged rows may be empty, and fault only where they reach outside", async ({ device, queue, read }) => {
+  const signature = [view("i32"), readonlyView("i32"), readonlyView("i32"), readonlyView("i32")];
+  const sumRows = kernel(signature, (acc, sums, starts, columns, x) => {
+    for (const row of acc.elements(sums.length)) {
+      let sum = 0;
+      for (let k = starts[row]; k < starts[row + 1]; k++) sum += x[columns[k]] * k;
+      sums[row] = sum;
+    }
+  });
+  const [columns, x] = [range(6, (k) => 5 - k), range(6, (i) => 10 ** i)].map((list) =>
+    device.from(Int32Array.from(list)),
+  );
+  const run = (...starts) => {
+    const sums = device.alloc("i32", starts.length - 1);
+    queue.launch(sumRows, { elements: sums.length }, sums, device.from(Int32Array.from(starts)), columns, x);
+    return read(sums);
+  };
+  expect(await run(0, 2, 2, 6, 1, 3)).toEqual([10000, 0, 2345, 0, 12000]);
+  expect(await run(2 ** 31 - 1, 99, 99, -5, -(2 ** 31))).toEqual([0, 0, 0, 0]);
+  await expect(run(4, 7)).rejects.toThrow("index 6 ");
+  await expect(run(-1, 2)).rejects.toThrow("index -1 ");
+});

@@ -83,7 +83,10 @@ function loop(setting: Setting, depth: number): Code {
   const { dice } = setting;
   const k = dice.name("k");
   const centre = dice.pick(["0", "0", "x", "y"]);
-  const [reach, step] = [dice.pick([1, 2, 19, "r"]), dice.pick([1, 1, 1, 2, 3, "r + 1"])];
+  const [reach, step] = [
+    dice.pick([1, 2, 19, "r", "(grid[y][x] & 7)", "(grid[y][x] % 5 | 0)"]),
+    dice.pick([1, 1, 1, 2, 3, "r + 1"]),
+  ];
   const [low, high] = [`${centre} - ${dice.pick([0, reach])}`, `${centre} + ${reach}`];
   const head = dice.chance(70)
     ? `let ${k} = ${low}; ${k} ${dice.pick(["<", "<="])} ${high}; ${k} += ${step}`

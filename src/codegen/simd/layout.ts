@@ -10,6 +10,8 @@ export interface SimdTarget {
   readonly vectorRegisters: number;
   readonly hasFma: boolean;
   readonly mostUnrolledLoads?: number;
+  /** Its compiler keeps too few scalars in registers for a second copy of a short scalar loop to pay. */
+  readonly spillsScalars?: boolean;
   readonly canPrefetch: boolean;
   readonly addressType: "i32" | "i64";
 }

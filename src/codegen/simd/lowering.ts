@@ -9,6 +9,7 @@ import { inlinePrelude, lowerNumbers, type NumberOptions, sizeWithPrelude } from
 import { type Alignments, alignmentsOf } from "./alignment.ts";
 import { keepChannelsInLanes, withChannelCounts } from "./channels.ts";
 import { confineDivergentExits } from "./confine-exits.ts";
+import { splitRaggedLoops } from "./interior/ragged-loops.ts";
 import { splitOffInteriors } from "./interior/stretches.ts";
 import type { LaunchFacts } from "./launch-facts.ts";
 import type { SimdTarget, WarpLayout } from "./layout.ts";
@@ -35,6 +36,7 @@ export class Lowering {
   readonly alignments: Alignments;
   readonly #options: OptimiseOptions & NumberOptions;
   readonly #prefetches: boolean;
+  readonly #splitsLoops: boolean;
   readonly #large: ReadonlySet<Memory>;
   readonly #sweep: boolean;
   readonly #inspect: Inspector | undefined;
@@ -42,7 +44,7 @@ export class Lowering {
   constructor(
     source: Program,
     facts: LaunchFacts,
-    { hasFma, canPrefetch, mostUnrolledLoads, registerBytes }: SimdTarget,
+    { hasFma, canPrefetch, mostUnrolledLoads, registerBytes, spillsScalars }: SimdTarget,
     inspect?: Inspector,
   ) {
     this.alignments = alignmentsOf(source.views, facts, registerBytes);
@@ -53,6 +55,7 @@ export class Lowering {
     this.#inspect = inspect;
     this.size = sizeWithPrelude(source.body, this.#options);
     this.isHuge = this.size > HUGE;
+    this.#splitsLoops = !spillsScalars && this.size <= MOST_SPLIT;
     if (this.size > MOST_STATEMENTS) {
       throw new DeviceError(
         "too-large",
@@ -80,6 +83,7 @@ export class Lowering {
       apply((body) => (countStatements(body) > before ? simplify(body, this.#options) : removeDeadCode(body)));
     }
     apply(lowerNumbers);
+    if (layout.width === 1 && this.#splitsLoops) apply(() => splitRaggedLoops(program));
     if (!sweep && this.size <= MOST_SPLIT) {
       if (layout.warps > 1) apply(() => keepStridingLoopsInStep(program));
       if (this.#prefetches) apply((body) => markLoadsAhead(body, this.#large));

@@ -32,6 +32,7 @@ export function generateWasm(
     canPrefetch: false,
     // V8 makes all the loads of straight code first, and runs out of registers.
     mostUnrolledLoads: 12,
+    spillsScalars: true,
     addressType: "i32",
   } as const;
   const vectorised = vectorise(program, facts, target, inspect);

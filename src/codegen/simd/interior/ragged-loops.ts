@@ -1,0 +1,71 @@
+// A loop over one row of a ragged array loads its bounds, so only a test just before it can stand for its checks.
+import { Builder } from "../../../ir/builder.ts";
+import type { Loop, Operand, Program, Statement } from "../../../ir/nodes.ts";
+import { inline, mapBodies } from "../../../ir/rewrite.ts";
+import { constant } from "../../../ir/types.ts";
+import { boundBy, countStatements, operandsOf, resultsOf, someStatement } from "../../../ir/walk.ts";
+import { counterOf, definitionsOf, derivation, isPure } from "../origins.ts";
+import { findInterior } from "./index.ts";
+
+const MOST_STATEMENTS = 60;
+const ONLY_READS: ReadonlySet<Statement["kind"]> = new Set([
+  "compute",
+  "position",
+  "load",
+  "checkIndex",
+  "if",
+  "block",
+  "exit",
+]);
+
+/** The start of the first turn, as far as later turns would only repeat it. */
+function repeatedStartOf(loop: Loop): Statement[] {
+  const changing = new Set<Operand>(boundBy(loop));
+  const start: Statement[] = [];
+  for (const statement of loop.body) {
+    const changes = operandsOf(statement).some((operand) => changing.has(operand));
+    if (!isPure(statement) && (changes || (statement.kind !== "load" && statement.kind !== "checkIndex"))) break;
+    if (changes) for (const result of resultsOf(statement)) changing.add(result);
+    else start.push(statement);
+  }
+  return start;
+}
+
+/** For warps of one thread. */
+export function splitRaggedLoops(program: Program): Statement[] {
+  const definitions = definitionsOf(program.body);
+  const isLoaded = derivation(definitions, (operand) => definitions.get(operand)?.kind === "load");
+
+  function split(whole: Loop): Statement[] {
+    const { site } = whole;
+    const start = repeatedStartOf(whole);
+    const loop = { ...whole, body: whole.body.filter((statement) => !start.includes(statement)) };
+    const counter = counterOf(loop, definitions);
+    if (!counter || ![counter.initial, counter.limit].some(isLoaded)) return [whole];
+    const build = new Builder(site);
+    const body = [loop];
+    const known = { definitions: definitionsOf(body), given: (operand: Operand) => operand, isFarSource: () => false };
+    const interior = findInterior(build, { program, body, width: 1, ...known });
+    if (interior.savings === 0) return [whole];
+    const condition = build.compute("lt", 0, interior.reach(constant("i64", 1)));
+    const arm = new Builder(site);
+    inline(arm, { parameters: [], body: interior.simplified(body), results: [] }, []);
+    const choice: Statement = {
+      kind: "if",
+      site,
+      condition,
+      expected: true,
+      whenTrue: arm.statements,
+      whenFalse: body,
+    };
+    return [...start, ...build.statements, choice];
+  }
+
+  const onlyReads = ({ body }: Loop): boolean =>
+    countStatements(body) <= MOST_STATEMENTS && !someStatement(body, ({ kind }) => !ONLY_READS.has(kind));
+  const visit = (list: readonly Statement[]): Statement[] =>
+    list.flatMap((statement) =>
+      statement.kind === "loop" && onlyReads(statement) ? split(statement) : mapBodies(statement, visit),
+    );
+  return visit(program.body);
+}
