@@ -32,6 +32,9 @@ function describeCode(signature, body, blockDim = [256, 1, 1], areLarge = false)
     vectorLoads: instructions.filter(({ kind, result }) => kind === "load" && result.vector).length,
     spreads: new Set(accesses.map(({ spread }) => (typeof spread === "object" ? "gather" : (spread ?? "scalar")))),
     gatheredLoads: instructions.filter(({ kind, access }) => kind === "load" && access.spread?.vector).length,
+    rareBranchesInInnermostLoop: usual(instructions.filter(({ kind }) => kind === "loop").at(-1).body).filter(
+      ({ expected }) => expected === false,
+    ).length,
     prefetches: instructions.filter(({ kind }) => kind === "prefetch").length,
     warpLoops: instructions.filter(({ kind }) => kind === "eachWarp").length,
     warpsVisited: instructions.flatMap(({ kind, busy, count }) => (kind === "eachWarp" ? (busy?.value ?? count) : [])),
@@ -122,7 +125,7 @@ test("a row of a sparse matrix is checked once, and only its columns one by one"
       y[row] = sum;
     }
   });
-  expect(code).toMatchObject({ width: 1, usualChecks: 1 });
+  expect(code).toMatchObject({ width: 1, rareBranchesInInnermostLoop: 1 });
 });
 
 test("a barrier cuts the kernel into two loops over the warps, and shared indices need no checks", () => {
