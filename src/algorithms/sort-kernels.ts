@@ -3,7 +3,7 @@
 import { blockText, powersBelow, scanBlockText } from "./collectives.ts";
 import type { Block } from "./strategy.ts";
 
-export const COUNT = `
+export const COUNT_TOGETHER = `
   const thread = acc.threadIdx.x, threads = acc.blockDim.x;
   const counts = acc.shared("i32", RADIX);
   for (const digit of acc.tileElements(RADIX)) counts[digit] = 0;
@@ -19,14 +19,31 @@ export const COUNT = `
   acc.syncBlock();
   for (const digit of acc.tileElements(RADIX)) places[digit][block] = counts[digit];`;
 
-/** For blocks of one thread. */
-export const SCATTER_IN_TURN = `
-  const next = acc.shared("i32", RADIX);
-  for (let digit = 0; digit < RADIX; digit++) next[digit] = places[digit][block];
-  for (let n = begin; n < begin + length; n++) {
-    const key = readKey(n), place = next[digitOf(key)]++;
-    put(place, key, n);
-  }`;
+/** For a processor, where a warp finds the digits of a batch of keys, and then one thread goes through those. */
+const IN_TURN = `
+  const BATCH = 64, digits = acc.shared("i32", BATCH), tallies = acc.shared("i32", RADIX);
+  const inTurn = (visit) => {
+    for (let done = 0; done < length; done += BATCH) {
+      const first = begin + done, count = Math.min(BATCH, length - done);
+      for (const j of acc.tileElements(count)) digits[j] = digitOf(readKey(first + j));
+      acc.syncBlock();
+      if (acc.threadIdx.x === 0) {
+        let j = 0;
+        for (; j < count - 3; j += 4) for (const k of [0, 1, 2, 3]) visit(tallies[digits[j + k]]++, first + j + k);
+        for (; j < count; j++) visit(tallies[digits[j]]++, first + j);
+      }
+      acc.syncBlock();
+    }
+  };`;
+
+export const COUNT_IN_TURN = `${IN_TURN}
+  for (const digit of acc.tileElements(RADIX)) tallies[digit] = 0;
+  inTurn(() => {});
+  for (const digit of acc.tileElements(RADIX)) places[digit][block] = tallies[digit];`;
+
+export const SCATTER_IN_TURN = `${IN_TURN}
+  for (const digit of acc.tileElements(RADIX)) tallies[digit] = places[digit][block];
+  inTurn((place, n) => put(place, readKey(n), n));`;
 
 /**
  * Sorts a tile at a time in shared memory, so that neighbouring threads write neighbouring keys. Each warp ranks a run

@@ -14,7 +14,7 @@ import { wholeOf } from "./pieces.ts";
 import { scan } from "./scan.ts";
 import { withScratch } from "./scratch.ts";
 import { sequenceOf, writer } from "./sequence.ts";
-import { COUNT, SCATTER_IN_TURN, scatterByTiles } from "./sort-kernels.ts";
+import { COUNT_IN_TURN, COUNT_TOGETHER, SCATTER_IN_TURN, scatterByTiles } from "./sort-kernels.ts";
 import { asBits, type Digit, digitsOf, digitText } from "./sort-keys.ts";
 import { blockFor, clamp, strategyFor } from "./strategy.ts";
 import type { Operator, SortOptions } from "./types.ts";
@@ -23,6 +23,7 @@ interface Plan {
   readonly bits: number;
   readonly threads: number;
   readonly chunkLength: number;
+  readonly count: string;
   readonly scatter: string;
 }
 
@@ -41,15 +42,15 @@ let add: Operator<number> | undefined;
 
 function planFor(queue: Queue, { type, size }: StridedView): Plan {
   const { isGpu, mostSteps } = strategyFor(queue);
+  const block = blockFor(queue);
+  const { threads, warps } = block;
   if (!isGpu) {
     const chunkLength = Math.min(
       clamp(Math.ceil(size / PROCESSOR_CHUNKS), ...PROCESSOR_CHUNK_LENGTHS),
       mostSteps * 2 ** WIDE_DIGIT_BITS,
     );
-    return { bits: WIDE_DIGIT_BITS, threads: 1, chunkLength, scatter: SCATTER_IN_TURN };
+    return { bits: WIDE_DIGIT_BITS, threads, chunkLength, count: COUNT_IN_TURN, scatter: SCATTER_IN_TURN };
   }
-  const block = blockFor(queue);
-  const { threads, warps } = block;
   const room = 0.9 * queue.device.sharedMemoryBytes;
   const tableBytes = (bits: number): number => 4 * (warps + 1) * 2 ** bits;
   const isWide = threads >= 2 ** WIDE_DIGIT_BITS && tableBytes(WIDE_DIGIT_BITS) <= room / 2;
@@ -58,7 +59,7 @@ function planFor(queue: Queue, { type, size }: StridedView): Plan {
   const steps = clamp(fitting, 1, Math.min(sizeOf(type) === 8 ? GPU_STEPS / 2 : GPU_STEPS, mostSteps));
   // Two tiles keep the table of counts small beside the keys.
   const chunkLength = roundUp(Math.max(size / GPU_CHUNKS, 2 * steps * threads), steps * threads);
-  return { bits, threads, chunkLength, scatter: scatterByTiles(block, steps, 2 ** bits) };
+  return { bits, threads, chunkLength, count: COUNT_TOGETHER, scatter: scatterByTiles(block, steps, 2 ** bits) };
 }
 
 function sortByDigit(queue: Queue, plan: Plan, type: ScalarType, digit: Digit, from: Arrays, to: Arrays): void {
@@ -77,7 +78,7 @@ function sortByDigit(queue: Queue, plan: Plan, type: ScalarType, digit: Digit, f
   const readKey = ${reader(kernel, from[0])};${text}`;
       kernel.launch(queue, { blocks, threads }, body, { name: "sort" });
     };
-    launch(new GeneratedKernel(), true, COUNT);
+    launch(new GeneratedKernel(), true, plan.count);
 
     add ??= helperFromText("(a, b) => a + b", {}) as Operator<number>;
     const table = places as unknown as View<"i32">;
