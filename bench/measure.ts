@@ -6,7 +6,7 @@ import { median, milliseconds } from "../examples/support.ts";
 import { checkResults } from "./check.ts";
 import type { Settings } from "./options.ts";
 import { inOutput, inRoot } from "./paths.ts";
-import { JAVASCRIPT_PEERS, LIBRARY_PEERS, NATIVE_PEERS, type PeerName } from "./peers/index.ts";
+import { JAVASCRIPT_PEERS, LIBRARY_PEERS, NATIVE_PEERS, onOneThread, type PeerName } from "./peers/index.ts";
 import { buildsOf, nativeRunners } from "./peers/native.ts";
 import type { Library, Runner, Workload } from "./workload.ts";
 import { SCALING_WORKLOAD, WORKLOADS } from "./workloads/index.ts";
@@ -63,7 +63,7 @@ async function entrantsOf(name: string, request: Request, opened: Device[]): Pro
     await enterDevice("unchecked", devices[0], unchecked.WORKLOADS[name], threads);
   }
   if (peers.includes("one-thread") && name === SCALING_WORKLOAD && threads > 1) {
-    await enterDevice("one-thread", devices[0], workload, 1);
+    for (const device of devices) await enterDevice(onOneThread(device), device, workload, 1);
   }
   for (const peer of LIBRARY_PEERS.filter((peer) => peers.includes(peer))) {
     const { runnerFor }: Library = await import(pathToFileURL(inRoot(`bench/rivals/dist/${peer}.js`)).href);

@@ -45,6 +45,7 @@ export type PeerName = keyof typeof PEERS;
 
 /** These are warpweft itself, set up otherwise. */
 export const OWN_PEERS: readonly string[] = ["unchecked", "one-thread"] satisfies PeerName[];
+export const onOneThread = (device: string): string => `${device} on one thread`;
 export const NATIVE_PEERS = ["ispc", "c-simd", "c"] as const satisfies PeerName[];
 /** GPU.js loads first, or it would take the `Worker` that jax-js is given for a sign of a browser. */
 export const LIBRARY_PEERS = ["gpujs", "jax"] as const satisfies PeerName[];

@@ -1,4 +1,5 @@
 // The means over all workloads, and the figures that are no workload's speed.
+import { onOneThread } from "../peers/index.ts";
 import { SCALING_WORKLOAD, WORKLOADS } from "../workloads/index.ts";
 import {
   across,
@@ -75,11 +76,13 @@ function comparisons(results: Results): Row[] {
       ...ratio("Cost of bounds checks, geometric mean", atMost(10, "%"), first, (run) => 100 * (checked(run) - 1)),
       unit: "%",
     },
-    ratio(
-      `${threads} threads against one, Mandelbrot`,
-      threads === 2 ? atLeast(1.8) : undefined,
-      first,
-      speedUp(SCALING_WORKLOAD, first, "one-thread"),
+    ...devices.map((device) =>
+      ratio(
+        `${threads} threads against one, Mandelbrot, on \`${device}\``,
+        threads === 2 ? atLeast(device === "wasm" ? 1.7 : 1.8) : undefined,
+        device,
+        speedUp(SCALING_WORKLOAD, device, onOneThread(device)),
+      ),
     ),
   ];
 }
