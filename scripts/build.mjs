@@ -29,8 +29,9 @@ const CHUNKS = {
   core: /^(core|language|runtime)\//,
   algorithms: /^algorithms\//,
   vectoriser: /^(codegen\/simd\/|drivers\/processor\/(?!explain))/,
-  // These two need Node, so nothing that a page loads may go into them.
+  // These need Node, so nothing that a page loads may go into them.
   host: /^drivers\/native\/(ffi|libraries|packages|processor)\.ts/,
+  cache: /^drivers\/native\/(cache|generated-code)\.ts/,
   "gpu-probes": /^drivers\/(cuda|hip|opencl)\/index\.ts/,
 };
 

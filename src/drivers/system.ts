@@ -2,6 +2,7 @@
 // no-system.ts instead, so that a page gets no Node built-in and no native code.
 import type { BackEnds } from "../runtime/driver.ts";
 import type { OpenTrace } from "../runtime/trace.ts";
+import type { Generate } from "./wasm/kernels.ts";
 import type { Threads } from "./wasm/threads.ts";
 
 /** Native addresses of host memory. */
@@ -15,6 +16,8 @@ export interface System {
   readonly backEnds: BackEnds;
   readonly openTrace: OpenTrace;
   threads(): Promise<Threads>;
+  /** The same generator of WebAssembly, by way of the compile cache. */
+  cached(generate: Generate): Promise<Generate>;
   memoryBytes(): Promise<number>;
   /** Nothing where koffi does not load. */
   pointers(): Promise<Pointers | undefined>;
@@ -30,6 +33,11 @@ const NODE: System = {
   },
   openTrace: async (path) => (await import("./trace/index.ts")).openTrace(path),
   threads: async () => (await import("./wasm/node-threads.ts")).nodeThreads(),
+  async cached(generate) {
+    // Deno would stop to ask for leave to write.
+    if (process.versions.deno) return generate;
+    return (await import("./wasm/kept-modules.ts")).keptOnDisk(generate);
+  },
   memoryBytes: async () => (await import("./native/processor.ts")).hostMemoryBytes(),
   async pointers() {
     const { addressOf, bufferAt, loadKoffi } = await import("./native/ffi.ts");

@@ -155,7 +155,7 @@ describe.each([
   });
 });
 
-test("workers start only when there is work for them, and stop with the device", async () => {
+test("one worker starts with the first buffer, the others when there is work for them, and all stop with the device", async () => {
   let running = 0;
   const start = (receive) => {
     const { post, stop } = nodeThreads().start(receive);
@@ -163,9 +163,10 @@ test("workers start only when there is work for them, and stop with the device",
     return { post, stop: () => void (running--, stop()) };
   };
   const { device, queue } = await open({ start }, 3);
+  expect(running).toBe(0);
   const x = device.from(new Int32Array(2 ** 22));
   await queue.read(x);
-  expect(running).toBe(0);
+  expect(running).toBe(1);
   queue.launch(addIndex, ONE, x);
   expect(running).toBe(1);
   queue.launch(addIndex, { elements: x.length }, x);

@@ -1,15 +1,16 @@
 // From a launch to loaded machine code, and the release of code that is no longer used.
 import { ENTRY_POINT, GCC_FLAGS, REQUIRED_FLAGS } from "../../codegen/c/abi.ts";
+import { generateC } from "../../codegen/c/index.ts";
 import type { LaunchFacts } from "../../codegen/simd/launch-facts.ts";
 import type { Program } from "../../ir/nodes.ts";
 import type { Launch } from "../../runtime/driver.ts";
+import { keptIn } from "../native/generated-code.ts";
 import type { LoadedKernel } from "../processor/commands.ts";
 import { factsOf, sameFacts } from "../processor/facts.ts";
-import { newKernelId, reporters } from "../processor/reports.ts";
+import { newKernelId, reporterOf, reporters } from "../processor/reports.ts";
 import { costOf } from "../processor/schedule.ts";
 import type { Builder } from "./builder.ts";
 import type { Pool } from "./pool.ts";
-import { sourceOf } from "./source-cache.ts";
 
 export type CpuCode = LoadedKernel;
 
@@ -58,7 +59,7 @@ export class Kernels {
 
   #build(program: Program, facts: LaunchFacts): Promise<CpuCode> {
     const { instructions, isClang, targetFlags } = this.#builder.toolchain;
-    const kernel = sourceOf(this.#builder.cache, program, facts, instructions);
+    const kernel = keptIn(this.#builder.cache, generateC)(program, facts, instructions);
     const { source, flags, scratchBytes } = kernel;
     const all = [...REQUIRED_FLAGS, ...(isClang ? [] : GCC_FLAGS), ...flags, ...targetFlags];
     return this.#builder.build(source, all, async (path) => {
@@ -71,7 +72,7 @@ export class Kernels {
         throw new Error(reason ?? `${ENTRY_POINT} is missing`);
       }
       const code: CpuCode = { id: newKernelId(), entry, scratchBytes, cost: costOf(program) };
-      reporters.set(code.id, kernel);
+      reporters.set(code.id, reporterOf(program.name, kernel));
       unused.register(code, { id: code.id, pool, library });
       return code;
     });

@@ -14,7 +14,7 @@ const TOUCH_AFTER_MILLISECONDS = 3_600_000;
 const CHECKSUM = ".sha256";
 /** An entry, its checksum, or a draft of either. The user names the folder, and nothing else in it may be deleted. */
 const OWN_FILE = /^[0-9a-f]{64}(\.(so|json))?(\.sha256|\.\d+-\w*\.part)?$/;
-const SECTIONS = ["cpu", "cuda", "hip"];
+const SECTIONS = ["cpu", "wasm", "cuda", "hip"];
 
 export function digest(...parts: readonly (string | Uint8Array)[]): string {
   const hash = createHash("sha256");

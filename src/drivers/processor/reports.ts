@@ -11,6 +11,14 @@ export interface Reporter {
 /** For each loaded kernel, by its id. */
 export const reporters = new Map<number, Reporter>();
 
+/** It asks for the code's reports only once it needs them, as cached code has to be generated again for that. */
+export const reporterOf = (name: string, code: Pick<Reporter, "reports">): Reporter => ({
+  name,
+  get reports() {
+    return code.reports;
+  },
+});
+
 let lastId = 0;
 
 export const newKernelId = (): number => ++lastId;

@@ -1,6 +1,7 @@
 // The `wasm` back end: kernels become WebAssembly with SIMD, which workers run. It needs nothing installed.
 
 import { MOST_PAGES } from "../../codegen/wasm/abi.ts";
+import { generateWasm } from "../../codegen/wasm/index.ts";
 import { multiplyAddModule, simdModule } from "../../codegen/wasm/support.ts";
 import { DeviceError } from "../../core/errors.ts";
 import type { BackEnd, DeviceInfo, Driver } from "../../runtime/driver.ts";
@@ -10,7 +11,7 @@ import { system } from "../system.ts";
 import { BUFFER_BYTES } from "./arena.ts";
 import { type Bridge, remoteBridge, sharedBridge } from "./bridges.ts";
 import { engine, instantiate } from "./engine.ts";
-import { Kernels } from "./kernels.ts";
+import { type Generate, Kernels } from "./kernels.ts";
 import type { Machine } from "./machine.ts";
 import { Allocator, type WasmMemory } from "./memory.ts";
 import { Remote } from "./remote.ts";
@@ -62,14 +63,23 @@ function assemble(platform: Threads, threads: number): [Machine, Allocator, Brid
   return [remote, new Allocator(remote), remoteBridge(remote)];
 }
 
-function wasmDriver(platform: Threads, threads: number, isRelaxed: boolean): Driver<WasmMemory, LoadedKernel> {
+function wasmDriver(
+  platform: Threads,
+  threads: number,
+  isRelaxed: boolean,
+  generate: Generate,
+): Driver<WasmMemory, LoadedKernel> {
   const [machine, allocator, bridge] = assemble(platform, threads);
-  const kernels = new Kernels(machine, { isShared: platform.canShareMemory, isRelaxed });
+  const kernels = new Kernels(machine, { isShared: platform.canShareMemory, isRelaxed }, generate);
   // Even one thread takes its work in pieces, because optimised code takes over only between calls.
   const shop = new Workshop(new CommandWriter(Math.max(threads, 2)), bridge, threads, platform.soon);
   return {
     info: describe(platform, threads, isRelaxed),
-    allocate: (bytes, kind, contents) => allocator.allocate(bytes, kind, contents),
+    allocate(bytes, kind, contents) {
+      // A worker takes longer to start than the first kernel takes to compile.
+      machine.prepare();
+      return allocator.allocate(bytes, kind, contents);
+    },
     borrow: (buffer) => allocator.borrow(buffer),
     wrap: (pointer, bytes) => allocator.wrap(pointer, bytes),
     pointerOf: (memory) => allocator.pointerOf(memory),
@@ -85,18 +95,18 @@ function wasmDriver(platform: Threads, threads: number, isRelaxed: boolean): Dri
 
 let probed: boolean | undefined;
 
-export function wasmBackEnd(platform: Threads): BackEnd {
+export function wasmBackEnd(platform: Threads, generate: Generate = generateWasm): BackEnd {
   probed ??= probeEngine();
   const isRelaxed = probed;
   const usable = (threads = platform.count): number => (platform.canShareMemory ? threads : 1);
   return {
     list: async () => [describe(platform, usable(), isRelaxed)],
-    open: async (_, { threads }) => wasmDriver(platform, usable(threads), isRelaxed),
+    open: async (_, { threads }) => wasmDriver(platform, usable(threads), isRelaxed, generate),
   };
 }
 
 export async function loadWasmBackEnd(): Promise<BackEnd> {
   const platform = system ? await system.threads() : webThreads();
   if (!platform) throw absent("needs workers, and none can be started from here. Open it in a page or a Web Worker.");
-  return wasmBackEnd(platform);
+  return wasmBackEnd(platform, await system?.cached(generateWasm));
 }

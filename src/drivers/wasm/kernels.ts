@@ -1,27 +1,30 @@
 // From a launch to a module in the device's memory, and the release of modules that are no longer used.
 import type { LaunchFacts } from "../../codegen/simd/launch-facts.ts";
-import type { WasmTarget } from "../../codegen/wasm/abi.ts";
-import { generateWasm } from "../../codegen/wasm/index.ts";
+import type { WasmKernel, WasmTarget } from "../../codegen/wasm/abi.ts";
 import type { Program } from "../../ir/nodes.ts";
 import type { Launch } from "../../runtime/driver.ts";
 import type { LoadedKernel } from "../processor/commands.ts";
 import { factsOf, sameFacts } from "../processor/facts.ts";
-import { newKernelId, reporters } from "../processor/reports.ts";
+import { newKernelId, reporterOf, reporters } from "../processor/reports.ts";
 import { costOf } from "../processor/schedule.ts";
 import type { Block } from "./arena.ts";
 import type { Machine } from "./machine.ts";
 import { CODE, CODE_HEADER_BYTES } from "./protocol.ts";
 
+export type Generate = (program: Program, facts: LaunchFacts, target: WasmTarget) => WasmKernel;
+
 export class Kernels {
   readonly #machine: Machine;
   readonly #target: WasmTarget;
+  readonly #generate: Generate;
   readonly #variants = new WeakMap<Program, { readonly facts: LaunchFacts; readonly code: LoadedKernel }[]>();
   readonly #blocks = new Map<number, Block>();
   readonly #unused = new FinalizationRegistry<number>((id) => this.#release(id));
 
-  constructor(machine: Machine, target: WasmTarget) {
+  constructor(machine: Machine, target: WasmTarget, generate: Generate) {
     this.#machine = machine;
     this.#target = target;
+    this.#generate = generate;
   }
 
   compile(launch: Launch): LoadedKernel {
@@ -29,7 +32,6 @@ export class Kernels {
     const facts = factsOf(launch);
     const variants = this.#variants.get(program) ?? [];
     for (const variant of variants) if (sameFacts(variant.facts, facts)) return variant.code;
-    this.#machine.prepare();
     const code = this.#build(program, facts);
     this.#variants.set(program, [...variants, { facts, code }]);
     return code;
@@ -40,7 +42,8 @@ export class Kernels {
   }
 
   #build(program: Program, facts: LaunchFacts): LoadedKernel {
-    const { module, data, scratchBytes, reports } = generateWasm(program, facts, this.#target);
+    const kernel = this.#generate(program, facts, this.#target);
+    const { module, data, scratchBytes } = kernel;
     const image = new Uint8Array(CODE_HEADER_BYTES + data.length + module.length);
     const header = new Int32Array(image.buffer, 0, CODE_HEADER_BYTES / 4);
     header[CODE.dataBytes] = data.length;
@@ -51,7 +54,7 @@ export class Kernels {
     this.#machine.write(block.address, image, image.length);
 
     const code = { id: newKernelId(), entry: block.address, scratchBytes, cost: costOf(program) };
-    reporters.set(code.id, { name: program.name, reports });
+    reporters.set(code.id, reporterOf(program.name, kernel));
     this.#blocks.set(code.id, block);
     this.#unused.register(code, code.id);
     return code;

@@ -4,33 +4,44 @@ import { join } from "node:path";
 import { afterAll, expect, test, vi } from "vitest";
 import { generateC } from "../../src/codegen/c/index.ts";
 import { typicalFacts } from "../../src/codegen/simd/launch-facts.ts";
-import { fingerprint, sourceOf } from "../../src/drivers/cpu/source-cache.ts";
+import { generateWasm } from "../../src/codegen/wasm/index.ts";
 import { DiskCache } from "../../src/drivers/native/cache.ts";
+import { fingerprint, keptIn } from "../../src/drivers/native/generated-code.ts";
 import { kernel, view } from "../../src/index.ts";
 import { compileKernel } from "../../src/language/compile.ts";
-
-vi.mock("../../src/codegen/c/index.ts", { spy: true });
 
 const folder = mkdtempSync(join(tmpdir(), "warpweft-sources-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-function generate(step: number, { aliased = false, instructions = "portable" } = {}) {
+const GENERATORS = [
+  { section: "cpu", generator: generateC, targets: ["portable", "avx2"] },
+  {
+    section: "wasm",
+    generator: generateWasm,
+    targets: [false, true].map((isShared) => ({ isShared, isRelaxed: false })),
+  },
+];
+
+function generateWith(section, generator, step: number, target, aliased = false) {
   const add = kernel([view("f64")], (acc, x) => void (x[acc.globalIdx.x] += step), { uses: () => ({ step }) });
   const program = compileKernel(add, { blockDim: [4, 1, 1], warpSize: 4, constants: [] });
   const facts = { ...typicalFacts(program.views, false), aliased };
-  vi.mocked(generateC).mockClear();
-  const generated = sourceOf(new DiskCache("cpu", folder), program, facts, instructions);
-  return { generated, isKept: vi.mocked(generateC).mock.calls.length === 0 };
+  const spy = vi.fn(generator);
+  const generated = keptIn(new DiskCache(section, folder), spy)(program, facts, target);
+  return { generated, isKept: spy.mock.calls.length === 0 };
 }
 
-test("C is generated once for each build, program, launch and instruction set", () => {
+test.each(GENERATORS)("$section code is generated once for each build, program, launch and target", (row) => {
+  const generate = (step: number, target = row.targets[0], aliased = false) =>
+    generateWith(row.section, row.generator, step, target, aliased);
+  vi.stubGlobal("WARPWEFT_BUILD", undefined);
   expect([generate(0).isKept, generate(0).isKept]).toEqual([false, false]);
   vi.stubGlobal("WARPWEFT_BUILD", "one");
   const [first, second] = [generate(0), generate(0)];
   expect([first.isKept, second.isKept]).toEqual([false, true]);
   expect(first.generated.reports).not.toEqual([]);
   expect(second.generated).toEqual(first.generated);
-  const others = [generate(-0), generate(1), generate(0, { aliased: true }), generate(0, { instructions: "avx2" })];
+  const others = [generate(-0), generate(1), generate(0, row.targets[0], true), generate(0, row.targets[1])];
   vi.stubGlobal("WARPWEFT_BUILD", "another");
   expect([...others, generate(0)].filter(({ isKept }) => isKept)).toEqual([]);
 });
