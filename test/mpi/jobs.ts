@@ -56,7 +56,8 @@ export interface Setting {
 export function run({ launch, ranks = 2, flags = [], env }: Setting, ...program: string[]) {
   const [command, ...args] = [...(launch?.command(ranks) ?? []), ...flags, process.execPath, ...program];
   const child = spawn(command, args, {
-    env: { ...process.env, WARPWEFT_DEVICE: "debug", ...launch?.env, ...env },
+    // Open MPI gives each rank a terminal, on which Node would colour what it prints.
+    env: { ...process.env, FORCE_COLOR: "0", WARPWEFT_DEVICE: "debug", ...launch?.env, ...env },
     stdio: ["ignore", "pipe", "pipe"],
     timeout: 150_000,
   });
