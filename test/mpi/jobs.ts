@@ -32,11 +32,12 @@ export function built(path: string): string {
   return outfile;
 }
 
-/** `text` has the package as `ww`, and an open `world`, `device` and `queue`. */
-export function written(text: string): string {
+/** `text` has the package as `ww`, and an open `world`, `device` and `queue`. `first` runs before those open. */
+export function written(text: string, first = ""): string {
   const file = join(folder, `program-${count++}.js`);
   const opening = `import * as ww from "warpweft";
     import { openWorld } from "warpweft/mpi";
+    ${first}
     const world = await openWorld();
     const device = await ww.openDevice();
     const queue = device.createQueue();`;

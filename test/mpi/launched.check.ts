@@ -134,6 +134,19 @@ for (const [implementation, requirement, manyRanks] of [
       expect(await run({ launch }, program)).toEqual(clean(share, share, codes, codes));
     });
 
+    test("a heap that cannot grow keeps its last page when the library loads", async () => {
+      const wallInTheHeap = `
+        const libc = (await import("koffi")).default.load(null);
+        const growHeap = libc.func("uintptr_t sbrk(intptr_t)");
+        const map = libc.func("uintptr_t mmap(uintptr_t, size_t, int, int, int, long)");
+        // With pages of our own at its end, malloc cannot trim it.
+        growHeap(2 ** 17 - (growHeap(0) % 2 ** 16));
+        const [end, PRIVATE_ANONYMOUS_NO_REPLACE] = [growHeap(0), 0x100022];
+        const isWalled = map(end, 1, 0, PRIVATE_ANONYMOUS_NO_REPLACE, -1, 0) === end;`;
+      const program = written("console.log(isWalled, growHeap(0) - end);", wallInTheHeap);
+      expect(await run({ launch }, program)).toEqual(clean("true 0", "true 0"));
+    });
+
     // Two ranks of over 2 GiB each.
     test.skipIf(!REQUIRED.includes("mpi-large"))(
       "a message of over 2 GiB arrives, if mpi-large is required",

@@ -60,6 +60,12 @@ const LEAVE_SIGNALS_ALONE = {
   HFI_NO_BACKTRACE: "1",
 };
 
+/**
+ * To watch allocations, UCX patches libc under Node's running threads, and tests that by growing the heap a page and
+ * shrinking it. Where V8's code lies right above the heap only the shrinking succeeds, and a page in use is lost.
+ */
+const LEAVE_MEMORY_ALONE = { UCX_MEM_EVENTS: "no" };
+
 const MPICH_CONSTANTS: Constants = {
   world: 0x44000000,
   byte: 0x4c00010d,
@@ -97,7 +103,8 @@ const foldersUnder = (prefix: string): string[] => ["lib", "lib64", "lib/release
 
 /** `program` is the launcher's own file, if it is known. */
 export function findMpi(koffi: Koffi, launcher: Launcher, program: string | undefined): Mpi {
-  for (const [name, value] of Object.entries(LEAVE_SIGNALS_ALONE)) process.env[name] ??= value;
+  for (const [name, value] of Object.entries({ ...LEAVE_SIGNALS_ALONE, ...LEAVE_MEMORY_ALONE }))
+    process.env[name] ??= value;
   const names = launcher.abis.flatMap((abi) => FILE_NAMES[abi]);
   // The launcher's own library comes before the system's, which may be of another version.
   const own = (program ? foldersUnder(dirname(dirname(program))) : []).flatMap((folder) =>
