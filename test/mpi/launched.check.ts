@@ -170,6 +170,12 @@ for (const [implementation, requirement, manyRanks] of [
         expect(lines).toContainEqual(expect.stringMatching(/^Two ranks .* ms/));
       });
 
+      test("a job over UCX, whose hooks stay in libc, ends cleanly", async () => {
+        const env = { OMPI_MCA_pml: "ucx", OMPI_MCA_pml_ucx_tls: "any", OMPI_MCA_pml_ucx_devices: "any" };
+        const lines = [0, 1].map((rank) => `${rank} of 2: ${CASE_COUNT}`);
+        expect(await run({ launch, env }, everyCase, "wasm")).toEqual(clean(...lines));
+      });
+
       test("the default binding to one core is lifted, and one that was asked for is kept", async () => {
         const program = written(`console.log((await import("node:os")).availableParallelism());`);
         expect(await run({ launch, ranks: 1 }, program)).toEqual(clean(String(availableParallelism())));

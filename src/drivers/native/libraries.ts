@@ -34,9 +34,23 @@ export interface Search<P extends Prototypes> {
 /** koffi unloads a library that has become garbage, which one that runs threads does not survive, nor does Bun. */
 const loaded = new Map<string | null, ReturnType<Koffi["load"]>>();
 
+/** `RTLD_LAZY | RTLD_LOCAL`. */
+const OPEN_FLAGS = process.platform === "darwin" ? 5 : 1;
+let open: ((path: string, flags: number) => unknown) | undefined;
+
+/** koffi also unloads libraries as its thread ends, though their threads run on and libc may be patched to call them. */
+function keepForGood(koffi: Koffi, path: string): void {
+  if (process.platform === "win32") return;
+  open ??= loadLibrary(koffi, null).func("uintptr_t dlopen(const char *, int)");
+  open(path, OPEN_FLAGS);
+}
+
 /** `null` is the process itself. */
 export function loadLibrary(koffi: Koffi, path: string | null): ReturnType<Koffi["load"]> {
-  if (!loaded.has(path)) loaded.set(path, koffi.load(path));
+  if (!loaded.has(path)) {
+    loaded.set(path, koffi.load(path));
+    if (path !== null) keepForGood(koffi, path);
+  }
   return loaded.get(path)!;
 }
 

@@ -59,9 +59,6 @@ static void change_hook(const char *name, team *team) {
 }
 
 team *ww_open_team(int threads, void *node_env) {
-  /* The thread that loaded this library may end, and unload it, while its threads still run. */
-  Dl_info self;
-  if (dladdr((void *)ww_open_team, &self)) dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
   team *team = allocate_zeros(sizeof *team);
   if (!team) return NULL;
   pthread_mutex_init(&team->lock, NULL);
