@@ -27,7 +27,7 @@ const USAGE = `npm run bench -- [option...] [name...]
   --device A,B    The devices (cpu,wasm)
   --peers A,B     Only these peers, which must be installed: ${Object.keys(PEERS).join(", ")}, or all
   --threads N     For warpweft and for every peer that has threads (all cores)
-  --rounds N      The timed turns of each peer in one run (5)
+  --rounds N      The timed turns of each peer in one run (9)
   --runs N        Whole runs, of which each figure is the median (1)
   --quick         Tiny sizes, to see that everything works
   --source        Measures src/ instead of the built package
@@ -73,7 +73,7 @@ export function readSettings(allNames: readonly string[]): Settings {
     peers: peers as PeerName[],
     insists: values.peers !== undefined,
     threads: count("threads", availableParallelism()),
-    rounds: count("rounds", values.quick ? 1 : 5),
+    rounds: count("rounds", values.quick ? 1 : 9),
     runs: count("runs", 1),
   };
 }
