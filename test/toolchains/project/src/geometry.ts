@@ -25,8 +25,9 @@ export default function meet(acc: Acc): void {
 }
 
 export function digitsIn(value: number): number {
-  const sign: number = value < 0 ? 1 : 0;
+  let digits: number = value < 0 ? 1 : 0;
 
-  const digits = /\d+/.test("1") ? 1 : 0; // line: imported
-  return sign + digits;
+  // A loop, as SWC folds a constant into its one use, and its map then gives several lines for that place.
+  while (digits < value && /\d+/.test("1")) digits++; // line: imported
+  return digits;
 }
