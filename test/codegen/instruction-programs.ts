@@ -139,6 +139,25 @@ export const accesses = (types: readonly (keyof typeof ARRAYS)[], warpSize: numb
   });
 };
 
+/** Each stride is a different set of shuffles, and gcc 12 gets one of those for doubles 5 apart wrong. */
+export const strides = (types: readonly (keyof typeof ARRAYS)[], warpSize: number) =>
+  program(warpSize, warpSize, ({ build, array, thread, show }) => {
+    for (const type of types) {
+      for (const step of [2, 3, 4, 5, 6, 7, 8]) {
+        const last = (warpSize - 1) * step;
+        const upwards = build.compute("mul", thread, step);
+        for (const index of [upwards, build.compute("sub", last, upwards)]) {
+          const value = array(
+            type,
+            count(last + 1, (n) => n + 2),
+          ).load(index);
+          show(value);
+          array(type, Array(last + 1).fill(1)).store(index, value);
+        }
+      }
+    }
+  });
+
 /** Shuffles, reductions and scans, in a block whose last warp is partial. */
 export const collectives = (warpSize: number) => {
   const threads = 2 * warpSize - 1;
@@ -172,6 +191,7 @@ export const PROGRAMS = {
   "arithmetic on scalars": () => arithmetic(["i32", "u32", "f32", "i64", "u64", "f64"], 1),
   "narrow accesses": () => accesses(["u8", "i8", "i16"], 16),
   "wide accesses": () => accesses(["f32", "f64"], 16),
+  "wide elements at every stride": () => strides(["f64", "u64"], 16),
   "accesses in short vectors": () => accesses(["u8", "u16", "i32", "u64"], 4),
   ...Object.fromEntries([2, 8, 16, 64].map((size) => [`warps of ${size}`, () => collectives(size)])),
 };

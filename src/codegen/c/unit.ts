@@ -32,6 +32,11 @@ export const scalarType = (type: Type): string => (type === "bool" ? "_Bool" : t
 
 export const count = (length: number): number[] => Array.from({ length }, (_, n) => n);
 
+/** Whether a shuffle of eight lanes takes one out of its pair, other than by moving whole halves. */
+const crossesPairs = (indices: readonly number[]): boolean =>
+  indices.some((index, lane) => (index % 8) >> 1 !== lane >> 1) &&
+  indices.some((index, lane) => index % 4 !== lane % 4 || index >> 2 !== indices[lane & 4] >> 2);
+
 export function literal({ type, value }: Pick<Constant, "type" | "value">): string {
   if (type === "bool") return value ? "1" : "0";
   if (type === "u32" || type === "u64") return `${value}${type === "u32" ? "u" : "ull"}`;
@@ -143,13 +148,28 @@ export class Unit {
     return this.call(this.#shuffles.get(key) as string, [parts[used[0]], parts[used[1] ?? used[0]]], () => {
       const [source, result] = [partLanes, local.length].map((lanes) => this.vector(element, lanes));
       const each = local.map((index) => `${index < partLanes ? "a" : "b"}[${index % partLanes}]`);
-      const body = `#if defined(__clang__) || __GNUC__ >= 12
+      const mayBeMisread = partLanes === 8 && bytesOf(element) === 8 && crossesPairs(local);
+      const start = mayBeMisread ? `#ifndef __clang__\n${this.#hiddenShuffle(source, result, local)}\n#elif` : "#if";
+      const body = `${start} defined(__clang__) || __GNUC__ >= 12
 return __builtin_shufflevector(a, b, ${local.join(", ")});
 #else
 return (${result}){${each.join(", ")}};
 #endif`;
       return { result, parameters: `${source} a, ${source} b`, body };
     });
+  }
+
+  /**
+   * gcc 12 takes some shuffles of eight doubles, such as 0 1 2 7 4 5 6 7, for ones within pairs, and drops the move
+   * between halves. It cannot if it does not see the indices, which most such shuffles need in a register anyway.
+   */
+  #hiddenShuffle(source: string, result: string, indices: readonly number[]): string {
+    const sources = indices.some((index) => index >= 8) ? "a, b" : "a";
+    const lanes = count(indices.length).map((lane) => `all[${lane}]`);
+    return `${this.vector("i64", 8)} from = {${indices.join(", ")}};
+__asm__("" : "+v"(from));
+${source} all = __builtin_shuffle(${sources}, from);
+return ${result === source ? "all" : `(${result}){${lanes.join(", ")}}`};`;
   }
 
   /** The same lanes in parts of another length. */
