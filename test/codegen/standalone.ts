@@ -100,7 +100,7 @@ export function openRunner({ compiler: [compiler, ...flags], instructions, emula
   const folder = mkdtempSync(join(tmpdir(), "warpweft-standalone-"));
   const [runner, library] = [join(folder, "runner"), join(folder, "kernel.so")];
   const run = (program: string, args: string[], input?) =>
-    execFileSync(program, args, { input, stdio: "pipe", maxBuffer: 2 ** 28 });
+    execFileSync(program, args, { input, stdio: "pipe", maxBuffer: 2 ** 28, timeout: 200_000 });
   run(compiler, [...flags, "-O1", fileURLToPath(new URL("runner.c", import.meta.url)), "-o", runner, "-ldl"]);
 
   function launch(request) {

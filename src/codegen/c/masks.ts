@@ -87,10 +87,9 @@ export class Masks {
       const predicate = (isFloat(type) ? FLOAT_PREDICATES : INTEGER_PREDICATES)[comparison];
       const rounding = isFloat(type) && lanes * bits === 512 ? ", 4" : "";
       // Where gcc 12 merges a comparison with the widening of its mask, it may spill too few bytes and reload rubbish.
+      // And clang 19 may never finish a choice of constants by a comparison that it knows to be half empty.
       const body = `${this.type(bits)} mask = ${builtin}((${cast})a, (${cast})b, ${predicate}, -1${rounding});
-#ifndef __clang__
 __asm__("" : "+k"(mask));
-#endif
 return mask;`;
       return { result: this.type(bits), parameters: `${vector} a, ${vector} b`, body };
     });
