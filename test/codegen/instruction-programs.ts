@@ -114,20 +114,25 @@ export const arithmetic = (types: readonly (typeof NUMERIC)[number][], warpSize:
     }
   });
 
+/** Loads from a new array at an index, shows the value, and stores it at that index of another. */
+function copier(type: keyof typeof ARRAYS, { array, show }) {
+  return (index, length: number) => {
+    const value = array(
+      type,
+      count(length, (n) => n * 1021 - 4000),
+    ).load(index);
+    show(value);
+    array(type, Array(length).fill(1)).store(index, value);
+  };
+}
+
 /** Loads and stores at every kind of index, with all lanes on and with some. */
 export const accesses = (types: readonly (keyof typeof ARRAYS)[], warpSize: number) => {
   const threads = 2 * warpSize;
   return program(threads, warpSize, ({ build, array, thread, show }) => {
     const scrambled = build.compute("xor", thread, 3);
     for (const type of types) {
-      const copy = (index, length: number) => {
-        const value = array(
-          type,
-          count(length, (n) => n * 1021 - 4000),
-        ).load(index);
-        show(value);
-        array(type, Array(length).fill(1)).store(index, value);
-      };
+      const copy = copier(type, { array, show });
       for (const step of [1, 2, 3, 8]) copy(build.compute("mul", thread, step), (threads - 1) * step + 1);
       copy(build.compute("sub", threads - 1, thread), threads);
       copy(scrambled, threads);
@@ -143,17 +148,12 @@ export const accesses = (types: readonly (keyof typeof ARRAYS)[], warpSize: numb
 export const strides = (types: readonly (keyof typeof ARRAYS)[], warpSize: number) =>
   program(warpSize, warpSize, ({ build, array, thread, show }) => {
     for (const type of types) {
+      const copy = copier(type, { array, show });
       for (const step of [2, 3, 4, 5, 6, 7, 8]) {
         const last = (warpSize - 1) * step;
         const upwards = build.compute("mul", thread, step);
-        for (const index of [upwards, build.compute("sub", last, upwards)]) {
-          const value = array(
-            type,
-            count(last + 1, (n) => n + 2),
-          ).load(index);
-          show(value);
-          array(type, Array(last + 1).fill(1)).store(index, value);
-        }
+        copy(upwards, last + 1);
+        copy(build.compute("sub", last, upwards), last + 1);
       }
     }
   });
