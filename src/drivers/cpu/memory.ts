@@ -14,9 +14,14 @@ const HUGE_PAGE_BYTES = 2 ** 21;
 /** The largest ordinary page of any system. */
 const PAGE_BYTES = 2 ** 16;
 const LARGE_BYTES = 2 * HUGE_PAGE_BYTES;
-/** Buffers that all start on a huge page would compete for the same cache sets, index for index. */
-const STAGGER_BYTES = 4096 + 3 * BUFFER_ALIGNMENT;
+/**
+ * A load waits for an earlier store whose address ends in the same 12 bits, so buffers that all started alike within a
+ * page would slow a stencil down by a fifth. On huge pages they would also compete for the same cache sets.
+ */
+const ALIASING_BYTES = 4096;
+const STAGGER_BYTES = ALIASING_BYTES + 3 * BUFFER_ALIGNMENT;
 const STAGGER_STEPS = 16;
+const LEAST_STAGGERED_BYTES = 2 ** 16;
 const MADV_DONTNEED = 4;
 const MADV_HUGEPAGE = 14;
 const MADV_FREE_ON_MACOS = 5;
@@ -25,7 +30,7 @@ const MADV_FREE_ON_MACOS = 5;
 export class Allocator {
   readonly #koffi: Koffi;
   #madvise: ((address: number, bytes: number, advice: number) => number) | undefined;
-  #largeCount = 0;
+  #staggered = 0;
 
   constructor(koffi: Koffi) {
     this.#koffi = koffi;
@@ -33,8 +38,9 @@ export class Allocator {
 
   allocate(bytes: number, contents: HostBytes | undefined): CpuMemory {
     const isLarge = bytes >= LARGE_BYTES;
-    const alignment = isLarge ? HUGE_PAGE_BYTES : BUFFER_ALIGNMENT;
-    const stagger = isLarge ? (this.#largeCount++ % STAGGER_STEPS) * STAGGER_BYTES : 0;
+    const isStaggered = bytes >= LEAST_STAGGERED_BYTES;
+    const alignment = isLarge ? HUGE_PAGE_BYTES : isStaggered ? ALIASING_BYTES : BUFFER_ALIGNMENT;
+    const stagger = isStaggered ? ((this.#staggered++ % STAGGER_STEPS) * STAGGER_BYTES) % alignment : 0;
     const buffer = reserve(bytes + alignment + stagger);
     const base = Number(addressOf(this.#koffi, buffer));
     const start = roundUp(base, alignment);
