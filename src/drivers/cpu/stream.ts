@@ -59,7 +59,7 @@ export class Team {
 export class CpuStream implements Stream<CpuMemory, CpuCode>, Watched {
   readonly #team: Team;
   readonly #handle: number;
-  readonly #marks: ((outcome: Outcome) => void)[] = [];
+  #marks: ((outcome: Outcome) => void)[] = [];
   #nextMark = 0;
   #isHalted = false;
 
@@ -93,9 +93,12 @@ export class CpuStream implements Stream<CpuMemory, CpuCode>, Watched {
   }
 
   poll(awaited: boolean): void {
-    if (this.#marks.length === 0 || (awaited && this.#team.watcher.isEventLoopStarved)) return;
-    if (awaited) this.#team.pool.linger(this.#handle);
-    this.collect();
+    if (awaited && this.#marks.length > 0) this.#team.watcher.answer(this);
+    else this.collect();
+  }
+
+  linger(): void {
+    this.#team.pool.linger(this.#handle);
   }
 
   finish(): void {
@@ -123,7 +126,7 @@ export class CpuStream implements Stream<CpuMemory, CpuCode>, Watched {
       if (outcome.faults) this.#isHalted = true;
       const reached = this.#marks[this.#nextMark++];
       if (this.#nextMark * 2 >= this.#marks.length) {
-        this.#marks.splice(0, this.#nextMark);
+        this.#marks = this.#nextMark < this.#marks.length ? this.#marks.slice(this.#nextMark) : [];
         this.#nextMark = 0;
       }
       if (this.#marks.length === 0) this.#team.watcher.forget(this);

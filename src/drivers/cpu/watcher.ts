@@ -6,6 +6,8 @@ import type { Pool } from "./pool.ts";
 const FAIRNESS_MILLISECONDS = 1;
 
 export interface Watched {
+  /** Gives short work the time to end. */
+  linger(): void;
   /** Reports the marks that have been reached. */
   collect(): void;
 }
@@ -21,6 +23,9 @@ export class Watcher {
   #doorbell: Socket | "unopened" | "none" = "unopened";
   /** When the check that has not run yet was asked for. */
   #dueSince: number | undefined;
+  /** The stream whose wait has been put off until that check. */
+  #putOff: Watched | undefined;
+  #keepsAlive = false;
 
   constructor(pool: Pool, team: number) {
     this.#pool = pool;
@@ -29,9 +34,14 @@ export class Watcher {
     if ("bun" in process.versions || "deno" in process.versions) this.#doorbell = "none";
   }
 
-  /** A loop of short launches and waits would otherwise never let timers and I/O run. */
-  get isEventLoopStarved(): boolean {
-    return this.#dueSince !== undefined && now() - this.#dueSince > FAIRNESS_MILLISECONDS;
+  /** Answers a wait on the spot if it can, but a loop of short launches and waits must still let timers and I/O run. */
+  answer(stream: Watched): void {
+    if (this.#dueSince !== undefined && now() - this.#dueSince > FAIRNESS_MILLISECONDS) {
+      this.#putOff = stream;
+      return;
+    }
+    stream.linger();
+    stream.collect();
   }
 
   watch(stream: Watched): void {
@@ -46,20 +56,32 @@ export class Watcher {
 
   forget(stream: Watched): void {
     this.#pending.delete(stream);
-    if (this.#pending.size === 0 && typeof this.#doorbell === "object") this.#doorbell.unref();
+    if (this.#putOff === stream) this.#putOff = undefined;
+    if (this.#pending.size === 0) this.#keepAlive(false);
   }
 
   close(): void {
     if (typeof this.#doorbell === "object") this.#doorbell.destroy();
   }
 
+  #keepAlive(keeps: boolean): void {
+    if (keeps === this.#keepsAlive || typeof this.#doorbell !== "object") return;
+    this.#keepsAlive = keeps;
+    if (keeps) this.#doorbell.ref();
+    else this.#doorbell.unref();
+  }
+
   #check(): void {
+    const putOff = this.#putOff;
+    this.#putOff = undefined;
+    putOff?.linger();
+    putOff?.collect();
     if (this.#pending.size === 0) return;
     // Before looking, or a mark that is reached in between would ring no bell.
     if (typeof this.#doorbell === "object") this.#pool.armDoorbell(this.#team);
     for (const stream of [...this.#pending]) stream.collect();
     if (this.#pending.size === 0) return;
-    if (typeof this.#doorbell === "object") this.#doorbell.ref();
+    if (typeof this.#doorbell === "object") this.#keepAlive(true);
     else if (this.#doorbell === "unopened") this.#openDoorbell();
     else if (this.#doorbell === "none") this.#checkSoon();
   }
