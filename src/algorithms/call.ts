@@ -13,7 +13,8 @@ import { execute, Recorder } from "./executor.ts";
 import { type Callee, calleeOf, checkFunction } from "./functions.ts";
 import type { Term, Uniform } from "./fusion.ts";
 import { Region } from "./layout.ts";
-import { type Given, Planner } from "./plan.ts";
+import { type Given, nextNonce, Planner } from "./plan.ts";
+import { type Invocation, noteForRepeats, type Renewal } from "./repeats.ts";
 import { borderScalars, Counter, isScalar, literalType, Mapped, type Operand, type Typed } from "./sources.ts";
 import { type Strategy, strategyFor } from "./strategy.ts";
 
@@ -45,11 +46,8 @@ interface Forms {
 
 /** Room for several hundred plans. When it is used up all are dropped, which is cheap as their kernels are kept apart. */
 const MOST_FORMS = 2 ** 13;
-/** The golden ratio of 2^32, whose multiples stay far apart. */
-const NONCE_STEP = 0x9e3779b9 | 0;
 
 const formsByStrategy = new WeakMap<Strategy, Forms>();
-let nonce = 0;
 
 function formsFor(strategy: Strategy): Forms {
   let forms = formsByStrategy.get(strategy);
@@ -103,7 +101,9 @@ export class Call {
   readonly #views: StridedView[] = [];
   readonly #regions: Region[] = [];
   readonly #accesses: Access[] = [];
-  readonly #values: Scalar[];
+  readonly #values: Scalar[] = [nextNonce()];
+  readonly #renewals: Renewal[] = [];
+  readonly #invocation: Invocation | undefined;
   /** The views that are read at an element's own position, and those that stencils read. */
   readonly #inputs: StridedView[] = [];
   readonly #neighbourhoods: StridedView[] = [];
@@ -111,14 +111,14 @@ export class Call {
   readonly #terms: Term[] = [];
   #callees = 0;
 
-  constructor(name: string, queue: unknown) {
+  /** A call that gives its `invocation` can be repeated. */
+  constructor(name: string, queue: unknown, invocation?: Invocation) {
     this.name = name;
+    this.#invocation = invocation;
     this.#queue = queue instanceof Recorder ? queue : checkQueue(queue, name);
     this.strategy = this.#queue instanceof Recorder ? this.#queue.strategy : strategyFor(this.#queue);
     this.#forms = formsFor(this.strategy);
     this.#form = this.#forms.root.next(name, this.#forms);
-    nonce = (nonce + NONCE_STEP) | 0;
-    this.#values = [nonce];
   }
 
   get lacksF64(): boolean {
@@ -137,7 +137,8 @@ export class Call {
   }
 
   /** A scalar that the plan passes on without looking at it. */
-  value(value: Scalar): Given {
+  value(value: Scalar, renewal: Renewal = () => undefined): Given {
+    this.#renewals.push(renewal);
     return { place: this.#values.push(value) - 1 };
   }
 
@@ -244,7 +245,12 @@ export class Call {
     });
     const run = (queue: TaskQueue | Recorder) => execute(queue, plan, { views, accesses }, this.#values);
     const queue: (TaskQueue | Recorder) & Following = this.#queue;
-    return queue.follow ? queue.follow({ name: this.name, views, accesses, details, run }) : run(queue);
+    if (queue.follow) return queue.follow({ name: this.name, views, accesses, details, run });
+    if (this.#invocation && !(queue instanceof Recorder)) {
+      const planned = { strategy: this.strategy, plan, uses: { views, accesses }, renewals: this.#renewals };
+      noteForRepeats(queue, this.#invocation, planned);
+    }
+    return run(queue);
   }
 
   #shape(entries: readonly number[]): readonly number[] {
@@ -263,7 +269,9 @@ export class Call {
 
   #typed({ type, value }: Typed): Uniform {
     this.setting("typed");
-    return { kind: "uniform", type: this.setting(type), given: this.value(type === "whole" ? BigInt(value) : value) };
+    const passed = (scalar: Scalar): Scalar => (type === "whole" ? BigInt(scalar) : scalar);
+    const renewal: Renewal = (other) => (literalType(other) === type ? passed(other) : undefined);
+    return { kind: "uniform", type: this.setting(type), given: this.value(passed(value), renewal) };
   }
 
   #source(source: Mapped): Term {

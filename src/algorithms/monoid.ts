@@ -126,7 +126,11 @@ export function checkStart(call: Call, { type, algebra }: Signature, start: unkn
   const scalars = startScalars(call.name, type, start);
   const isNeutral = call.setting(!algebra.merges && algebra.isNeutral(scalars));
   if (algebra.merges || isNeutral || algebra.isAssociative) {
-    return { scalars: scalars.map((scalar) => call.value(scalar)), isNeutral };
+    // Any other operator's plan rests on whether its start is neutral.
+    const { name } = call;
+    const renewal = (other: Scalar) =>
+      algebra.merges || Object.is(other, start) ? startScalars(name, type, other)[0] : undefined;
+    return { scalars: scalars.map((scalar) => call.value(scalar, renewal)), isNeutral };
   }
   throw new UsageError(
     "not-associative",

@@ -43,6 +43,15 @@ export interface Plan {
 /** An `i32` that differs from call to call. */
 export const NONCE: Given = { place: 0 };
 
+/** The golden ratio of 2^32, whose multiples stay far apart. */
+const NONCE_STEP = 0x9e3779b9 | 0;
+let nonce = 0;
+
+export function nextNonce(): number {
+  nonce = (nonce + NONCE_STEP) | 0;
+  return nonce;
+}
+
 /** An expression of a kernel's text that gives a `T`. */
 export class Code<out T = never> {
   declare readonly gives: T;

@@ -34,6 +34,7 @@ import {
   startScalars,
 } from "./monoid.ts";
 import { type Bound, Code, type KernelBuilder, type Planner } from "./plan.ts";
+import { repeat } from "./repeats.ts";
 import { checkShaped } from "./sources.ts";
 import { blockFor, blockOf, clamp } from "./strategy.ts";
 import type {
@@ -345,8 +346,10 @@ export function reduceInto(
   start: unknown,
   options?: ReduceIntoOptions,
 ): void {
-  const call = new Call("reduceInto", queue);
   const { axis } = checkOptions(options, ["axis"], "reduceInto");
+  const invocation = { name: "reduceInto", fn: op, option: axis, operands: [out, input, start] };
+  if (repeat(queue, invocation)) return;
+  const call = new Call("reduceInto", queue, invocation);
   const target = call.output(out, "The output of reduceInto");
   const [operand, shape] = checkShaped("reduceInto", input);
   const term = call.input(operand);

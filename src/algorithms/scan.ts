@@ -25,6 +25,7 @@ import type * as kernels from "./kernels/scan.ts";
 import { type Piece, piecesOf, type Region } from "./layout.ts";
 import { checkStart, Monoid, signatureInto } from "./monoid.ts";
 import { ACC, Code, type KernelBuilder, NONCE, type Planner } from "./plan.ts";
+import { repeat } from "./repeats.ts";
 import { applied, checkShaped } from "./sources.ts";
 import { blockFor, blockOf, clamp } from "./strategy.ts";
 import type { Elements, Input, Operator, Output, ScanOptions, ValueOf, Values } from "./types.ts";
@@ -181,8 +182,11 @@ export function scan(
   start: unknown,
   options?: ScanOptions,
 ): void {
-  const call = new Call("scan", queue);
-  const exclusive = call.flag(checkOptions(options, ["exclusive"], "scan").exclusive, "exclusive");
+  const { exclusive: option } = checkOptions(options, ["exclusive"], "scan");
+  const invocation = { name: "scan", fn: op, option, operands: [out, input, start] };
+  if (repeat(queue, invocation)) return;
+  const call = new Call("scan", queue, invocation);
+  const exclusive = call.flag(option, "exclusive");
   const target = call.output(out, "The output of scan");
   const term = call.input(checkShaped("scan", input, target.shape)[0]);
   const callee = call.operator(op);

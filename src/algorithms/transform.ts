@@ -12,6 +12,7 @@ import { Fusion, Sequence } from "./fusion.ts";
 import { add, countBigints, countCutOff, countWords } from "./kernels/elements.generated.ts";
 import { gridFor, type Region } from "./layout.ts";
 import type { Planner } from "./plan.ts";
+import { repeat } from "./repeats.ts";
 import { applied, Counter, Mapped, type Typed } from "./sources.ts";
 import type { ElementFunction, Input, Output, Results } from "./types.ts";
 import { widestFloat } from "./value-types.ts";
@@ -70,7 +71,9 @@ export function transform<const O extends Output | readonly Output[], I extends 
   fn: ElementFunction<I, Results<O> | readonly [never]>,
   ...inputs: I
 ): void {
-  const call = new Call("transform", queue);
+  const invocation = { name: "transform", fn, operands: [out, ...inputs] };
+  if (repeat(queue, invocation)) return;
+  const call = new Call("transform", queue, invocation);
   const isList = call.setting(Array.isArray(out));
   const outputs = isList ? checkOutputs(call, out as View[]) : [call.output(out, "The output of transform")];
   store(call, outputs, isList, applied("transform", fn, inputs, outputs[0].shape));

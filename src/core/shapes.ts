@@ -24,28 +24,30 @@ export function show(value: unknown): string {
   return ArrayBuffer.isView(value) || value instanceof Promise ? `a ${value.constructor.name}` : "an object";
 }
 
+function checkExtent(extent: number, shape: unknown, what: string): number {
+  if (!Number.isInteger(extent) || extent < 0) {
+    throw new UsageError("bad-shape", `${what} is ${show(shape)}. Each entry must be a whole number, 0 or more.`);
+  }
+  if (extent > MAX_EXTENT) {
+    throw new UsageError(
+      "extent-too-large",
+      `${what} is ${show(shape)}, and the limit for one dimension is ${MAX_EXTENT} (2^31 - 1). Use more dimensions.`,
+    );
+  }
+  return Math.abs(extent);
+}
+
 /** Gives a private copy of `shape` as an array. `what` starts the sentence of an error. */
 export function checkShape(shape: unknown, what: string): number[] {
-  const given: unknown = typeof shape === "number" ? [shape] : shape;
-  if (!Array.isArray(given)) {
+  if (typeof shape === "number") return [checkExtent(shape, shape, what)];
+  if (!Array.isArray(shape)) {
     throw new UsageError("bad-shape", `${what} is ${show(shape)}. Pass a number or an array of numbers.`);
   }
-  if (given.length > MAX_RANK) {
-    throw new UsageError("bad-rank", `${what} has ${given.length} dimensions, and the limit is ${MAX_RANK}.`);
+  if (shape.length > MAX_RANK) {
+    throw new UsageError("bad-rank", `${what} has ${shape.length} dimensions, and the limit is ${MAX_RANK}.`);
   }
   const extents: number[] = [];
-  for (const extent of given) {
-    if (!Number.isInteger(extent) || extent < 0) {
-      throw new UsageError("bad-shape", `${what} is ${show(shape)}. Each entry must be a whole number, 0 or more.`);
-    }
-    if (extent > MAX_EXTENT) {
-      throw new UsageError(
-        "extent-too-large",
-        `${what} is ${show(shape)}, and the limit for one dimension is ${MAX_EXTENT} (2^31 - 1). Use more dimensions.`,
-      );
-    }
-    extents.push(Math.abs(extent));
-  }
+  for (const extent of shape) extents.push(checkExtent(extent, shape, what));
   return extents;
 }
 
@@ -54,6 +56,9 @@ export function elementCount(shape: readonly number[]): number {
   for (let axis = 0; axis < shape.length; axis++) count *= shape[axis];
   return count;
 }
+
+/** The same for a grid or a block. `elementCount` meets so many kinds of array that V8 makes it slow. */
+export const volumeOf = (dim: readonly [number, number, number]): number => dim[0] * dim[1] * dim[2];
 
 export function sameShape(a: readonly number[], b: readonly number[]): boolean {
   if (a.length !== b.length) return false;

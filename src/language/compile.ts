@@ -7,7 +7,9 @@ import { type Kernel, presentOf } from "./kernel.ts";
 import { lowerKernel, lowerRoutine, type Specialisation } from "./lower/entry.ts";
 import { parameterName } from "./parameters.ts";
 
+export { isClosedText } from "./capture/scopes.ts";
 export { describeFunction } from "./capture/snapshot.ts";
+export { textOfFunction } from "./definition.ts";
 export { helperFromText, isKernel, isLibraryKernel, kernelFromText, presentOf, wrappedBy } from "./kernel.ts";
 
 export type { Snapshot, Specialisation };

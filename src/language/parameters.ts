@@ -107,6 +107,10 @@ export function constant<const T extends ScalarType>(type: T): ConstantParameter
 export const isElementParameter = (parameter: Parameter): parameter is ElementType =>
   typeof parameter === "string" || isCompoundType(parameter);
 
+/** A record's field of that name holds a parameter, and so never this word. */
+export const isViewParameter = (parameter: Parameter): parameter is ViewParameter | ReadonlyViewParameter =>
+  typeof parameter === "object" && (parameter as ViewParameter).kind === "view";
+
 export const isRecord = (parameter: Parameter): parameter is ParameterRecord =>
   !isElementParameter(parameter) && !described.has(parameter);
 

@@ -64,15 +64,13 @@ function bytesOf(view: StridedView | undefined): Bytes {
   return { buffer, byteOffset: byteOffset + view.byteOffset, byteLength: view.span };
 }
 
-const storagesOf = (...views: (StridedView | undefined)[]): Storage[] => views.flatMap((view) => view?.storage ?? []);
-
 export class Operation extends CheckedTask {
   readonly #plan: Plan;
   /** Fulfilled when the operation, once enqueued, has ended in whatever way. */
   ended: Promise<unknown> | undefined;
 
   constructor(plan: Plan) {
-    super(storagesOf(plan.input, plan.output));
+    super([plan.input, plan.output].filter((view) => view !== undefined));
     this.#plan = plan;
   }
 

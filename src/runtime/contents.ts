@@ -1,7 +1,7 @@
 // What is known of the contents of memory: which failures have spoiled them, and whether queued work will change them.
 import { sizeOf } from "../core/element-types.ts";
 import type { Access } from "../ir/analysis/view-access.ts";
-import { type Failure, lastOrder, NEVER } from "./failure.ts";
+import { type Failure, lastOrder, NEVER, NO_FAILURES } from "./failure.ts";
 import { overlaps, sameElements } from "./overlap.ts";
 import type { Storage } from "./storage.ts";
 import type { StridedView } from "./view.ts";
@@ -45,8 +45,6 @@ function covers(view: StridedView, { view: marked }: Mark): boolean {
   const start = marked.byteOffset - view.byteOffset;
   return (view.span === bytes && start >= 0 && start + marked.span <= bytes) || sameElements(view, marked);
 }
-
-const NO_FAILURES: readonly Failure[] = [];
 
 /** The failures that have spoiled the view, for a task of that order. */
 export function spoilersOf(view: StridedView, order: number): readonly Failure[] {

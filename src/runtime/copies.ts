@@ -3,7 +3,8 @@ import { sizeOf } from "../core/element-types.ts";
 import type { Context } from "./context.ts";
 import type { Axis, Copy, Fill, Memory, Runs } from "./driver.ts";
 import { copyOnHost, fillOnHost } from "./host-transfers.ts";
-import { type HostStep, type Step, Timeline } from "./timeline.ts";
+import type { HostStep, Step } from "./step.ts";
+import { Timeline } from "./timeline.ts";
 import type { StridedView } from "./view.ts";
 
 /** Orders the dimensions by the target's pitches, and joins those that follow each other on both sides. */

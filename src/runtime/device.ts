@@ -12,12 +12,12 @@ import {
 } from "../core/shapes.ts";
 import { now } from "../core/timers.ts";
 import type { AllocOptions, BackEndName, Device, Feature, LayoutOptions, MemoryKind, QueueOptions } from "./api.ts";
+import { waitForDevice } from "./busy-timelines.ts";
 import { Context } from "./context.ts";
 import type { Driver, HostBytes } from "./driver.ts";
 import { checkInteger, checkOptions } from "./options.ts";
 import { TaskQueue } from "./queue.ts";
 import { Storage } from "./storage.ts";
-import { waitForDevice } from "./timeline.ts";
 import type { DeviceTrace } from "./trace.ts";
 import { checkAttached, elementTypeOf, type TypedArray } from "./typed-arrays.ts";
 import { checkPitches, findHostAddressesWith, OwningView, StridedView } from "./view.ts";

@@ -95,6 +95,8 @@ export interface Launch<M extends Memory = Memory> {
   readonly views: readonly LaunchView<M>[];
   /** Some writable view may share bytes with another view. */
   readonly aliased: boolean;
+  /** Launches of one code that differ only in their scalars share this, for what the driver makes of all the rest. */
+  readonly memo?: { command?: unknown };
 }
 
 /** What happened on a stream between two marks. */

@@ -49,6 +49,8 @@ export class Failure {
   }
 }
 
+export const NO_FAILURES: readonly Failure[] = [];
+
 const describe = (error: unknown): string => {
   const { name, message } = Object(error);
   return typeof message === "string" ? `${name}: ${message}` : show(error);

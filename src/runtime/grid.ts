@@ -1,5 +1,5 @@
 import { UsageError } from "../core/errors.ts";
-import { checkShape, elementCount, MAX_EXTENT, show } from "../core/shapes.ts";
+import { checkShape, elementCount, MAX_EXTENT, show, volumeOf } from "../core/shapes.ts";
 import type { Dim3 } from "../ir/nodes.ts";
 
 export type CheckedGrid =
@@ -29,7 +29,7 @@ const asShape = ([x, y, z]: Dim3): string => show(z !== 1 ? [z, y, x] : y !== 1 
 
 function checkGridSize(blocks: Dim3, threads: Dim3, mostThreads: number): Dim3 {
   const fits = blocks.every((count, axis) => count * threads[axis] <= mostThreads);
-  if (fits && elementCount(blocks) <= Number.MAX_SAFE_INTEGER) return blocks;
+  if (fits && volumeOf(blocks) <= Number.MAX_SAFE_INTEGER) return blocks;
   throw new UsageError(
     "grid-too-large",
     `A grid of ${asShape(blocks)} blocks of ${asShape(threads)} threads is too large: the limits are ${MAX_EXTENT} ` +
@@ -57,9 +57,15 @@ export function checkGrid(grid: unknown): CheckedGrid {
   return { blocks: checkGridSize(checkDim3(given.blocks, "The grid's blocks"), threads, MAX_EXTENT), threads };
 }
 
+const sameDim3 = (a: Dim3 | undefined, b: Dim3 | undefined): boolean =>
+  a && b ? a[0] === b[0] && a[1] === b[1] && a[2] === b[2] : a === b;
+
+export const sameGrid = (a: CheckedGrid, b: CheckedGrid): boolean =>
+  sameDim3(a.elements, b.elements) && sameDim3(a.blocks, b.blocks) && sameDim3(a.threads, b.threads);
+
 /** Halves the longest side until the device takes the block. */
 export function fitBlock(block: Dim3, mostThreads: number): Dim3 {
-  if (elementCount(block) <= mostThreads) return block;
+  if (volumeOf(block) <= mostThreads) return block;
   const longest = block.indexOf(Math.max(...block));
   const [x, y, z] = block.map((extent, axis) => (axis === longest ? extent >> 1 : extent));
   return fitBlock([x, y, z], mostThreads);
@@ -79,6 +85,6 @@ export function blocksFor([x, y, z]: Dim3, threads: Dim3): Dim3 {
 
 /** One row of blocks, for a kernel to which all grids are alike. */
 export function rowOfBlocks(elements: number, threads: Dim3): Dim3 {
-  const perBlock = elementCount(threads);
+  const perBlock = volumeOf(threads);
   return [Math.min(Math.ceil(elements / perBlock), Math.floor(MAX_EXTENT / perBlock)), 1, 1];
 }

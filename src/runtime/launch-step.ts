@@ -1,6 +1,7 @@
+import type { Scalar } from "../ir/nodes.ts";
 import type { Access } from "./contents.ts";
 import type { Driver, Launch, Manner, Stream } from "./driver.ts";
-import type { DeviceStep } from "./timeline.ts";
+import type { DeviceStep } from "./step.ts";
 import type { StridedView } from "./view.ts";
 
 /** A loop may enqueue a million launches while their code is being compiled, so they share one of these. */
@@ -32,6 +33,7 @@ export class LaunchStep implements DeviceStep {
   readonly #driver: Driver;
   readonly #launch: Launch;
   #code: unknown;
+  #memo: Launch["memo"];
   #compilation: Compilation | undefined;
 
   constructor(
@@ -51,6 +53,14 @@ export class LaunchStep implements DeviceStep {
 
   get isCompiled(): boolean {
     return this.#compilation === undefined;
+  }
+
+  /** The same code on the same views. It must have been compiled. */
+  repeatedWith(scalars: readonly Scalar[]): LaunchStep {
+    const { program, gridDim, sweep, views, aliased } = this.#launch;
+    this.#memo ??= {};
+    const launch = { program, gridDim, sweep, scalars, views, aliased, memo: this.#memo };
+    return new LaunchStep(this.views, this.accesses, this.#driver, launch, this.#code);
   }
 
   prepare(manner: Manner): Promise<unknown> | undefined {

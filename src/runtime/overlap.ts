@@ -58,7 +58,7 @@ export function overlaps(a: StridedView, b: StridedView, context?: Context): boo
 
 /** Whether the views have one shape, and each index names the very same bytes in both. */
 export function sameElements(a: StridedView, b: StridedView, context?: Context): boolean {
-  if (!sameShape(a.shape, b.shape) || sizeOf(a.type) !== sizeOf(b.type) || distance(a, b, context) !== 0) return false;
+  if (distance(a, b, context) !== 0 || !sameShape(a.shape, b.shape) || sizeOf(a.type) !== sizeOf(b.type)) return false;
   return a.pitches.every((pitch, axis) => pitch === b.pitches[axis] || a.shape[axis] <= 1);
 }
 

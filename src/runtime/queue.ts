@@ -9,10 +9,12 @@ import type { Stream } from "./driver.ts";
 import { reportAll } from "./failure.ts";
 import { checkStyle, formatElements } from "./format.ts";
 import { checkOptions } from "./options.ts";
-import { type Declared, RecentLaunches } from "./recent-launches.ts";
+import type { Point } from "./point.ts";
+import { RecentLaunches } from "./recent-launches.ts";
+import type { Declared } from "./resolution.ts";
 import { forgetContents, withStandIns } from "./stand-ins.ts";
 import { CheckedTask } from "./task.ts";
-import { type Point, Timeline } from "./timeline.ts";
+import { Timeline } from "./timeline.ts";
 import { CopyTask, checkFill, checkMemset, hostTwinOf } from "./transfers.ts";
 import { decodeElements, elementReader } from "./values.ts";
 import { checkView, type StridedView } from "./view.ts";
@@ -242,8 +244,12 @@ export class TaskQueue {
     this.#endCall();
   }
 
-  async wait(): Promise<void> {
-    await this.#open().point("wait").wait();
+  wait(): Promise<void> {
+    try {
+      return this.#open().point("wait").wait();
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   #open(): Timeline {

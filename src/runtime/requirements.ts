@@ -1,7 +1,7 @@
 // What a program needs of a device.
 import { sizeOf } from "../core/element-types.ts";
 import { DeviceError } from "../core/errors.ts";
-import { elementCount } from "../core/shapes.ts";
+import { elementCount, volumeOf } from "../core/shapes.ts";
 import { excerpt, type Site } from "../core/source.ts";
 
 import { ignoresGridShape } from "../ir/analysis/grid-use.ts";
@@ -74,10 +74,10 @@ export function checkWarpSize(warpSize: number, info: DeviceInfo, who: string): 
 }
 
 export function checkBlockSize(kernelName: string, threads: Dim3, device: Device): void {
-  if (elementCount(threads) <= device.maxThreadsPerBlock) return;
+  if (volumeOf(threads) <= device.maxThreadsPerBlock) return;
   throw new DeviceError(
     "too-many-threads",
-    `Kernel ${kernelName}: a block of ${elementCount(threads)} threads is more than the ${device.backend} device's ` +
+    `Kernel ${kernelName}: a block of ${volumeOf(threads)} threads is more than the ${device.backend} device's ` +
       `limit of ${device.maxThreadsPerBlock}. Use more blocks of fewer threads.`,
   );
 }

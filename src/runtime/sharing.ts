@@ -1,6 +1,6 @@
 // What a launch tells the compiler about its shared-out loops, and what it does with the answer.
 import { columnsOf, type ElementType, sameType } from "../core/element-types.ts";
-import { elementCount } from "../core/shapes.ts";
+import { volumeOf } from "../core/shapes.ts";
 import { excerpt } from "../core/source.ts";
 import type { Overlap } from "../ir/analysis/dependence.ts";
 import type { Operand, Program, Scalar } from "../ir/nodes.ts";
@@ -51,7 +51,7 @@ export function argumentFor(operand: Operand, program: Program, { scalars, views
   if (operand.kind === "constant") return operand.value;
   for (let n = 0; n < views.length; n++) {
     const axis = program.views[n].extents.indexOf(operand);
-    if (axis >= 0) return views[n].shape[axis];
+    if (axis >= 0) return StridedView.plainLayoutOf(views[n]).shape[axis];
   }
   const value = scalars[program.scalars.indexOf(operand)] ?? -1;
   return operand.type === "f32" ? Math.fround(value as number) : value;
@@ -70,18 +70,18 @@ function warnOfOneThread({ program, costs }: Sharing): void {
 /** The launch that gives the result of the kernel's loops run in order. */
 export function inOrder(
   planned: Placement,
-  given: Arguments,
+  argument: (operand: Operand) => Scalar,
   overlaps: readonly Overlap[],
   context: Context,
 ): Placement {
   const { program, gridDim, sweep } = planned;
-  const threads = elementCount(gridDim) * elementCount(program.blockDim);
+  const threads = volumeOf(gridDim) * volumeOf(program.blockDim);
   if (threads <= 1) return planned;
   const sharing = shareOut(program, {
     overlaps,
     hasAtomic64: context.device.features.has("atomic64"),
     isSingle: sweep === 1,
-    argument: (operand) => argumentFor(operand, program, given),
+    argument,
   });
   if (!sharing.isInOrder) return sharing.program === program ? planned : { ...planned, program: sharing.program };
   if (context.driver.info.isGpu && threads >= MANY_THREADS) warnOfOneThread(sharing);

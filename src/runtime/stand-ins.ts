@@ -1,4 +1,6 @@
 // Host arrays in tasks that cannot work on them in place: the memory that stands in for them, and the way there and back.
+
+import { oldestOrder } from "./busy-timelines.ts";
 import type { Access, Uses } from "./contents.ts";
 import { isRead, isStillToBeWritten, isWritten, markOutputs, spoiledInputs } from "./contents.ts";
 import { copyStep } from "./copies.ts";
@@ -6,7 +8,7 @@ import type { HostBytes } from "./driver.ts";
 import { lastOrder } from "./failure.ts";
 import { copyBytes, sameBytes } from "./host-transfers.ts";
 import { Storage } from "./storage.ts";
-import { oldestOrder, type Timeline } from "./timeline.ts";
+import type { Timeline } from "./timeline.ts";
 import { bytesOf, StridedView } from "./view.ts";
 
 /** Where a task needs its operands: kernels on their device, and copies anywhere. */

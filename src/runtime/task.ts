@@ -1,6 +1,6 @@
 import { brand } from "../core/copies.ts";
-import type { Storage } from "./storage.ts";
 import type { Timeline } from "./timeline.ts";
+import type { StridedView } from "./view.ts";
 
 /** What is behind the public `Task`: work whose arguments have been checked, as far as no device is needed for it. */
 export abstract class CheckedTask {
@@ -8,15 +8,15 @@ export abstract class CheckedTask {
     brand(CheckedTask.prototype, "A task");
   }
 
-  readonly storages: readonly Storage[];
+  readonly #views: readonly StridedView[];
 
-  constructor(storages: readonly Storage[]) {
-    this.storages = storages;
+  constructor(views: readonly StridedView[]) {
+    this.#views = views;
     this.checkUsable();
   }
 
   checkUsable(): void {
-    for (const storage of this.storages) storage.checkUsable();
+    for (const view of this.#views) view.storage.checkUsable();
   }
 
   /** Enqueues one run, or throws and enqueues nothing. */

@@ -7,31 +7,15 @@
  * An entry that cannot start yet stays first in line, and is tried again when something has changed.
  */
 import { UsageError } from "../core/errors.ts";
-import { isRead, markOutputs, release, retain, spoiledInputs, type Uses, unmarkOutputs } from "./contents.ts";
+import { addBusy, oldestOrder, removeBusy } from "./busy-timelines.ts";
+import { isRead, markOutputs, release, retain, spoiledInputs, unmarkOutputs } from "./contents.ts";
 import type { Context } from "./context.ts";
 import type { Manner, Outcome, Stream } from "./driver.ts";
-import { Failure, lastOrder, NEVER, nextOrder, reportAll, unseenOn } from "./failure.ts";
+import { Failure, lastOrder, NEVER, NO_FAILURES, nextOrder } from "./failure.ts";
+import { Point } from "./point.ts";
+import type { DeviceStep, HostStep, Step } from "./step.ts";
 import type { QueueTrace } from "./trace.ts";
 import { Troubles } from "./troubles.ts";
-
-/** Work for the driver's stream. A step without `submit` only tells how it uses its views. */
-export interface DeviceStep extends Uses {
-  readonly kind: "launch" | "transfer";
-  /** Gives a promise while it is not ready. */
-  prepare?(manner: Manner): Promise<unknown> | undefined;
-  submit?(stream: Stream): void;
-}
-
-export interface HostStep extends Uses {
-  readonly kind: "host";
-  /** What a trace calls it. */
-  readonly name?: string;
-  /** Set where the host stands in for a device. Any other step is a host function, whose effects nobody knows. */
-  readonly transfer?: "copy" | "fill";
-  run(blocking: boolean): unknown;
-}
-
-export type Step = DeviceStep | HostStep;
 
 /** An `after` without a point holds nothing up. */
 type Entry = Step | Point | { readonly kind: "after"; readonly point?: Point };
@@ -46,93 +30,12 @@ const BATCH_BYTES = 2 ** 24;
 const NARROW_WINDOW = 8;
 
 const PASSED: Entry = { kind: "after" };
-const NO_FAILURES: readonly Failure[] = [];
 
 const PLAIN: Manner = { blocking: false, cancellable: false };
 const BLOCKING: Manner = { blocking: true, cancellable: false };
 const CANCELLABLE: Manner = { blocking: false, cancellable: true };
 
 const isStep = (entry: Entry): entry is Step => entry.kind !== "point" && entry.kind !== "after";
-
-const busy = new Set<Timeline>();
-/** One listener for each signal, and only while there is work, since Node warns of more than ten. */
-const listening = new WeakMap<object, Set<Timeline>>();
-
-function onAbort({ target }: Event): void {
-  for (const timeline of [...listening.get(target!)!]) timeline.abort();
-}
-
-/** Whether some queue's stream has work, whose threads may want the cores. */
-export const isAnyStreamBusy = (): boolean => [...busy].some((timeline) => timeline.isOnStream);
-
-/** The least order of all work that has not ended. */
-export function oldestOrder(): number {
-  let oldest = lastOrder();
-  for (const timeline of busy) oldest = Math.min(oldest, timeline.oldestOrder);
-  return oldest;
-}
-
-/** What a wait throws. From then on the marks of those failures are gone. */
-function reportToWait(failures: readonly Failure[]): unknown {
-  for (const failure of failures) failure.clear();
-  return reportAll(failures);
-}
-
-/** Waits for the work that all the device's queues have so far. An abort concerns its own queue alone. */
-export async function waitForDevice(context: Context): Promise<void> {
-  const earlier = unseenOn(context.device);
-  const points = [...busy].flatMap((timeline) => (timeline.context === context ? timeline.point("wait") : []));
-  await Promise.all(points.map((point) => point.awaited()));
-  const failures = [...earlier, ...points.flatMap((point) => point.failures)].filter(({ device }) => device);
-  if (failures.length > 0) throw reportToWait(failures);
-}
-
-/** A place in a timeline. That of a read takes no notice of failures, and that of an event is timed. */
-export class Point {
-  readonly kind = "point";
-  readonly timeline: Timeline;
-  readonly purpose: "read" | "wait" | "event";
-  readonly order = nextOrder();
-  isReached = false;
-  time = 0;
-  /** Those of the work before it that had not been reported when it was enqueued. */
-  failures = NO_FAILURES;
-  #reached: Promise<void> | undefined;
-  #resolve: (() => void) | undefined;
-
-  constructor(timeline: Timeline, purpose: Point["purpose"]) {
-    this.timeline = timeline;
-    this.purpose = purpose;
-  }
-
-  reach(time: number, failures: readonly Failure[]): void {
-    this.isReached = true;
-    this.time = time;
-    this.failures = failures;
-    this.#resolve?.();
-  }
-
-  /** Never rejects. It always yields, so that work enqueued in the same turn counts as before the report. */
-  reached(): Promise<void> {
-    this.#reached ??= this.isReached ? Promise.resolve() : new Promise((resolve) => (this.#resolve = resolve));
-    return this.#reached;
-  }
-
-  /** The same, for a program that has nothing else to do. */
-  awaited(): Promise<void> {
-    if (!this.isReached) this.timeline.awaits(this);
-    return this.reached();
-  }
-
-  async wait(): Promise<void> {
-    await this.awaited();
-    this.check();
-  }
-
-  check(): void {
-    if (this.failures.length > 0) throw reportToWait(this.failures);
-  }
-}
 
 export interface TimelineOptions {
   readonly blocking?: boolean;
@@ -231,12 +134,18 @@ export class Timeline {
   }
 
   after(point: Point): void {
-    point.timeline.#lastAwaited = Math.max(point.timeline.#lastAwaited, point.order);
+    point.timeline.expects(point);
     if (!this.#isAborted()) this.#push({ kind: "after", point }, nextOrder());
   }
 
-  awaits(point: Point): void {
+  /** Somebody waits for one of its points. */
+  expects(point: Point): void {
     this.#lastAwaited = Math.max(this.#lastAwaited, point.order);
+  }
+
+  /** The same, and this thread has nothing else to do. */
+  awaits(point: Point): void {
+    this.expects(point);
     this.#stream?.poll(true);
   }
 
@@ -293,7 +202,8 @@ export class Timeline {
   }
 
   #push(entry: Entry, order: number): void {
-    if (!this.#isBusy) this.#setBusy(true);
+    if (!this.#isBusy) addBusy(this, this.#signal);
+    this.#isBusy = true;
     const isFirstInLine = this.#next === this.#entries.length;
     this.#entries.push(entry);
     this.#orders.push(order);
@@ -599,22 +509,8 @@ export class Timeline {
     if (this.#stream) this.context.resources.returnStream(this.#trace?.bare ?? this.#stream);
     this.#stream = this.#obstacle = undefined;
     this.#window = NEVER;
-    this.#setBusy(false);
-  }
-
-  #setBusy(isBusy: boolean): void {
-    const signal = this.#signal;
-    const peers = signal && (listening.get(signal) ?? listening.set(signal, new Set()).get(signal)!);
-    this.#isBusy = isBusy;
-    if (isBusy) {
-      busy.add(this);
-      if (peers?.add(this).size === 1) signal!.addEventListener("abort", onAbort);
-      this.context.hold();
-    } else {
-      busy.delete(this);
-      if (peers?.delete(this) && peers.size === 0) signal!.removeEventListener("abort", onAbort);
-      this.context.letGo();
-    }
+    this.#isBusy = false;
+    removeBusy(this, this.#signal);
   }
 
   #wouldBlock(): UsageError {

@@ -104,7 +104,7 @@ export class CopyTask extends CheckedTask {
         `A copy's target has shape ${show(to.shape)} and its source ${show(from.shape)}. Pass an extent to copy a part.`,
       );
     }
-    super([to.storage, from.storage]);
+    super([to, from]);
     this.target = boxOf(to, extent, "the target");
     this.source = boxOf(from, extent, "the source");
   }
@@ -155,7 +155,7 @@ export class PatternTask extends CheckedTask {
   readonly #pattern: Uint8Array;
 
   constructor(view: StridedView, pattern: Uint8Array) {
-    super([view.storage]);
+    super([view]);
     this.view = view;
     this.#pattern = pattern.every((byte) => byte === pattern[0]) ? pattern.subarray(0, 1) : pattern;
   }

@@ -54,7 +54,7 @@ export const memberOf =
 const subjectOfMember = (type: CompoundType, key: string, subject: Subject): Subject =>
   memberOf(subject, isArrayType(type) ? "item" : "field", key);
 
-function scalarArgument(type: ScalarType, value: unknown, subject: Subject): Scalar {
+export function scalarArgument(type: ScalarType, value: unknown, subject: Subject): Scalar {
   checkKind(type, value, subject);
   if (type === "f32") return Math.fround(value as number);
   if (isHalf(type)) return nearestHalf(type, value as number);

@@ -29,6 +29,11 @@ interface WriterOptions {
   readonly leastThreads?: number;
 }
 
+type Command = Pick<CommandWriter, "halves" | "chunkCount" | "scratchBytes">;
+
+/** After a job's three words, a kernel's three, and the grid. */
+const FIRST_SCALAR = 9;
+
 /** Holds one job at a time, which the pool copies. */
 export class CommandWriter {
   address = 0;
@@ -52,24 +57,12 @@ export class CommandWriter {
   }
 
   launch(code: LoadedKernel, launch: Launch<Addressed>): void {
-    const plan = code.cost.privatisation && planUpdates(launch, this.#threads);
-    const usual = divideLaunch(code.cost, launch, this.#cutFor);
-    const { gridDim, blocks, chunk } = plan ? inFewerCalls(usual, plan.calls, launch) : usual;
-    this.scratchBytes = code.scratchBytes;
-    const tables = plan && this.#placeTables(code.cost, launch, plan.isDirect);
-    this.#start(KERNEL, blocks, chunk);
-    this.#word(code.entry);
-    this.#word(this.scratchBytes);
-    this.#word(code.id);
-    this.#words(gridDim);
-    const { program, scalars, views } = launch;
-    for (let index = 0; index < scalars.length; index++) this.#scalar(program.scalars[index].type, scalars[index]);
-    for (const { memory, byteOffset, shape, pitches } of views) {
-      this.#word(memory.address + byteOffset);
-      this.#words(shape);
-      this.#words(pitches);
-    }
-    if (tables) this.#words(tables);
+    const { program, scalars, memo } = launch;
+    const known = memo?.command as Command | undefined;
+    if (known) this.#restore(known);
+    else this.#allButScalars(code, launch);
+    if (memo && !known) memo.command = this.#saved();
+    for (let n = 0; n < scalars.length; n++) this.#setScalar(FIRST_SCALAR + n, program.scalars[n].type, scalars[n]);
   }
 
   copy(runs: Runs<Addressed>, source: number): void {
@@ -84,6 +77,42 @@ export class CommandWriter {
 
   mark(): void {
     this.#start(MARK, 0, 0);
+  }
+
+  #allButScalars(code: LoadedKernel, launch: Launch<Addressed>): void {
+    const plan = code.cost.privatisation && planUpdates(launch, this.#threads);
+    const usual = divideLaunch(code.cost, launch, this.#cutFor);
+    const { gridDim, blocks, chunk } = plan ? inFewerCalls(usual, plan.calls, launch) : usual;
+    this.scratchBytes = code.scratchBytes;
+    const tables = plan && this.#placeTables(code.cost, launch, plan.isDirect);
+    this.#start(KERNEL, blocks, chunk);
+    this.#word(code.entry);
+    this.#word(this.scratchBytes);
+    this.#word(code.id);
+    this.#words(gridDim);
+    this.#reserve(launch.scalars.length);
+    for (const { memory, byteOffset, shape, pitches } of launch.views) {
+      this.#word(memory.address + byteOffset);
+      this.#words(shape);
+      this.#words(pitches);
+    }
+    if (tables) this.#words(tables);
+  }
+
+  #saved(): Command {
+    return {
+      halves: this.halves.slice(0, 2 * this.wordCount),
+      chunkCount: this.chunkCount,
+      scratchBytes: this.scratchBytes,
+    };
+  }
+
+  /** This writer has held it before, and so has room for it. */
+  #restore({ halves, chunkCount, scratchBytes }: Command): void {
+    for (let n = 0; n < halves.length; n++) this.halves[n] = halves[n];
+    this.wordCount = halves.length / 2;
+    this.chunkCount = chunkCount;
+    this.scratchBytes = scratchBytes;
   }
 
   /** Puts the private tables after the kernel's own scratch memory, and gives their arguments. */
@@ -138,13 +167,10 @@ export class CommandWriter {
     for (let index = 0; index < values.length; index++) this.#word(values[index]);
   }
 
-  #scalar(type: Type, value: Scalar): void {
-    if (type === "i32" || type === "u32" || type === "bool") {
-      this.#word(Number(value));
-      return;
-    }
-    const at = this.#reserve(1);
-    if (type === "f32") this.#data.setFloat32(at, value as number, true);
+  #setScalar(word: number, type: Type, value: Scalar): void {
+    const at = 8 * word;
+    if (type === "i32" || type === "u32" || type === "bool") this.#data.setInt32(at, Number(value), true);
+    else if (type === "f32") this.#data.setFloat32(at, value as number, true);
     else if (type === "f64") this.#data.setFloat64(at, value as number, true);
     else this.#data.setBigUint64(at, value as bigint, true);
   }

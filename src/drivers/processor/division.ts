@@ -1,7 +1,7 @@
 // How work is cut up for the threads.
 import { type Privatisation, privatisationOf } from "../../codegen/simd/passes/private-updates.ts";
 import { roundUp } from "../../core/element-types.ts";
-import { elementCount } from "../../core/shapes.ts";
+import { elementCount, volumeOf } from "../../core/shapes.ts";
 import type { Dim3, Program } from "../../ir/nodes.ts";
 import { countStatements, someStatement } from "../../ir/walk.ts";
 import type { Copy, Launch, Memory } from "../../runtime/driver.ts";
@@ -50,7 +50,7 @@ export function costOf(program: Program): Cost {
 
 /** A guess at how often the kernel's body, or that of its `elements` loop, runs. */
 export function turnsOf(cost: Cost, { program, gridDim, sweep, views }: Launch): number {
-  let turns = sweep ?? elementCount(gridDim) * elementCount(program.blockDim);
+  let turns = sweep ?? volumeOf(gridDim) * volumeOf(program.blockDim);
   if (sweep === undefined ? !cost.distributes : cost.loops) return turns;
   // The kernel's loops need not be over the elements that the launch named, and are most often over a view.
   for (const [n, { shape }] of views.entries()) {
@@ -90,11 +90,11 @@ export function divideLaunch(cost: Cost, launch: Launch, threads: number): Divis
     const blocks = sweepShares(cost, turnsOf(cost, launch), largestView, threads);
     return { gridDim: [blocks, 1, 1], blocks, chunk: 1 };
   }
-  const blocks = elementCount(gridDim);
+  const blocks = volumeOf(gridDim);
   if (threads === 1) return { gridDim, blocks, chunk: blocks };
   const balanced = Math.ceil(blocks / (threads * UNEVEN_PIECES_PER_THREAD));
   if (cost.loops || cost.distributes) return { gridDim, blocks, chunk: balanced };
-  const worthwhile = Math.ceil(SHARE_WORK / (Math.max(cost.statements, 1) * elementCount(program.blockDim)));
+  const worthwhile = Math.ceil(SHARE_WORK / (Math.max(cost.statements, 1) * volumeOf(program.blockDim)));
   return { gridDim, blocks, chunk: Math.max(balanced, worthwhile) };
 }
 

@@ -82,6 +82,12 @@ export class Narrowings {
     return (twin ?? made).program;
   }
 
+  /** Whether the two differ in a scalar that may pick another program. */
+  tellsApart(a: readonly Scalar[], b: readonly Scalar[]): boolean {
+    for (const n of this.#scalars) if (a[n] !== b[n]) return true;
+    return false;
+  }
+
   #sizesOf(launch: LaunchSizes | undefined): readonly number[] {
     const sizes = this.#sizes;
     const { views } = this.#wide;

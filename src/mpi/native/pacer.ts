@@ -3,7 +3,7 @@
  * the more rarely it is asked, so that a short wait ends promptly and a long one costs next to nothing.
  */
 import { clearTimeout, now, setImmediate, setTimeout } from "../../core/timers.ts";
-import { isAnyStreamBusy } from "../../runtime/timeline.ts";
+import { isAnyStreamBusy } from "../../runtime/busy-timelines.ts";
 
 /** For how long after the last news to ask without a pause. */
 const EAGER_MILLISECONDS = 0.1;

@@ -1,0 +1,87 @@
+// A loop calls an algorithm again and again on the same views. To check those and find the plan would cost it more than
+// the launch does, so such a call goes straight to the plan of the earlier one.
+import { isClosedText, textOfFunction } from "../language/compile.ts";
+import type { Scalar } from "../language/scalars.ts";
+import type { Uses } from "../runtime/contents.ts";
+import type { TaskQueue } from "../runtime/queue.ts";
+import { Recent } from "../runtime/recent.ts";
+import { isView } from "../runtime/view.ts";
+import { execute } from "./executor.ts";
+import { nextNonce, type Plan } from "./plan.ts";
+import { isScalar } from "./sources.ts";
+import { type Strategy, strategyFor } from "./strategy.ts";
+
+/** All the arguments of a call but its queue, as the user gave them. */
+export interface Invocation {
+  readonly name: string;
+  readonly fn: unknown;
+  readonly option?: unknown;
+  /** The scalars among them are in the order of the call's values. */
+  readonly operands: readonly unknown[];
+}
+
+/** Gives what a plan is passed for another scalar in the same place, unless that might take another plan. */
+export type Renewal = (scalar: Scalar) => Scalar | undefined;
+
+export interface Planned {
+  readonly strategy: Strategy;
+  readonly plan: Plan;
+  readonly uses: Uses;
+  readonly renewals: readonly Renewal[];
+}
+
+interface Entry {
+  readonly invocation: Invocation;
+  /** That of its function, which names nothing outside itself. */
+  readonly text: string;
+  readonly planned: Planned;
+}
+
+const recents = new WeakMap<object, Recent<Entry>>();
+
+function isAlike(a: Invocation, b: Invocation): boolean {
+  if (a.name !== b.name || a.option !== b.option || a.operands.length !== b.operands.length) return false;
+  for (let n = 0; n < a.operands.length; n++) {
+    const [one, other] = [a.operands[n], b.operands[n]];
+    if (one !== other && !(isScalar(one) && isScalar(other))) return false;
+  }
+  return true;
+}
+
+function valuesFor({ operands }: Invocation, renewals: readonly Renewal[]): Scalar[] | undefined {
+  const values: Scalar[] = [nextNonce()];
+  for (const operand of operands) {
+    if (!isScalar(operand)) continue;
+    const value = renewals[values.length - 1](operand);
+    if (value === undefined) return undefined;
+    values.push(value);
+  }
+  return values;
+}
+
+/** Enqueues the call if it differs from a recent one only in its scalars, and tells whether it has. */
+export function repeat(queue: unknown, invocation: Invocation): boolean {
+  const recent = recents.get(queue as object);
+  const { fn } = invocation;
+  if (!recent || typeof fn !== "function") return false;
+  for (const { invocation: earlier, text, planned } of recent.search()) {
+    if (!isAlike(earlier, invocation) || planned.strategy !== strategyFor(queue as TaskQueue)) continue;
+    if (fn !== earlier.fn && textOfFunction(fn) !== text) continue;
+    const values = valuesFor(invocation, planned.renewals);
+    if (!values) continue;
+    recent.found();
+    execute(queue as TaskQueue, planned.plan, planned.uses, values);
+    return true;
+  }
+  return false;
+}
+
+export function noteForRepeats(queue: TaskQueue, invocation: Invocation, planned: Planned): void {
+  const recent = recents.get(queue) ?? new Recent();
+  recents.set(queue, recent);
+  const { fn, operands } = invocation;
+  if (!recent.isTrying || !operands.every((one) => isView(one) || isScalar(one))) return;
+  const text = textOfFunction(fn as object);
+  if (!isClosedText(text) || operands.filter(isScalar).length !== planned.renewals.length) return;
+  recent.add({ invocation, text, planned });
+}
