@@ -158,8 +158,18 @@ int ww_submit(stream *stream, const word *words, int count) {
   return 1;
 }
 
-/* Gives short work the time to end, which saves a trip through the event loop. */
-void ww_linger(stream *stream) { SPIN_UNTIL(!LOAD(stream->unfinished)); }
+/*
+ * Gives short work the time to end, which saves a trip through the event loop. A worker that shares this core may have
+ * had it all the while, and hands it back just before the end, so then there is a second try.
+ */
+void ww_linger(stream *stream) {
+  const word start = now();
+  SPIN_UNTIL(!LOAD(stream->unfinished));
+  if (!LOAD(stream->unfinished)) return;
+  const word waited = now() - start;
+  if (waited > SPIN_NANOSECONDS + TURN_NANOSECONDS && waited < LONGEST_SPIN_NANOSECONDS)
+    SPIN_UNTIL(!LOAD(stream->unfinished));
+}
 
 /* Waits for a mark to be reached, but not for long: Node can end a worker thread only while it runs JavaScript. */
 void ww_await_outcome(stream *stream) {

@@ -214,6 +214,8 @@ static void lead(stream *stream, const job *job) {
   while (*link != &current) link = &(*link)->next;
   *link = current.next;
   unlock(&team->lock);
+  /* The helpers are most often in their last piece. To yield now would hand the core to JavaScript too early. */
+  for (const word until = now() + TURN_NANOSECONDS; LOAD(current.helpers) && now() < until;) relax();
   SPIN_FOR(patience_after(start), !LOAD(current.helpers));
   if (!LOAD(current.helpers)) return;
   lock(&team->lock);

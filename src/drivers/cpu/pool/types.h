@@ -22,6 +22,8 @@ typedef unsigned char byte;
 enum { KERNEL, COPY, FILL, MARK };
 enum { CACHE_LINE = 64, SPIN_NANOSECONDS = 50000, BLOCK_NANOSECONDS = 20000000, STACK_BYTES = 32 << 20 };
 enum { MOST_PARTS = 256, LONGEST_SPIN_NANOSECONDS = 500000 };
+/* More than a turn of a spin takes, unless another thread has had the core. */
+enum { TURN_NANOSECONDS = 10000 };
 
 /* processor/commands.ts writes these, word for word. */
 typedef struct {
