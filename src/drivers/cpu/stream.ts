@@ -4,10 +4,11 @@ import { addressOf, type Koffi } from "../native/ffi.ts";
 import { CommandWriter } from "../processor/commands.ts";
 import { inStrips } from "../processor/division.ts";
 import { droppedLines, readLog } from "../processor/reports.ts";
+import type { Watched, Watcher } from "../processor/watcher.ts";
+import { Doorbell } from "./doorbell.ts";
 import type { CpuCode } from "./kernels.ts";
 import type { CpuMemory } from "./memory.ts";
 import type { Pool } from "./pool.ts";
-import { type Watched, Watcher } from "./watcher.ts";
 
 const NO_LINES: readonly string[] = [];
 
@@ -23,6 +24,7 @@ export class Team {
   readonly handle: number;
   readonly writer: CommandWriter;
   readonly watcher: Watcher;
+  readonly #doorbell: Doorbell;
   readonly #koffi: Koffi;
   readonly #result = new Float64Array(new ArrayBuffer(5 * 8));
   readonly #resultAddress: number;
@@ -32,7 +34,8 @@ export class Team {
     this.handle = pool.openTeam(threads);
     if (!this.handle) throw exhausted("the cpu device");
     this.writer = new CommandWriter(threads, { addressOf: (buffer) => Number(addressOf(koffi, buffer)) });
-    this.watcher = new Watcher(pool, this.handle);
+    this.#doorbell = new Doorbell(pool, this.handle);
+    this.watcher = this.#doorbell.watcher;
     this.#koffi = koffi;
     this.#resultAddress = Number(addressOf(koffi, this.#result.buffer));
   }
@@ -51,7 +54,7 @@ export class Team {
   }
 
   close(): void {
-    this.watcher.close();
+    this.#doorbell.close();
     this.pool.closeTeam(this.handle);
   }
 }

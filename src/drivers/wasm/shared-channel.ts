@@ -2,6 +2,7 @@
 import { now } from "../../core/timers.ts";
 import type { Outcome } from "../../runtime/driver.ts";
 import { CommandWriter } from "../processor/commands.ts";
+import type { Watched, Watcher } from "../processor/watcher.ts";
 import type { Arena, Block } from "./arena.ts";
 import { type Channel, type Envelope, jobBytes, NO_LINES, outcomeOf, PLAIN, placeJob } from "./machine.ts";
 import { ENVELOPE_BYTES, IDLE, JOB, type JobReport, READY, STREAM, spin } from "./protocol.ts";
@@ -13,18 +14,18 @@ export interface ChannelOwner {
   readonly threads: number;
   readonly spinMilliseconds: number;
   readonly lost: Error | undefined;
-  readonly isEventLoopStarved: boolean;
+  readonly watcher: Watcher;
+  readonly maySleep: boolean;
   /** Starts workers until there are so many. */
   hire(count: number): void;
   /** Has one worker look for a stream to lead. */
   wake(): void;
-  /** Calls `collect` whenever a mark may have been reached, until `forget`. */
-  watch(channel: SharedChannel): void;
-  forget(channel: SharedChannel): void;
   /** Has each report that the workers have sent received by its channel. */
   fetchMail(): void;
   /** Does the stream's jobs on this thread, or else waits a while for more than `done` of them to be done. */
   blockOn(record: number, done: number): void;
+  /** Sleeps until so many of the stream's jobs are done, at most for so long. */
+  sleepUntil(record: number, count: number, milliseconds: number): void;
   release(record: number): void;
 }
 
@@ -41,13 +42,15 @@ const SEGMENT_BYTES = 2 ** 15;
 /** Kernels with large local arrays get fewer threads rather than all of the memory. */
 const MOST_SCRATCH_BYTES = 2 ** 28;
 const MOST_KEPT_SCRATCH_BYTES = 2 ** 21;
+/** A worker's message takes some 50 µs, so this thread sleeps through a wait if the last one was no longer than this. */
+const SHORT_WAIT_MILLISECONDS = 1;
 
 const MARK_WRITER = new CommandWriter(1);
 MARK_WRITER.mark();
 
 const isAtMost = (a: number, b: number): boolean => ((b - a) | 0) >= 0;
 
-export class SharedChannel implements Channel {
+export class SharedChannel implements Channel, Watched {
   readonly #owner: ChannelOwner;
   readonly #record: number;
   #submitted: number;
@@ -58,6 +61,11 @@ export class SharedChannel implements Channel {
   readonly #retired: { readonly block: Block; readonly count: number }[] = [];
   readonly #marks: Mark[] = [];
   #nextMark = 0;
+  /** Some job since it was last idle has been for several threads. */
+  #isShared = false;
+  #awaitedAt: number | undefined;
+  /** For how long the work last went on after a wait began. */
+  #lastWait = Number.POSITIVE_INFINITY;
   #reports: { readonly job: number; readonly report: JobReport }[] = [];
 
   constructor(owner: ChannelOwner, record: number) {
@@ -81,6 +89,7 @@ export class SharedChannel implements Channel {
     owner.words[job + JOB.seats] = seats;
     owner.words[job + JOB.scratch] = scratch;
     owner.hire(seats);
+    this.#isShared ||= seats > 1;
     this.#publish();
   }
 
@@ -96,14 +105,26 @@ export class SharedChannel implements Channel {
       this.#publish();
     }
     const mark = { reached, count: this.#submitted, job, time: isIdle ? now() : 0 };
-    if (this.#marks.push(mark) === 1) owner.watch(this);
+    if (this.#marks.push(mark) === 1) owner.watcher.watch(this);
   }
 
   poll(awaited: boolean): void {
+    if (this.#marks.length === 0) return;
+    if (awaited) {
+      this.#awaitedAt = now();
+      this.#owner.watcher.answer(this);
+    } else {
+      this.collect();
+    }
+  }
+
+  linger(): void {
     const owner = this.#owner;
-    if (this.#marks.length === 0 || (awaited && owner.isEventLoopStarved)) return;
-    if (awaited) spin(owner.words, this.#record + STREAM.done, this.#submitted, true, owner.spinMilliseconds);
-    this.collect();
+    const sleeps = this.#lastWait < SHORT_WAIT_MILLISECONDS && owner.maySleep;
+    // To spin would keep a core from the team, as nothing in JavaScript yields it.
+    if (!(sleeps && this.#isShared))
+      spin(owner.words, this.#record + STREAM.done, this.#submitted, true, owner.spinMilliseconds);
+    if (sleeps) owner.sleepUntil(this.#record, this.#submitted, SHORT_WAIT_MILLISECONDS);
   }
 
   block(): void {
@@ -135,7 +156,7 @@ export class SharedChannel implements Channel {
         this.#marks.splice(0, this.#nextMark);
         this.#nextMark = 0;
       }
-      if (this.#marks.length === 0) this.#owner.forget(this);
+      if (this.#marks.length === 0) this.#becomeIdle(outcome.time);
       this.#releaseBlocks(mark.count);
       mark.reached(outcome);
     }
@@ -147,6 +168,13 @@ export class SharedChannel implements Channel {
     arena.giveBack(this.#segment);
     if (this.#scratch) arena.giveBack(this.#scratch);
     this.#owner.release(this.#record);
+  }
+
+  #becomeIdle(time: number): void {
+    if (this.#awaitedAt !== undefined) this.#lastWait = time - this.#awaitedAt;
+    this.#awaitedAt = undefined;
+    this.#isShared = false;
+    this.#owner.watcher.forget(this);
   }
 
   #outcomeOf({ count, job, time }: Mark): Outcome | undefined {

@@ -2,9 +2,10 @@
 
 import { MOST_PAGES, PAGE_BYTES } from "../../codegen/wasm/abi.ts";
 import { DeviceError } from "../../core/errors.ts";
-import { clearInterval, now, setImmediate, setInterval } from "../../core/timers.ts";
+import { clearInterval, now, setInterval } from "../../core/timers.ts";
 import type { HostBytes } from "../../runtime/driver.ts";
 import { copyBytes } from "../../runtime/host-transfers.ts";
+import { Watcher } from "../processor/watcher.ts";
 import { Arena } from "./arena.ts";
 import { type Bulk, engine, instantiate, type LinearMemory } from "./engine.ts";
 import { type Channel, deviceLost, type Machine, spinMilliseconds, startRequest } from "./machine.ts";
@@ -15,8 +16,6 @@ import type { Thread, Threads } from "./threads.ts";
 import { Space } from "./worker/space.ts";
 import { Teammate } from "./worker/teammate.ts";
 
-/** For how long waits may be answered on the spot before the event loop gets a turn. */
-const FAIRNESS_MILLISECONDS = 1;
 /** A stream that no worker has taken up between two such checks gets another worker. */
 const STALL_MILLISECONDS = 10;
 /** Beyond the threads of one kernel: the workers that other streams get at once, and those that stalls may add. */
@@ -25,15 +24,13 @@ const MOST_EXTRA_WORKERS = 16;
 /** A blocked thread looks up this often, as a worker may be waiting for room in its mailbox. */
 const SLEEP_MILLISECONDS = 1;
 
-let maySleep = true;
-
-/** A page's own thread may not sleep, and so spins. */
-function sleep(words: Int32Array, at: number, value: number): void {
+/** A page's own thread may not. */
+function maySleep(): boolean {
   try {
-    if (maySleep) Atomics.wait(words, at, value, SLEEP_MILLISECONDS);
-    else spin(words, at, value, false, SLEEP_MILLISECONDS);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 1, 0);
+    return true;
   } catch {
-    maySleep = false;
+    return false;
   }
 }
 
@@ -53,6 +50,8 @@ function sharedMemory(): LinearMemory {
 export class Team implements Machine, ChannelOwner {
   readonly arena = new Arena((pages) => this.#growTo(pages));
   readonly canBlock = true;
+  readonly maySleep = maySleep();
+  readonly watcher = new Watcher({ arm: () => this.#arm(), listen: () => this.#listen(), rest: () => this.#rest() });
   readonly threads: number;
   readonly spinMilliseconds: number;
   words!: Int32Array;
@@ -71,9 +70,6 @@ export class Team implements Machine, ChannelOwner {
   /** By the word at which their records start. Workers walk through those, so they are reused and never freed. */
   readonly #channels = new Map<number, SharedChannel>();
   readonly #spareRecords: number[] = [];
-  readonly #pending = new Set<SharedChannel>();
-  /** When the check that has not run yet was asked for. */
-  #dueSince: number | undefined;
   /** It runs while a mark is pending, and keeps the process alive. */
   #watchdog: ReturnType<typeof setInterval> | undefined;
   #waiting: number[] = [];
@@ -130,23 +126,6 @@ export class Team implements Machine, ChannelOwner {
     if (busy > 1) this.hire(Math.min(most, this.#starting > 0 ? busy : this.#workers.length + 1));
   }
 
-  /** A loop of short launches and waits would otherwise never let timers and I/O run. */
-  get isEventLoopStarved(): boolean {
-    return this.#dueSince !== undefined && now() - this.#dueSince > FAIRNESS_MILLISECONDS;
-  }
-
-  watch(channel: SharedChannel): void {
-    this.#pending.add(channel);
-    this.#checkSoon();
-  }
-
-  forget(channel: SharedChannel): void {
-    this.#pending.delete(channel);
-    if (this.#pending.size > 0 || this.#watchdog === undefined) return;
-    clearInterval(this.#watchdog);
-    this.#watchdog = undefined;
-  }
-
   fetchMail(): void {
     for (const mailbox of this.#mailboxes) mailbox.drain(this.#deliver);
   }
@@ -154,7 +133,7 @@ export class Team implements Machine, ChannelOwner {
   blockOn(record: number, done: number): void {
     this.#self ??= new Teammate(
       new Space(this.#memory, startRequest(true, 1).bulk),
-      { now, send: this.#deliver, ring: () => this.#checkSoon(), sleep: (...word) => this.#sleep(...word) },
+      { now, send: this.#deliver, ring: () => this.watcher.checkSoon(), sleep: (...word) => this.#sleep(...word) },
       this.spinMilliseconds,
     );
     if (this.#self.lead(record)) return;
@@ -163,6 +142,18 @@ export class Team implements Machine, ChannelOwner {
     if (Atomics.load(words, record + STREAM.done) !== done) return;
     Atomics.store(words, TEAM.blocked, 1);
     this.#sleep(words, record + STREAM.done, done);
+    Atomics.store(words, TEAM.blocked, 0);
+  }
+
+  sleepUntil(record: number, count: number, milliseconds: number): void {
+    const { words } = this;
+    const [at, deadline] = [record + STREAM.done, now() + milliseconds];
+    Atomics.store(words, TEAM.blocked, 1);
+    for (let done = Atomics.load(words, at); done !== count; done = Atomics.load(words, at)) {
+      const left = deadline - now();
+      if (left <= 0) break;
+      Atomics.wait(words, at, done, left);
+    }
     Atomics.store(words, TEAM.blocked, 0);
   }
 
@@ -175,16 +166,8 @@ export class Team implements Machine, ChannelOwner {
 
   #sleep(words: Int32Array, at: number, value: number): void {
     this.fetchMail();
-    sleep(words, at, value);
-  }
-
-  #checkSoon(): void {
-    if (this.#dueSince !== undefined) return;
-    this.#dueSince = now();
-    setImmediate(() => {
-      this.#dueSince = undefined;
-      this.#check();
-    });
+    if (this.maySleep) Atomics.wait(words, at, value, SLEEP_MILLISECONDS);
+    else spin(words, at, value, false, SLEEP_MILLISECONDS);
   }
 
   #growTo(pages: number): void {
@@ -207,15 +190,20 @@ export class Team implements Machine, ChannelOwner {
     return [...this.#channels.keys()].filter((record) => holds(Atomics.load(this.words, record + STREAM.state)));
   }
 
-  #check(): void {
+  #arm(): void {
     this.fetchMail();
-    if (this.#pending.size === 0) return;
-    // Before looking, or a mark that is reached in between would ring no bell.
     Atomics.store(this.words, TEAM.doorbell, 1);
-    for (const channel of [...this.#pending]) channel.collect();
-    if (this.#pending.size === 0 || this.#watchdog !== undefined) return;
+  }
+
+  #listen(): void {
+    if (this.#watchdog !== undefined) return;
     this.#waiting = [];
     this.#watchdog = setInterval(() => this.#relieve(), STALL_MILLISECONDS);
+  }
+
+  #rest(): void {
+    if (this.#watchdog !== undefined) clearInterval(this.#watchdog);
+    this.#watchdog = undefined;
   }
 
   /** Long kernels may hold every worker, and must not hold up other queues. */
@@ -235,7 +223,8 @@ export class Team implements Machine, ChannelOwner {
       if (reply.kind === "started" || (reply.kind === "lost" && !hasStarted)) this.#starting--;
       if (reply.kind === "started") hasStarted = true;
       if (reply.kind === "lost") this.#lose(reply.message, hasStarted);
-      this.#check();
+      this.fetchMail();
+      this.watcher.check();
     };
     this.#starting++;
     try {
