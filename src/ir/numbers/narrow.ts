@@ -273,16 +273,7 @@ class Narrowing {
     let narrow = index;
     const source = this.#numbers.computationOf(check.index);
     if (source?.operation === "div" && source.result.type === "f64" && isInteger(index.type)) {
-      const intervals = this.#numbers.operandsAt(source);
-      const [a, b] = source.operands.map((one, n) => this.#as(build, one, index.type, intervals[n]));
-      const isWhole = build.compute(
-        "and",
-        build.compute("ne", b, 0),
-        build.compute("eq", build.compute("rem", a, b), 0),
-      );
-      const shown = build.compute("div", build.cast("convert", "f32", a), build.cast("convert", "f32", b));
-      const message = ["index ", shown, " (", a, " / ", b, ") is out of bounds for an extent of ", extent];
-      failUnless(build, isWhole, "index-out-of-bounds", ...message, INDEX_ADVICE);
+      this.#checkQuotient(source, index.type, extent, build);
     }
     if (index.type !== "i32" && index.type !== "u32") {
       narrow = build.cast(isFloat(index.type) ? "saturate" : "convert", "i32", index);
@@ -295,6 +286,16 @@ class Narrowing {
     const made = { ...check, index: narrow, extent };
     build.add([made]);
     this.#checked = { made, index: check.index };
+  }
+
+  /** A quotient that has become a division of integers is an index only if that leaves nothing over. */
+  #checkQuotient(quotient: Compute, type: Type, extent: Operand, build: Builder): void {
+    const intervals = this.#numbers.operandsAt(quotient);
+    const [a, b] = quotient.operands.map((one, n) => this.#as(build, one, type, intervals[n]));
+    const isWhole = build.compute("and", build.compute("ne", b, 0), build.compute("eq", build.compute("rem", a, b), 0));
+    const shown = build.compute("div", build.cast("convert", "f32", a), build.cast("convert", "f32", b));
+    const message = ["index ", shown, " (", a, " / ", b, ") is out of bounds for an extent of ", extent];
+    failUnless(build, isWhole, "index-out-of-bounds", ...message, INDEX_ADVICE);
   }
 
   #compute(statement: Compute, build: Builder): void {
