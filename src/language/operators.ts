@@ -3,6 +3,7 @@
 import { type ScalarType, sizeOf } from "../core/element-types.ts";
 import { CompileError } from "../core/errors.ts";
 import { isHalf } from "../core/half.ts";
+import { isWholeValue } from "../ir/analysis/updates.ts";
 import { computationOf, definitionsOf } from "../ir/analysis/use-def.ts";
 import type { Compute, FloatType, Label, Memory, Operand, Routine, Scalar, Statement } from "../ir/nodes.ts";
 import { COMMUTATIVE, evaluator, type Operation } from "../ir/operations.ts";
@@ -146,6 +147,11 @@ function foldOf({ parameters, body, results }: Routine, types: readonly ScalarTy
     const bits = 8 * sizeOf(types[value.scalar]);
     if (isExtension) return b.value === 32 - bits ? { ...value, isWrapped: true } : "other";
     if (operation === "and" && bits < 32 && isConstant(b, 2 ** bits - 1)) return { ...value, isWrapped: true };
+    // An integer total is a double while a term is added that may pass 32 bits. Wrapping it back drops no fraction.
+    if (operation === "convert" && isInteger(a.type) && bits <= 32 && result.type === "f64") return value;
+    if (operation === "wrap" && a.type === "f64" && isInteger(loadedType(types[value.scalar]))) {
+      return value.merge === "add" && isWholeValue(a, definitions) ? { ...value, isWrapped: true } : "other";
+    }
     if (operation === "wrap" || operation === "convert") {
       if (a.type === "bool" || isFloat(a.type) !== isFloat(result.type) || bitsOf(result.type) < bits) return "other";
       return isFloat(a.type) || a.type === result.type ? value : { ...value, isWrapped: true };

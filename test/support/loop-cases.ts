@@ -119,6 +119,9 @@ const free = {
 };
 
 const atomic = {
+  "counting by key from a default, with a term that a branch chooses": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) out[x[i] & 3] = (out[x[i] & 3] ?? 0) + (i & 1 ? x[i] * x[i] : 0);
+  },
   "counting by key": (acc, out, x) => {
     for (const i of acc.elements(x.length)) out[x[i]]++;
   },
@@ -152,6 +155,9 @@ const atomic = {
 };
 
 const inOrder = {
+  "a change by key that no atomic can make": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) out[x[i] & 3] = ((out[x[i] & 3] || 1) + i) % 1009;
+  },
   "a sum in a variable": (acc, out, x) => {
     let sum = 0;
     for (const i of acc.elements(x.length)) sum += x[i];

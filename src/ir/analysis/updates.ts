@@ -7,7 +7,7 @@ import { constant, INTEGER_RANGES, isFloat, loadedType } from "../types.ts";
 import { intervalIn } from "./dependence.ts";
 import { contains, type Interval, TYPE_INTERVALS, UNBOUNDED } from "./intervals.ts";
 import type { Paths } from "./paths.ts";
-import { computationOf } from "./use-def.ts";
+import { computationOf, type Definitions, inputsOf } from "./use-def.ts";
 
 export interface Update {
   readonly load: Load;
@@ -40,12 +40,14 @@ export function identityOf(reducer: Reducer, type: ScalarType): Constant {
   return constant(loaded, { add: -0, mul: 1, min: highest, max: lowest, and: ones, or: 0, xor: 0 }[reducer]);
 }
 
-function isWhole(paths: Paths, operand: Operand, depth = 0): boolean {
+/** Whether the operations that made it can give no fraction. */
+export function isWholeValue(operand: Operand, definitions: Definitions, depth = 0): boolean {
   if (!isFloat(operand.type)) return true;
   if (operand.kind === "constant") return Number.isInteger(operand.value);
-  const made = depth < MOST_DEPTH ? computationOf(operand, paths.definitions) : undefined;
-  if (!made || MAKE_WHOLE.includes(made.operation)) return made !== undefined;
-  return KEEP_WHOLE.includes(made.operation) && made.operands.every((one) => isWhole(paths, one, depth + 1));
+  const made = depth < MOST_DEPTH ? definitions.get(operand) : undefined;
+  if (made?.kind === "compute" && MAKE_WHOLE.includes(made.operation)) return true;
+  const keeps = made?.kind === "block" || (made?.kind === "compute" && KEEP_WHOLE.includes(made.operation));
+  return keeps && inputsOf(made, operand).every((one) => isWholeValue(one, definitions, depth + 1));
 }
 
 export function intervalOfTerm(paths: Paths, term: Operand): Interval {
@@ -71,7 +73,7 @@ function kindOf(
   if (type === "bool") return kind === "and" || kind === "or" ? kind : undefined;
   if (kind === "min" || kind === "max") return kind;
   // An integer drops a fraction at each turn, and a clamped one drops what passes its ends.
-  if (!steps.every(({ term }) => isWhole(paths, term))) return undefined;
+  if (!steps.every(({ term }) => isWholeValue(term, paths.definitions))) return undefined;
   if (type === "u8clamped" && kind === "add")
     return areIn([0, UNBOUNDED[1]]) ? "add" : areIn([UNBOUNDED[0], 0]) ? "sub" : undefined;
   if (type === "u8clamped") return kind === "and" || areIn([0, 255]) ? kind : undefined;

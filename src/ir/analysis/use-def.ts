@@ -83,7 +83,7 @@ export function dependsOn(
   return depends;
 }
 
-function inputsOf(statement: Statement, result: Operand): readonly Operand[] {
+export function inputsOf(statement: Statement, result: Operand): readonly Operand[] {
   if (statement.kind === "compute") return statement.operands;
   if (statement.kind === "loop")
     return statement.carried.flatMap((one) => (one.variable === result ? one.initial : []));

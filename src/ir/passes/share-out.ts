@@ -83,6 +83,8 @@ class Planner {
   readonly #feared: Plan = { obstacles: new Map(), atomic: new Set(), agreeing: new Set() };
   readonly #open: [Hazard, Verdict][] = [];
   readonly #general: Dependences;
+  /** Whether a value comes from memory, and may differ between turns. */
+  readonly #isData: (operand: Operand) => boolean;
   /** The parameters that any answer has rested on. */
   readonly #consulted = new Set<Operand>();
   #byValues = new BoundedMap<string, Sharing>(PLANS_KEPT);
@@ -94,6 +96,8 @@ class Planner {
     this.#made = made;
     this.#paths = tracePaths(program, (a, b) => overlapOf(overlaps, program.views, a, b) !== undefined);
     this.#general = new Dependences(this.#paths, overlaps);
+    const { definitions, isInvariant } = this.#paths;
+    this.#isData = dependsOn(definitions, (one) => definitions.get(one)?.kind === "load" && !isInvariant(one));
     const uses = countUses(program.body);
     const statements = [...this.#paths.points.keys()];
     for (const statement of statements) {
@@ -215,14 +219,13 @@ class Planner {
   }
 
   #findCollisions(): void {
-    const { program, definitions, isInvariant } = this.#paths;
+    const { program } = this.#paths;
     const inUpdates = new Set<Statement>(
       Array.from(this.#updates.values(), (one) => (one.isIsolated ? one.load : one.store)),
     );
     const accesses = this.#accesses.filter(
       (one) => one.place.memory.space === "argument" && (one.kind === "store" || !inUpdates.has(one)),
     );
-    const isData = dependsOn(definitions, (one) => definitions.get(one)?.kind === "load" && !isInvariant(one));
     for (const [n, store] of accesses.entries()) {
       if (store.kind !== "store") continue;
       for (const [m, other] of accesses.entries()) {
@@ -237,7 +240,7 @@ class Planner {
           settle: (plan, verdict, dependences) => this.#settleCollision(plan, store, other, verdict, dependences),
           isSettledBy: (verdict, dependences) =>
             (verdict === "perhaps" || (other === store && this.#updates.has(store))) &&
-            [store, other].every((one) => dependences.isIndexedByData(one, isData)),
+            [store, other].every((one) => dependences.isIndexedByData(one, this.#isData)),
         });
       }
     }
@@ -248,6 +251,17 @@ class Planner {
     const [first, second] = [a, b].map((one) => (this.#at(one).shared ? this.#updates.get(one) : undefined));
     if (!first?.isIsolated || !second?.isIsolated || a.place.type !== b.place.type) return false;
     return first.kind !== undefined && first.kind === second.kind;
+  }
+
+  /** As in `seen[key] = (seen[key] * 31 + v) % p`, which no atomic can do, and whose keys are there to repeat. */
+  #isKeyedChange(store: Store, other: Access, dependences: Dependences): boolean {
+    const { definitions, placeKey } = this.#paths;
+    return (
+      other.kind === "load" &&
+      placeKey(store.place) === placeKey(other.place) &&
+      dependences.isIndexedByData(store, this.#isData) &&
+      dependsOn(definitions, (one) => one === other.result)(store.value)
+    );
   }
 
   #settleCollision(plan: Plan, store: Store, other: Access, verdict: Verdict, dependences: Dependences): void {
@@ -269,6 +283,8 @@ class Planner {
       plan.obstacles.set(store, "dependent-turns");
     } else if ((update || second) && placeKey(store.place) === placeKey(other.place)) {
       plan.obstacles.set(update ? store : other, "ordered-update");
+    } else if (this.#isKeyedChange(store, other, dependences)) {
+      plan.obstacles.set(store, "ordered-update");
     } else {
       // A guarded store to one fixed element, as in a search for the best, collides whenever it happens at all.
       const collidesIfReached = (a: Access, b: Access): boolean =>
