@@ -4,7 +4,7 @@ import type { FloatType, Program, Routine, Type } from "../ir/nodes.ts";
 import { Narrowings } from "../ir/numbers/variants.ts";
 import { definitionOf, type Snapshot } from "./capture/snapshot.ts";
 import { type Kernel, presentOf } from "./kernel.ts";
-import { lowerKernel, lowerRoutine, type Specialisation } from "./lower/entry.ts";
+import { type FixedExtent, lowerKernel, lowerRoutine, type Specialisation } from "./lower/entry.ts";
 import { parameterName } from "./parameters.ts";
 
 export { isClosedText } from "./capture/scopes.ts";
@@ -16,32 +16,45 @@ export type { Snapshot, Specialisation };
 
 const PROGRAMS_KEPT = 512;
 
+export interface Programs {
+  /** Each launch takes the one that suits the sizes of its numbers. */
+  readonly narrowings: Narrowings;
+  readonly fixedExtents: readonly FixedExtent[];
+}
+
 /** Shared by all kernels that are the same, so that one made anew for each launch is still compiled only once. */
-const byContent = new BoundedMap<string, Narrowings>(PROGRAMS_KEPT);
-const bySnapshot = new WeakMap<Snapshot, BoundedMap<string, Narrowings>>();
+const byContent = new BoundedMap<string, Programs>(PROGRAMS_KEPT);
+const bySnapshot = new WeakMap<Snapshot, BoundedMap<string, Programs>>();
 
-/** The kernel's programs, from which each launch takes the one that suits the sizes of its numbers. */
-export function programsOf(kernel: Kernel, specialisation: Specialisation, body = presentOf(kernel)): Narrowings {
-  const { blockDim, warpSize, constants, lacksF64 = false, overlapping = [], areShifted = false } = specialisation;
-  const variant = `${blockDim} ${warpSize} ${lacksF64} ${overlapping} ${areShifted} ${constants.map((value) => (Object.is(value, -0) ? "-0" : value))}`;
-  let own = bySnapshot.get(body);
-  const known = own?.get(variant);
-  if (known) return known;
+export const suitsExtents = ({ fixedExtents }: Programs, { views }: Specialisation): boolean =>
+  fixedExtents.every(([view, axis, length]) => views?.[view].shape[axis] === length);
 
-  const key = JSON.stringify([kernel.name, kernel.signature.map(parameterName), variant]) + body.identity;
-  const programs = byContent.getOrMake(key, () => {
-    const { program, rules } = lowerKernel(body.definition, kernel.signature, specialisation);
-    return new Narrowings(program, rules);
-  });
-  own ??= new BoundedMap(PROGRAMS_KEPT);
+export function programsOf(kernel: Kernel, specialisation: Specialisation, body = presentOf(kernel)): Programs {
+  const { blockDim, warpSize, constants, lacksF64 = false, overlaps = [], views } = specialisation;
+  const pairs = overlaps.map((one) => one.views.join(one.shift ? "~" : "="));
+  const own = bySnapshot.get(body) ?? new BoundedMap<string, Programs>(PROGRAMS_KEPT);
   bySnapshot.set(body, own);
-  own.set(variant, programs);
-  return programs;
+  const lower = (): Programs => {
+    const { program, rules, fixedExtents } = lowerKernel(body.definition, kernel.signature, specialisation);
+    return { narrowings: new Narrowings(program, rules), fixedExtents };
+  };
+  let variant = `${blockDim} ${warpSize} ${lacksF64} ${pairs} ${constants.map((value) => (Object.is(value, -0) ? "-0" : value))}`;
+  // Only a program can tell which extents it rests on. One that was made for others leads on to a longer key.
+  for (;;) {
+    const programs = own.getOrMake(variant, () =>
+      byContent.getOrMake(
+        JSON.stringify([kernel.name, kernel.signature.map(parameterName), variant]) + body.identity,
+        lower,
+      ),
+    );
+    if (suitsExtents(programs, specialisation)) return programs;
+    variant += ` ${programs.fixedExtents.map(([view, axis]) => views?.[view].shape[axis])}`;
+  }
 }
 
 /** The program for arguments of a usual size. */
 export const compileKernel = (kernel: Kernel, specialisation: Specialisation): Program =>
-  programsOf(kernel, specialisation).for();
+  programsOf(kernel, specialisation).narrowings.for();
 
 /** Compiles `fn(acc, ...parameters)`, which returns a scalar or an array of scalars. */
 export function compileRoutine(

@@ -5,7 +5,14 @@ import { sameShape, volumeOf } from "../core/shapes.ts";
 import type { Overlap } from "../ir/analysis/dependence.ts";
 import type { Dim3, Operand, Program, Scalar } from "../ir/nodes.ts";
 import type { LaunchSizes, Narrowings } from "../ir/numbers/variants.ts";
-import { isLibraryKernel, programsOf, type Snapshot, type Specialisation } from "../language/compile.ts";
+import {
+  isLibraryKernel,
+  type Programs,
+  programsOf,
+  type Snapshot,
+  type Specialisation,
+  suitsExtents,
+} from "../language/compile.ts";
 import type { Kernel } from "../language/index.ts";
 import type { Access } from "./contents.ts";
 import type { Context } from "./context.ts";
@@ -36,21 +43,22 @@ function sameScalars(a: readonly Scalar[], b: readonly Scalar[]): boolean {
   return true;
 }
 
-const lastPrograms = new WeakMap<Snapshot, { readonly wanted: Specialisation; readonly programs: Narrowings }>();
+const lastPrograms = new WeakMap<Snapshot, { readonly wanted: Specialisation; readonly programs: Programs }>();
 
 /** Most launches repeat the kernel's last specialisation, and comparing with it is cheaper than making a key. */
 function programsFor(kernel: Kernel, body: Snapshot, wanted: Specialisation): Narrowings {
   const last = lastPrograms.get(body);
   const isSame =
     last?.wanted.warpSize === wanted.warpSize &&
-    last.wanted.overlapping === wanted.overlapping &&
+    last.wanted.overlaps === wanted.overlaps &&
     last.wanted.lacksF64 === wanted.lacksF64 &&
     sameShape(last.wanted.blockDim, wanted.blockDim) &&
-    sameScalars(last.wanted.constants, wanted.constants);
-  if (isSame) return last.programs;
+    sameScalars(last.wanted.constants, wanted.constants) &&
+    suitsExtents(last.programs, wanted);
+  if (isSame) return last.programs.narrowings;
   const programs = programsOf(kernel, wanted, body);
   lastPrograms.set(body, { wanted, programs });
-  return programs;
+  return programs.narrowings;
 }
 
 /** A kernel may compile for its own block shape and not for another. */
@@ -72,15 +80,15 @@ function specialise(
   const { device, driver } = context;
   const warpSize = kernel.options.warpSize ?? device.warpSize;
   if (warpSize !== device.warpSize) checkWarpSize(warpSize, driver.info, `Kernel ${kernel.name}`);
-  const { constants, views } = given;
-  const typeAt = (n: number): ElementType => views[n].type;
+  const { constants } = given;
+  const views = given.views.map(StridedView.plainLayoutOf);
+  const typeAt = (n: number): ElementType => given.views[n].type;
   // The library's kernels copy no rows, so only their structs need another program.
   const seen = overlaps.filter(({ views: [a] }) => !isLibraryKernel(kernel) || isCompoundType(typeAt(a)));
-  const overlapping = seen.length > 0 ? seen.flatMap((one) => one.views) : undefined;
-  const areShifted = seen.some(({ shift }) => shift);
+  const shared = seen.length > 0 ? seen : undefined;
   const lacksF64 = !device.features.has("f64");
   const compile = (blockDim: Dim3): Narrowings =>
-    programsFor(kernel, body, { blockDim, warpSize, constants, lacksF64, overlapping, areShifted });
+    programsFor(kernel, body, { blockDim, warpSize, constants, lacksF64, overlaps: shared, views });
   const onGrid = (blockDim: Dim3, gridDim: Dim3) => ({ programs: compile(blockDim), gridDim, sweep: undefined });
   const { blocks, threads, elements } = grid;
   const line = fitBlock(LINE, device.maxThreadsPerBlock);

@@ -30,7 +30,7 @@ function wideLinesOf(call, target): string[] {
     const warpSize = kernel.options.warpSize ?? recorder.strategy.warpSize;
     const machine = { blockDim: [threads, 1, 1], warpSize, constants: [], lacksF64: target === "wgsl" };
     const launch = { scalars: args.filter((one) => !isView(one)), views: args.filter(isView), gridDim: [blocks, 1, 1] };
-    return printProgram(programsOf(kernel, machine).for(launch)).match(/.*: [fi]64 .*/g) ?? [];
+    return printProgram(programsOf(kernel, machine).narrowings.for(launch)).match(/.*: [fi]64 .*/g) ?? [];
   });
 }
 

@@ -10,7 +10,7 @@ const SIGNATURE = [view("i32"), view("u32"), view("u8"), view("f32"), view("i64"
 
 function programs(text, { lacksF64, ...options } = {}) {
   const made = kernel(SIGNATURE, fromText(`(acc, x, u, bytes, f, big, n) => { ${text} }`), options);
-  return programsOf(made, { blockDim: [32, 1, 1], warpSize: 16, constants: [], lacksF64 });
+  return programsOf(made, { blockDim: [32, 1, 1], warpSize: 16, constants: [], lacksF64 }).narrowings;
 }
 
 const launchOf = (n, length) => ({ scalars: [n], views: range(5).map(() => ({ shape: [length] })) });

@@ -80,6 +80,6 @@ test.each([
 });
 
 test("a function that names itself is told of recursion", () => {
-  const countDown = (n) => (n > 0 ? countDown(n - 1) : 0);
+  const countDown = (n) => (n > 0 ? countDown(n + 1) : 0);
   expect(thrownBy(() => compile(storing(countDown))).message).toMatch(/recursive/);
 });

@@ -7,15 +7,17 @@
 import { distance } from "../../ir/analysis/affine.ts";
 import { Definition } from "../definition.ts";
 import { arithmetic } from "../lower/arithmetic.ts";
-import { createArray, elementOf, resize } from "../lower/arrays.ts";
+import { createArray, elementOf, fixLengthOf, isList, resize } from "../lower/arrays.ts";
 import type { Context } from "../lower/context.ts";
 import { numeric, wrapTo } from "../lower/conversions.ts";
 import { dispatch } from "../lower/flow.ts";
+import { pickOperand } from "../lower/forms.ts";
 import { popFromStack, storeInStack } from "../lower/local-arrays.ts";
 import { getMember } from "../lower/members.ts";
-import { addIndices } from "../lower/operands.ts";
+import { isWhole } from "../lower/number-types.ts";
+import { addIndices, FALSE, TRUE } from "../lower/operands.ts";
 import { closureOf } from "../lower/outside.ts";
-import { forceIntoMemory } from "../lower/placement.ts";
+import { asSlice, forceIntoMemory } from "../lower/placement.ts";
 import { checkCopy } from "../lower/stores.ts";
 import {
   ABSENT,
@@ -26,12 +28,14 @@ import {
   isArray,
   knownValue,
   literal,
+  optionsOf,
   type Stack,
   typed,
   UNDEFINED,
   type Value,
   type View,
 } from "../lower/values.ts";
+import { currentView } from "../lower/views.ts";
 import { NO_OPTIONS } from "../options.ts";
 import { blankArray, isFreshlyHoled } from "./array-types.ts";
 import { builtinObject, fn, type Table } from "./tables.ts";
@@ -40,7 +44,9 @@ const each = (body: string, from = "0", to = "a.length"): string =>
   `unrolled: for (let k = ${from}, n = ${to}; k < n; k++) { ${body} }`;
 const eachBackwards = (body: string, from = "a.length - 1"): string =>
   `unrolled: for (let k = ${from}; k >= 0; k--) { ${body} }`;
-const CALLBACK = "f.call(self, a[k], k, a)";
+/** Most methods pass over an item that was never set. */
+const visit = (body: string): string => `const item = a[k]; if (!_.isHole(item)) ${body}`;
+const CALLBACK = "f.call(self, item, k, a)";
 
 /** An index that counts from the end if it is negative, and stops at either end. */
 const relative = (name: string): string =>
@@ -49,36 +55,36 @@ const RANGE = `if (begin === undefined) begin = 0; else { ${relative("begin")} }
   if (end === undefined) end = a.length; else { ${relative("end")} }`;
 
 const search = (loop: typeof each, found: string, missing: string): string =>
-  `(f, self) => { ${loop(`const item = a[k]; if (f.call(self, item, k, a)) return ${found};`)} return ${missing}; }`;
+  `(f, self) => { ${loop(`const item = a[k]; if (${CALLBACK}) return ${found};`)} return ${missing}; }`;
 const lookFor = (test: string, found: string, missing: string): string =>
   `(wanted, begin, end) => { ${RANGE} ${each(`const item = a[k]; if (${test}) return ${found};`, "begin")} return ${missing}; }`;
 
 const TEXTS: Readonly<Record<string, string>> = {
-  forEach: `(f, self) => { ${each(CALLBACK)} }`,
-  map: `(f, self) => { const out = _.like(a, a.length); ${each(`out[k] = ${CALLBACK};`)} return out; }`,
-  filter: `(f, self) => {
-    if (_.isTyped(a)) throw "filter() cannot make a typed array of a length that varies. Filter a plain one, as in [...a].filter(f).";
-    const out = [];
-    ${each("const item = a[k]; if (f.call(self, item, k, a)) out.push(item);")}
+  forEach: `(f, self) => { ${each(visit(CALLBACK))} }`,
+  map: `(f, self) => {
+    _.fixLength(a);
+    const out = _.like(a, a.length);
+    ${each(`const item = a[k]; out[k] = _.isHole(item) ? item : ${CALLBACK};`)}
     return out;
   }`,
+  filter: `(f, self) => { const out = _.like(a); ${each(visit(`if (${CALLBACK}) out.push(item);`))} return out; }`,
   reduce: `(f, ...start) => {
     let total = start.length > 0 ? start[0] : a[0];
-    ${each("total = f(total, a[k], k, a);", "start.length > 0 ? 0 : 1")}
+    ${each(visit("total = f(total, item, k, a);"), "start.length > 0 ? 0 : 1")}
     return total;
   }`,
   reduceRight: `(f, ...start) => {
     let total = start.length > 0 ? start[0] : a[a.length - 1];
-    ${eachBackwards("total = f(total, a[k], k, a);", "a.length - (start.length > 0 ? 1 : 2)")}
+    ${eachBackwards(visit("total = f(total, item, k, a);"), "a.length - (start.length > 0 ? 1 : 2)")}
     return total;
   }`,
-  some: search(each, "true", "false"),
-  every: `(f, self) => { ${each(`if (!${CALLBACK}) return false;`)} return true; }`,
+  some: `(f, self) => { ${each(visit(`if (${CALLBACK}) return true;`))} return false; }`,
+  every: `(f, self) => { ${each(visit(`if (!${CALLBACK}) return false;`))} return true; }`,
   find: search(each, "item", "undefined"),
   findIndex: search(each, "k", "-1"),
   findLast: search(eachBackwards, "item", "undefined"),
   findLastIndex: search(eachBackwards, "k", "-1"),
-  indexOf: lookFor("item === wanted", "k", "-1"),
+  indexOf: lookFor("item === wanted && !_.isHole(item)", "k", "-1"),
   includes: lookFor("item === wanted || (Number.isNaN(item) && Number.isNaN(wanted))", "true", "false"),
   lastIndexOf: `(wanted, last = a.length) => {
     last = Math.trunc(last) || 0;
@@ -93,12 +99,30 @@ const TEXTS: Readonly<Record<string, string>> = {
   }`,
   slice: `(begin, end) => {
     let length = _.fixedDistance(a, begin, end);
+    const shared = _.isReadOnly(a) && _.asSlice(a.subarray(begin, end), length !== undefined);
+    if (shared) return shared;
+    if (begin === undefined && end === undefined) { begin = 0; length = a.length; }
     if (length === undefined) { ${RANGE} length = Math.max(end - begin, 0); }
     const out = _.like(a, length);
     ${each("out[k] = a[begin + k];", "0", "_.asLiteral(length)")}
     return out;
   }`,
   subarray: `(begin, end) => { ${RANGE} return _.window(a, begin, Math.max(end - begin, 0)); }`,
+  copyWithin: `(to, begin, end) => {
+    ${relative("to")} ${RANGE}
+    const count = Math.min(end - begin, a.length - to);
+    if (begin < to) { ${eachBackwards("a[to + k] = a[begin + k];", "count - 1")} }
+    else { ${each("a[to + k] = a[begin + k];", "0", "Math.max(count, 0)")} }
+    return a;
+  }`,
+  splice: `(begin, count = a.length, ...items) => {
+    ${relative("begin")}
+    const end = begin + Math.max(Math.trunc(count) || 0, 0), removed = a.slice(begin, end), rest = a.slice(end);
+    a.length = begin;
+    a.push(...items);
+    for (const item of rest) a.push(item);
+    return removed;
+  }`,
   concat: "(...more) => more.reduce((all, one) => (Array.isArray(one) ? [...all, ...one] : [...all, one]), [...a])",
   flat: `(depth = 1) => {
     let all = [...a];
@@ -114,7 +138,7 @@ const TEXTS: Readonly<Record<string, string>> = {
   // Both ways are stable. The first has no branch, and suits a few items in registers.
   sort: `(f) => {
     if (!f && !_.isTyped(a)) throw "Without a function, sort() compares a plain array's items as strings. Pass (a, b) => a - b.";
-    const isAfter = f ? (x, y) => f(x, y) > 0 : (x, y) => x > y || (_.isFloat(a) && (x !== x ? y === y : x === y && 1 / x > 1 / y));
+    const isAfter = f ? (x, y) => f(y, x) < 0 : (x, y) => x > y || (_.isFloat(a) && (x !== x ? y === y : x === y && 1 / x > 1 / y));
     if (_.isInRegisters(a) && a.length <= 16) {
       unrolled: for (let i = 1; i < a.length; i++) unrolledInner: for (let k = i; k > 0; k--) {
         const x = a[k - 1], y = a[k];
@@ -138,11 +162,15 @@ const TEXTS: Readonly<Record<string, string>> = {
     a.set(items);
     return a.length;
   }`,
+  /** No method, but `a[k]` where the text allows for `undefined`. */
+  " item": "(k) => (k >= 0 && k < a.length && _.isWhole(k) ? a[k] : undefined)",
+  /** No method, but a spread into the arguments of a function that folds. */
+  " fold": "(f) => a.reduce((total, item) => f(total, item), f())",
   /** No method, but a spread into a stack. */
   " append": `(source) => { ${each("a.push(source[k]);", "0", "source.length")} }`,
   /** No method, but the loop of `Array.from`. It gets the length and the source as arguments, and fills `a`. */
   " from": `(length, source, f, self) => {
-    ${each("const item = source?.[k]; a[k] = f ? f.call(self, item, k) : item;", "0", "length")}
+    ${each("const item = source ? source[k] : source; a[k] = f ? f.call(self, item, k) : item;", "0", "length")}
     return a;
   }`,
 };
@@ -159,15 +187,22 @@ const TOOLS: Table = {
   isTyped: fn(1, (_, [list]) => literal(elementOf(list) !== undefined)),
   isFloat: fn(1, (_, [list]) => literal(/f/.test(elementOf(list) ?? ""))),
   isInRegisters: fn(1, (_, [list]) => literal(isArray(list))),
-  like: fn(2, (cx, [list, length]) => {
-    if (knownValue(length) === undefined && list.kind === "view" && list.root.array !== "plain") {
-      cx.fail(
-        "not-constant",
-        "This would make an array of a length that only the running kernel knows. Use subarray() or a loop, or for a few items a plain array, as in [...view].map(f).",
-      );
-    }
-    return blankArray(cx, length, elementOf(list));
+  isHole: fn(1, (cx, [item]) => {
+    const answers = optionsOf(item).map((one) => (one.kind === "literal" && one.isHole ? TRUE : FALSE));
+    return typed(item.kind === "choice" ? pickOperand(cx, item.selector, answers) : answers[0]);
   }),
+  isWhole: fn(1, (cx, [given]) => {
+    const k = numeric(cx, given);
+    if (k.kind === "literal" || isWhole(k)) return literal(isWhole(k));
+    return typed(cx.compute("eq", [cx.compute("trunc", [k.operand]), k.operand]));
+  }),
+  isReadOnly: fn(1, (_, [list]) => literal(list.kind === "view" && !!list.root.frozen && !list.root.overlaps?.size)),
+  asSlice: fn(2, (cx, [part, isFixed]) => asSlice(cx, part as View, !!knownValue(isFixed)) ?? UNDEFINED),
+  fixLength: fn(1, (cx, [list]) => {
+    fixLengthOf(cx, list);
+    return UNDEFINED;
+  }),
+  like: fn(1, (cx, [list, length = UNDEFINED]) => blankArray(cx, length, elementOf(list))),
   /** For `v.slice(3 * i, 3 * i + 3)`, which then faults at an end of `v` where JavaScript would give fewer items. */
   fixedDistance: fn(3, (cx, [list, ...bounds]) => {
     if (list.kind !== "view" || list.root.array) return UNDEFINED;
@@ -181,7 +216,8 @@ const TOOLS: Table = {
     const apart = begin && end && distance(cx.formOf(end), cx.formOf(begin));
     return apart !== undefined && apart >= 0 ? literal(apart) : UNDEFINED;
   }),
-  window: fn(3, (cx: Context, [list, begin, length]) => {
+  window: fn(3, (cx: Context, [given, begin, length]) => {
+    const list = currentView(given);
     if (isArray(list) && list.traits.element) forceIntoMemory(cx, list.contents);
     if (list.kind !== "view")
       cx.fail("unknown-member", `This is ${describe(list)}, which has no subarray here. Use slice().`);
@@ -190,10 +226,11 @@ const TOOLS: Table = {
     return { ...list, origin, extents: list.extents.with(0, asIndex(cx, length)) };
   }),
   /** Whether copying forwards would overwrite items of the source before they are read. */
-  isAhead: fn(3, (cx, [list, offset, source]) => {
+  isAhead: fn(3, (cx, [target, offset, given]) => {
+    const [list, source] = [currentView(target), currentView(given)];
     if (list.kind !== "view" || source.kind !== "view") return literal(false);
     checkCopy(cx, list, source);
-    if (list.root !== source.root && !(list.root.overlap && source.root.overlap)) return literal(false);
+    if (list.root !== source.root && !list.root.overlaps?.has(source.root)) return literal(false);
     const start = ({ origin, axes }: View) => origin[axes[0]];
     return typed(cx.compute("lt", [start(source), asIndex(cx, arithmetic(cx, "+", typed(start(list)), offset))]));
   }),
@@ -217,6 +254,7 @@ function runText(cx: Context, name: string, list: Value, values: readonly Value[
 
 function growable(cx: Context, list: Value): Aggregate | Stack {
   if (list.kind === "aggregate" || list.kind === "stack") return list;
+  if (list.kind === "view") list.slice?.copy();
   if (list.kind === "view" && list.root.array === "plain") list.root.letGrow?.();
   return cx.fail("changing-shape", `This is ${describe(list)}, whose length is fixed. Use a plain array.`);
 }
@@ -253,9 +291,6 @@ const DIRECT: Readonly<Record<string, (cx: Context, list: Value, values: readonl
 };
 
 const methods = (): Map<string, Value> => new Map();
-
-const isList = (value: Value): boolean =>
-  isArray(value) || value.kind === "stack" || (value.kind === "view" && value.axes.length > 0);
 
 export function arrayMethod(cx: Context, name: string): Value | undefined {
   if (!Object.hasOwn(DIRECT, name) && !Object.hasOwn(TEXTS, name)) return undefined;

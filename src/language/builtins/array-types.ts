@@ -1,16 +1,18 @@
 // `Array`, and the typed arrays.
 import type { AnyNode } from "acorn";
 import { SCALAR_SIZES, type ScalarType } from "../../core/element-types.ts";
-import { asElement, createArray, elementOf, itemsOf, MAX_LENGTH } from "../lower/arrays.ts";
+import { asElement, createArray, elementOf, fixLengthOf, isList, itemsOf, MAX_LENGTH } from "../lower/arrays.ts";
 import type { Context } from "../lower/context.ts";
 import { dispatch } from "../lower/flow.ts";
 import { isNumeric } from "../lower/forms.ts";
+import { newStack } from "../lower/local-arrays.ts";
 import { getMember } from "../lower/members.ts";
 import { newArray } from "../lower/objects.ts";
+import { fixLength } from "../lower/placement.ts";
 import { tooMuchLocal } from "../lower/rules.ts";
 import {
-  ABSENT,
   type Builtin,
+  HOLE,
   isAbsent,
   isArray,
   knownValue,
@@ -38,25 +40,27 @@ export const TYPED_ARRAYS: Readonly<Record<string, ScalarType>> = {
 
 /** The items of a new array of that length. */
 function emptyItems(cx: Context, given: Value, element?: ScalarType): Value[] {
+  fixLength(cx, given);
   const length = knownValue(given) as number | undefined;
   if (length === undefined) {
     cx.fail(
       "not-constant",
-      "The length of a new array must be known at compile time. Build it from literals and constant() parameters, or " +
-        "push() to an empty array.",
+      "The length of a new array must be known at compile time. Build it from literals, constant() parameters " +
+        "and the shapes of the views in a launch, or push() to an empty array.",
     );
   }
   if (!Number.isInteger(length) || length < 0) cx.fail("bad-shape", `An array cannot have a length of ${length}.`);
   if (length > MAX_LENGTH) cx.fail("local-too-large", tooMuchLocal(length * (element ? SCALAR_SIZES[element] : 4)));
   return new Array<Value>(length).fill(
-    element ? asElement(cx, literal(/^[iu]64/.test(element) ? 0n : 0), element) : ABSENT,
+    element ? asElement(cx, literal(/^[iu]64/.test(element) ? 0n : 0), element) : HOLE,
   );
 }
 
-/** An array for the caller to fill from its start. A plain one whose length is not known grows as that goes on. */
+/** An array for the caller to fill from its start. One whose length is not known grows as that goes on. */
 export function blankArray(cx: Context, length: Value, element?: ScalarType): Value {
-  if (!element && knownValue(length) === undefined) return createArray(cx, []);
-  return createArray(cx, emptyItems(cx, length, element), element, true);
+  fixLength(cx, length);
+  if (knownValue(length) !== undefined) return createArray(cx, emptyItems(cx, length, element), element, true);
+  return element ? newStack(cx, { place: "stack", isPooled: false, samples: [] }, [], element) : createArray(cx, []);
 }
 
 /** Whether the current node calls a method of the array that `new Array(n)` has just made, which has no name yet. */
@@ -70,11 +74,13 @@ export function isFreshlyHoled(cx: Context, list: Value): boolean {
 
 function from(cx: Context, element: ScalarType | undefined, [given, ...rest]: readonly Value[]): Value {
   return dispatch(cx, given, (one) => {
-    const source = one.kind === "iteration" ? newArray(cx, itemsOf(cx, one)) : one;
+    const source = one.kind === "iteration" || one.kind === "literal" ? newArray(cx, itemsOf(cx, one)) : one;
+    fixLengthOf(cx, source);
     const length = getMember(cx, source, literal("length"));
     const known = knownValue(length);
-    const canGrow = known === undefined && !element && source.kind !== "aggregate";
-    const array = canGrow ? createArray(cx, []) : createArray(cx, emptyItems(cx, length, element), element, true);
+    const array = isList(source)
+      ? blankArray(cx, length, element)
+      : createArray(cx, emptyItems(cx, length, element), element, true);
     // An object such as `{ length: 3 }` has no items, and `Array(3)` none that are read.
     const isEmpty =
       source.kind === "aggregate" && (source.keys ? source.keys.length === 1 : source.items.every(isAbsent));
@@ -87,8 +93,7 @@ function of(cx: Context, element: ScalarType | undefined, values: readonly Value
   return createArray(cx, element ? values.map((value) => asElement(cx, value, element)) : values, element);
 }
 
-const isPlainArray = (value: Value): boolean =>
-  value.kind === "stack" || ((isArray(value) || value.kind === "view") && elementOf(value) === undefined);
+const isPlainArray = (value: Value): boolean => isList(value) && elementOf(value) === undefined;
 
 function arrayType(cx: Context, name: string, element: ScalarType | undefined, more: Table): Builtin {
   const table: Table = {

@@ -123,9 +123,9 @@ export const MATH: Table = {
   round: rounding("round"),
   abs: ofTyped(Math.abs, (cx, x) => changeSign(cx, "abs", x)),
   sign: ofTyped(Math.sign, sign),
-  min: MIN,
-  max: MAX,
-  hypot: ofNumbers(0, Math.hypot, hypot),
+  min: { ...MIN, folds: true },
+  max: { ...MAX, folds: true },
+  hypot: { ...ofNumbers(0, Math.hypot, hypot), folds: true },
   pow: ofNumbers(2, Math.pow, (cx, a, b) => arithmetic(cx, "**", a, b)),
   fround: ofTyped(Math.fround, (cx, x) => roundedTo(cx, x, widen(cx, x, "f32"))),
   f16round: ofTyped(

@@ -5,6 +5,7 @@ import type { Builtin, Value } from "../lower/values.ts";
 export interface FunctionRow {
   /** The least number of arguments. */
   readonly needs: number;
+  readonly folds?: Builtin["folds"];
   readonly call: (cx: Context, values: readonly Value[]) => Value;
 }
 
@@ -18,10 +19,11 @@ export const EXTENSIONS = new Map<string, FunctionRow>();
 
 export const fn = (needs: number, call: FunctionRow["call"]): FunctionRow => ({ needs, call });
 
-export function builtinFunction(cx: Context, name: string, { needs, call }: FunctionRow): Builtin {
+export function builtinFunction(cx: Context, name: string, { needs, call, folds }: FunctionRow): Builtin {
   return {
     kind: "builtin",
     name,
+    folds,
     call(values) {
       if (values.length < needs) {
         cx.fail("bad-argument", `${name}() takes ${needs} argument${needs > 1 ? "s" : ""}, but got ${values.length}.`);

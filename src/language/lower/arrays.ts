@@ -9,7 +9,16 @@ import { checkedIndex } from "./indices.ts";
 import { arrayInMemory, newStack, overflowMessage, stackCapacity } from "./local-arrays.ts";
 import { allocate, contentsOf, newArray, withField, withItems } from "./objects.ts";
 import { and, equals, int, not } from "./operands.ts";
-import { decisionsOf, MOST_TURNS_TO_NEST, makeStack, moveToMemory, sitesOf, unrollToIndex } from "./placement.ts";
+import {
+  decisionsOf,
+  fixLength,
+  MOST_TURNS_TO_BUILD,
+  MOST_TURNS_TO_NEST,
+  makeStack,
+  moveToMemory,
+  sitesOf,
+  unrollToIndex,
+} from "./placement.ts";
 import { store } from "./stores.ts";
 import {
   ABSENT,
@@ -19,6 +28,7 @@ import {
   isAbsent,
   isArray,
   isNullish,
+  isSameLiteral,
   knownValue,
   literal,
   optionsOf,
@@ -27,7 +37,7 @@ import {
   type Value,
 } from "./values.ts";
 import { currentView, itemOfView, itemView, load } from "./views.ts";
-import { change, isSameLiteral, writeTo } from "./writes.ts";
+import { change, writeTo } from "./writes.ts";
 
 /** An array of one byte an item is then as large as a thread's memory. */
 export const MAX_LENGTH = 65536;
@@ -167,7 +177,20 @@ export const yielded = (cx: Context, yields: Iteration["yields"], index: Value, 
 
 const LENGTH_VARIES = "The length of this array depends on the path taken, but must be fixed here. Use push().";
 
-/** All the items of an array, or of a view whose length is known at compile time. */
+/** Whether it is a view or a stack whose length is not known at compile time. */
+export function hasVaryingLength(value: Value): boolean {
+  const list = currentView(value);
+  return list.kind === "view" && list.extents[0]?.kind === "variable";
+}
+
+/** It returns unless the list can be given a length that is known at compile time. */
+export function fixLengthOf(cx: Context, list: Value, most?: number): void {
+  if (list.kind !== "view" || !hasVaryingLength(list)) return;
+  if (list.slice?.hasFixedLength) list.slice.copy();
+  fixLength(cx, typed(list.extents[0]), most);
+}
+
+/** All the items of an array or a string, or of a view whose length is known at compile time. */
 export function itemsOf(cx: Context, given: Value): readonly Value[] {
   const value = currentView(given);
   if (isArray(value))
@@ -179,6 +202,9 @@ export function itemsOf(cx: Context, given: Value): readonly Value[] {
     const array = dispatch(cx, withoutNullish(cx, value), (option) => newArray(cx, itemsOf(cx, option)));
     return isArray(array) ? array.items : cx.fail("changing-shape", LENGTH_VARIES);
   }
+  if (value.kind === "literal" && typeof value.value === "string") return Array.from(value.value, literal);
+  fixLengthOf(cx, value, MOST_TURNS_TO_BUILD);
+  if (value.kind === "view" && hasVaryingLength(value)) value.slice?.copy();
   const length = value.kind === "view" ? value.extents[0] : undefined;
   if (value.kind !== "view" || length?.kind !== "constant") {
     const advice = length ? "Its length is not known at compile time. Index it, or use reduce()." : "";
@@ -188,8 +214,12 @@ export function itemsOf(cx: Context, given: Value): readonly Value[] {
   return Array.from({ length: length.value as number }, (_, n) => itemOfView(cx, value, int(n)));
 }
 
+export const isList = (value: Value): boolean =>
+  isArray(value) || value.kind === "stack" || (value.kind === "view" && value.axes.length > 0);
+
 /** The type of the elements, for all but a plain array. */
-export function elementOf(list: Value): ScalarType | undefined {
+export function elementOf(given: Value): ScalarType | undefined {
+  const list = currentView(given);
   if (list.kind !== "view") return list.kind === "aggregate" ? list.traits.element : undefined;
   const type = list.root.array ?? list.element;
   return typeof type === "string" && type !== "plain" && list.axes.length === 1 ? type : undefined;

@@ -12,6 +12,8 @@ import { type Typed, typed } from "./values.ts";
 /** Up to here an `f32` estimate tells the high word exactly. Past it the word is `LOST`, and stays so. */
 const MOST_HIGH = 2 ** 10;
 const LOST = int(2 ** 20);
+/** The same, for a value that is known not to be negative. */
+const LOST_ABOVE = int(2 ** 21);
 const WORD = 2 ** 64;
 
 const OVERFLOW = "a bigint here does not fit in 64 bits. If it is meant to wrap, write BigInt.asUintN(64, x).";
@@ -100,6 +102,22 @@ export function eitherBig(cx: Context, condition: Operand, a: Numeric, b: Numeri
   return { kind: "typed", operand, high: select(cx, condition, highOf(cx, a), highOf(cx, b)) };
 }
 
+/** Whether it is surely not negative, however large. */
+function isNatural(cx: Context, value: Numeric): Operand {
+  if (value.kind === "literal") return value.value >= 0 ? TRUE : FALSE;
+  if (isExactIn(value, "u64")) return TRUE;
+  const high = highOf(cx, value);
+  const isAbove = cx.compute("lt", [ZERO, cx.compute("sub", [plus(cx, high, int(1)), topBit(cx, value.operand)])]);
+  return and(cx, isAbove, not(cx, cx.compute("eq", [high, LOST])));
+}
+
+/** A sum or a product of natural numbers is one too, which is all that `% 2n ** 64n` needs of its high words. */
+function keepingSign(cx: Context, result: Typed, a: Numeric, b: Numeric): Typed {
+  const high = result.high as Operand;
+  const isLostAbove = and(cx, cx.compute("eq", [high, LOST]), and(cx, isNatural(cx, a), isNatural(cx, b)));
+  return { ...result, high: select(cx, isLostAbove, LOST_ABOVE, high) };
+}
+
 export function addBig(cx: Context, operation: "add" | "sub", a: Numeric, b: Numeric): Typed {
   const type = commonBigType([a, b]);
   const [x, y] = [widen(cx, a, type), widen(cx, b, type)];
@@ -109,13 +127,14 @@ export function addBig(cx: Context, operation: "add" | "sub", a: Numeric, b: Num
   const hasFallen = cx.compute("lt", operation === "add" ? [after, before] : [before, after]);
   const carry = cx.compute("sub", [convert(cx, hasFallen, "i32"), topBit(cx, y)]);
   const [first, second] = [highOf(cx, a), highOf(cx, b)];
-  return withHigh(cx, operand, cx.compute(operation, [first, plus(cx, second, carry)]), [first, second]);
+  const result = withHigh(cx, operand, cx.compute(operation, [first, plus(cx, second, carry)]), [first, second]);
+  return operation === "add" ? keepingSign(cx, result, a, b) : result;
 }
 
 export function multiplyBig(cx: Context, a: Numeric, b: Numeric): Typed {
   const type = commonBigType([a, b]);
   const operand = cx.compute("mul", [widen(cx, a, type), widen(cx, b, type)]);
-  return nearEstimate(cx, operand, cx.compute("mul", [estimateOf(cx, a), estimateOf(cx, b)]));
+  return keepingSign(cx, nearEstimate(cx, operand, cx.compute("mul", [estimateOf(cx, a), estimateOf(cx, b)])), a, b);
 }
 
 export const negateBig = (cx: Context, value: Numeric): Typed =>
@@ -134,11 +153,15 @@ export function bitwiseBig(cx: Context, operation: "and" | "or" | "xor", a: Nume
   return withHigh(cx, operand, plus(cx, cx.compute(operation, above), topBit(cx, operand)), [first, second]);
 }
 
-export function divideBig(cx: Context, operation: "div" | "rem", a: Numeric, b: Numeric): Numeric {
-  if (operation === "rem" && b.kind === "literal" && b.value === 2n ** 64n && a.kind === "typed") {
-    // This keeps the low bits, and the value too if that fits.
-    return a.high ? { ...a, high: select(cx, fitsWord(cx, a), a.high, LOST) } : a;
+export function divideBig(cx: Context, operation: "div" | "rem", given: Numeric, b: Numeric): Numeric {
+  let a = given;
+  const modulus = operation === "rem" && b.kind === "literal" ? (b.value as bigint) : 0n;
+  if (a.kind === "typed" && a.high && modulus > 0n && 2n ** 64n % modulus === 0n) {
+    // Of a natural number, only the low bits matter. Any other stays as it is, if it fits.
+    const own = select(cx, fitsWord(cx, a), a.high, LOST);
+    a = { ...a, high: select(cx, isNatural(cx, a), topBit(cx, a.operand), own) };
   }
+  if (modulus === 2n ** 64n && a.kind === "typed") return a;
   const type = commonBigType([a, b]);
   const [x, y] = [widen(cx, a, type), widen(cx, b, type)];
   const mayOverflow = operation === "div" && type === "i64" && (y.kind === "variable" || y.value === -1n);

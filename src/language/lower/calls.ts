@@ -12,23 +12,13 @@ import { type Closure, describe, type Scope, type Settings, UNDEFINED, type Valu
 /** What one costs in time, counted in expressions. */
 const STEPS_PER_CALL = 4;
 
-function functionsIn(value: Value): Value[] {
-  if (value.kind === "closure") return [value];
-  return value.kind === "aggregate" ? value.items.filter((item) => item.kind === "closure") : [];
-}
+/** Recursion is inlined like any call, so constants must bring it to an end within this many levels. */
+const DEEPEST_RECURSION = 32;
 
-/**
- * A function may be active twice, as in `apply(() => apply(g))`, if the functions that it was given differ. So
- * may a method, on another object that was there before, as in a fixed tree.
- */
-function isRecursive(cx: Context, closure: Closure, values: readonly Value[], self: Value): boolean {
-  for (let frame: Frame | undefined = cx.frame; frame; frame = frame.caller) {
-    if (frame.closure !== closure) continue;
-    if (self !== frame.self && self.kind === "aggregate" && self.cell.birth < (frame.birth as number)) continue;
-    const [before, now] = [frame.values.flatMap(functionsIn), values.flatMap(functionsIn)];
-    if (before.length === now.length && before.every((one, n) => one === now[n])) return true;
-  }
-  return false;
+function levelsOf(cx: Context, closure: Closure): number {
+  let levels = 0;
+  for (let frame: Frame | undefined = cx.frame; frame; frame = frame.caller) if (frame.closure === closure) levels++;
+  return levels;
 }
 
 function settingsFor(cx: Context, { settings, definition }: Closure): Settings {
@@ -65,8 +55,12 @@ function bindParameters(cx: Context, closure: Closure, values: readonly Value[],
 
 function inline(cx: Context, closure: Closure, values: readonly Value[], self: Value): Value {
   const { frame: caller, scope: outer, node: calledAt } = cx;
-  if (isRecursive(cx, closure, values, self)) {
-    cx.fail("recursion", "This call is recursive, but a kernel has no stack. Write it as a loop.");
+  if (levelsOf(cx, closure) > DEEPEST_RECURSION) {
+    cx.fail(
+      "recursion",
+      `This call is recursive, and no constant ends it within ${DEEPEST_RECURSION} levels. A kernel has no call ` +
+        "stack: write it as a loop, or count the levels from a literal, as in if (depth === 4) return.",
+    );
   }
   if (caller.depth > MAX_NESTING) {
     cx.fail("too-deep", `Calls are nested more than ${MAX_NESTING} deep. If that is recursion, write it as a loop.`);
@@ -81,9 +75,6 @@ function inline(cx: Context, closure: Closure, values: readonly Value[], self: V
     depth,
     definition,
     closure,
-    values,
-    self,
-    birth: cx.clock,
     settings,
     targets: [],
     turn: caller.turn,

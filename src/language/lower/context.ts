@@ -50,13 +50,11 @@ export interface Frame {
   readonly depth: number;
   readonly definition: Definition;
   readonly closure?: Closure;
-  readonly values: readonly Value[];
-  readonly self?: Value;
-  /** The clock at the call. */
-  readonly birth?: number;
   readonly settings: Settings;
   readonly targets: Target[];
   returns?: Join;
+  /** The left side of the assignment whose right side is being compiled. */
+  target?: Span;
   /** Where a loop that is being unrolled has got to. */
   turn: string;
   /** A number for the chain of calls that led here, which stays the same when a loop is compiled again. */
@@ -150,7 +148,7 @@ export class Context {
     this.math = definition.options.math ?? "default";
     this.node = { start: 0, end: definition.source.text.length };
     const calledAt = this.node;
-    this.frame = { caller: undefined, calledAt, depth: 0, definition, values: [], settings, targets: [], turn: "" };
+    this.frame = { caller: undefined, calledAt, depth: 0, definition, settings, targets: [], turn: "" };
     this.#semantics = semantics;
   }
 

@@ -1,9 +1,11 @@
 // From a function and the types of its parameters to IR.
 import type { ElementType } from "../../core/element-types.ts";
 import { isCompoundType, leavesOf, membersOf, typeName } from "../../core/element-types.ts";
+import type { Overlap } from "../../ir/analysis/dependence.ts";
 import { memoised } from "../../ir/maps.ts";
 import type { ArgumentMemory, FloatType, Operand, Program, Routine, Scalar, Type, Variable } from "../../ir/nodes.ts";
 import { type NumberRules, narrowRoutine } from "../../ir/numbers/narrow.ts";
+import type { LaunchSizes } from "../../ir/numbers/variants.ts";
 import { constant, loadedType } from "../../ir/types.ts";
 import { accelerator } from "../builtins/acc.ts";
 import { arrayMethod } from "../builtins/array-methods.ts";
@@ -17,8 +19,9 @@ import { evaluate } from "./expressions.ts";
 import { reachesEnd } from "./flow.ts";
 import { declareHidden, withFewestPinned } from "./hidden.ts";
 import { newObject } from "./objects.ts";
+import { int } from "./operands.ts";
 import { closureOf } from "./outside.ts";
-import { untilPlaced } from "./placement.ts";
+import { launchExtents, untilPlaced } from "./placement.ts";
 import { checkRules } from "./rules.ts";
 import { execute } from "./statements.ts";
 import { isArray, type Root, typed, type Value } from "./values.ts";
@@ -56,16 +59,19 @@ function lower(cx: Context, values: readonly Value[], finish: (result: Value) =>
 export interface Specialisation extends Machine {
   /** One for each `constant` parameter, checked and rounded. */
   readonly constants: readonly Scalar[];
-  /** The views, by their place among the views, that share elements with another. */
-  readonly overlapping?: readonly number[];
-  /** Some of those reach the same element by different indices. */
-  readonly areShifted?: boolean;
+  /** The pairs of views, by their place among the views, that share elements. */
+  readonly overlaps?: readonly Overlap[];
+  /** Those of a launch. The program rests on the few extents that the lengths of its arrays follow from. */
+  readonly views?: LaunchSizes["views"];
 }
+
+export type FixedExtent = readonly [view: number, axis: number, length: number];
 
 /** A program whose plain numbers are still all `f64`, and the rules for narrowing them. */
 export interface Lowered {
   readonly program: Program;
   readonly rules: NumberRules;
+  readonly fixedExtents: readonly FixedExtent[];
   /** What `inspect` gave. */
   readonly results: readonly Operand[];
 }
@@ -82,7 +88,7 @@ export const lowerKernel = (
 function lowerOnce(
   definition: Definition,
   signature: Signature,
-  { blockDim, warpSize, constants, lacksF64 = false, overlapping = [], areShifted = false }: Specialisation,
+  { blockDim, warpSize, constants, lacksF64 = false, overlaps = [], views: launched }: Specialisation,
   inspect: Inspect,
 ): Lowered {
   const types = singlesOf(signature).map((parameter) => (isElementParameter(parameter) ? parameter : parameter.type));
@@ -91,6 +97,8 @@ function lowerOnce(
   const { params } = closureOf(cx, definition).node;
   const scalars: Variable[] = [];
   const views: ArgumentMemory[] = [];
+  const roots: Root[] = [];
+  const fixedExtents: FixedExtent[] = [];
   const remaining = [...constants];
   const homesByType = memoised((_: string): Root["homes"] => new Map());
 
@@ -114,16 +122,31 @@ function lowerOnce(
     const { type: element, rank, writable } = parameter;
     const extents = Array.from({ length: rank }, (_, axis) => cx.variable("i32", `${name}.shape${axis}`));
     const memory: ArgumentMemory = { space: "argument", name, element, writable, extents };
-    const overlap = overlapping.includes(views.length) ? (areShifted ? "shifted" : "same") : undefined;
-    const homes = overlap && isCompoundType(element) ? homesByType(typeName(element)) : new Map();
-    views.push(memory);
-    const frozen = `${name} is a read-only view. To write to it, declare it with view() instead of readonlyView().`;
-    return viewOfMemory(cx, memory, extents, writable ? { homes, overlap } : { homes, overlap, frozen });
+    const place = views.push(memory) - 1;
+    const isShared = isCompoundType(element) && overlaps.some((one) => one.views.includes(place));
+    const homes = isShared ? homesByType(typeName(element)) : new Map();
+    const frozen = writable
+      ? undefined
+      : `${name} is a read-only view. To write to it, declare it with view() instead of readonlyView().`;
+    const shape: Operand[] = [...extents];
+    for (const [axis, length] of launched?.[place].shape.entries() ?? []) {
+      const fix = (): void => {
+        shape[axis] = int(length);
+        fixedExtents.push([place, axis, length]);
+      };
+      cx.once(launchExtents).set(extents[axis], { length, fix });
+    }
+    const view = viewOfMemory(cx, memory, shape, { homes, frozen, overlaps: new Map() });
+    roots.push(view.root);
+    return view;
   };
   const values = signature.map((parameter, n) => {
     const pattern = params[n + 1];
     return pattern?.type === "Identifier" ? argument(parameter, pattern.name) : argument(parameter, `argument${n}`, "");
   });
+  for (const { views: pair, shift } of overlaps) {
+    for (const [a, b] of [pair, pair.toReversed()]) roots[a].overlaps?.set(roots[b], shift ? "shifted" : "same");
+  }
 
   const hidden = declareHidden(cx, lacksF64);
   scalars.push(...hidden);
@@ -131,7 +154,7 @@ function lowerOnce(
 
   const { body, results } = lower(cx, values, (returned) => inspect(cx, returned));
   const program = { name: definition.source.name, scalars, views, blockDim, warpSize, math: cx.math, body };
-  return { program, rules: { hasF64: !lacksF64, allowsSingle: float === "f32" }, results };
+  return { program, rules: { hasF64: !lacksF64, allowsSingle: float === "f32" }, fixedExtents, results };
 }
 
 export function lowerRoutine(

@@ -18,9 +18,10 @@ import type { Operand } from "../../ir/nodes.ts";
 import { complexMethod } from "../builtins/complex.ts";
 import type { Primitive } from "../definition.ts";
 import { didYouMean } from "../spelling.ts";
+import type { Span } from "../syntax/parse.ts";
 import { coverageFunction, isProbe, looksLikeNaming, wrappedArrow } from "../syntax/toolchains.ts";
 import { arithmetic, isOperator, unary } from "./arithmetic.ts";
-import { createArray, itemsOf, withoutNullish } from "./arrays.ts";
+import { createArray, fixLengthOf, hasVaryingLength, itemsOf, withoutNullish } from "./arrays.ts";
 import { call } from "./calls.ts";
 import { construct, defineClass, isInstance } from "./classes.ts";
 import { compare, isComparison } from "./comparisons.ts";
@@ -28,19 +29,22 @@ import type { Context } from "./context.ts";
 import { numeric, truthy } from "./conversions.ts";
 import { branch, dispatch, fault } from "./flow.ts";
 import { isNumeric } from "./forms.ts";
-import { fieldsOf, getMember, hasMember, inMemory, keyOf, read, write } from "./members.ts";
+import { fieldsOf, getMember, getMemberIfAny, hasMember, inMemory, keyOf, read, write } from "./members.ts";
 import { watchWarpCalls } from "./mergeable-arms.ts";
 import { isBig } from "./number-types.ts";
 import { newArray, newObject } from "./objects.ts";
 import { FALSE, not } from "./operands.ts";
 import { listedValue } from "./outside.ts";
 import { assignName, bind, without } from "./patterns.ts";
+import { MOST_SELECTED } from "./placement.ts";
 import { propertiesOf, prototypeChain } from "./prototypes.ts";
 import { keyOfMember, referenceOf, referenceToName, thisValue } from "./references.ts";
 import { CALL_PARENT, newClosure, THIS } from "./scopes.ts";
 import {
   describe,
+  HOLE,
   isAbsent,
+  isArray,
   isNullish,
   isUndefined,
   literal,
@@ -61,14 +65,46 @@ function chainOf<Link extends BinaryExpression | LogicalExpression>(node: Link):
   return [first as Expression, links.reverse()];
 }
 
+const isNullishText = (node: AnyNode): boolean =>
+  node.type === "Identifier"
+    ? node.name === "undefined"
+    : node.type === "Literal"
+      ? node.value === null
+      : node.type === "UnaryExpression" && node.operator === "void";
+
+/** Whether its items are rows or objects, so that to test one can only be to ask if it is there. */
+function holdsObjects(value: Value): boolean {
+  const list = currentView(value);
+  if (list.kind === "view") return list.axes.length > 1 || typeof list.element !== "string";
+  return isArray(list) && list.items.some(({ kind }) => kind === "aggregate" || kind === "view");
+}
+
+/** Evaluates an expression whose user allows for `undefined`, which an index out of bounds then gives. */
+function optional(cx: Context, node: Expression, isAllowed = (_holder: Value): boolean => true): Value {
+  if (node.type === "ChainExpression") return optionalChain(cx, node.expression, (value) => value, isAllowed);
+  if (node.type !== "MemberExpression" || !node.computed || node.object.type === "Super" || listedValue(cx, node)) {
+    return evaluate(cx, node);
+  }
+  // The store of `counts[k] = (counts[k] ?? 0) + 1` needs the element anyway, and so it stays a plain update.
+  const { definition, target } = cx.frame;
+  const textOf = ({ start, end }: Span): string => definition.source.text.slice(start, end);
+  const isUpdated = target !== undefined && textOf(target) === textOf(node);
+  const holder = read(cx, referenceOf(cx, node.object, node, node));
+  const key = keyOfMember(cx, node);
+  cx.node = node;
+  return (isAllowed(holder) && !(isUpdated && holder.kind === "view") ? getMemberIfAny : getMember)(cx, holder, key);
+}
+
 function binary(cx: Context, node: BinaryExpression): Value {
   if (isProbe(node)) return literal(node.operator[0] === "!");
   const [first, links] = chainOf(node);
-  let value =
-    (first as AnyNode).type === "PrivateIdentifier" ? literal(`#${(first as Identifier).name}`) : evaluate(cx, first);
+  const operand = (part: Expression, { operator }: BinaryExpression, other: AnyNode): Value =>
+    /^[=!]=/.test(operator) && isNullishText(other) ? optional(cx, part) : evaluate(cx, part);
+  const isPrivate = (first as AnyNode).type === "PrivateIdentifier";
+  let value = isPrivate ? literal(`#${(first as Identifier).name}`) : operand(first, links[0], links[0].right);
   for (const link of links) {
     const { operator } = link;
-    const right = evaluate(cx, link.right);
+    const right = operand(link.right, link, link.left);
     cx.node = link;
     if (isOperator(operator)) value = arithmetic(cx, operator, value, right);
     else if (isComparison(operator)) value = compare(cx, operator, value, right);
@@ -92,12 +128,13 @@ function shortCircuit(cx: Context, operator: string, left: Value, right: () => V
   return branch(cx, condition, () => (isBoolean ? literal(true) : without(cx, left, isFalsy)), right);
 }
 
-function logical(cx: Context, node: LogicalExpression, part: (operand: Expression) => Value): Value {
+/** `part` gets each operand, and the operator after it. */
+function logical(cx: Context, node: LogicalExpression, part: (operand: Expression, next?: string) => Value): Value {
   const [first, links] = chainOf(node);
-  let value = part(first);
-  for (const { operator, left, right } of links) {
+  let value = part(first, links[0].operator);
+  for (const [n, { operator, left, right }] of links.entries()) {
     cx.node = left;
-    value = shortCircuit(cx, operator, value, () => part(right));
+    value = shortCircuit(cx, operator, value, () => part(right, links[n + 1]?.operator));
   }
   return value;
 }
@@ -120,7 +157,7 @@ export function test(cx: Context, node: Expression): Operand {
   let value: Value;
   if (node.type === "LogicalExpression" && chainOf(node)[1].every(({ operator }) => operator !== "??")) {
     value = logical(cx, node, part);
-  } else value = node.type === "ConditionalExpression" ? conditional(cx, node, part) : evaluate(cx, node);
+  } else value = node.type === "ConditionalExpression" ? conditional(cx, node, part) : optional(cx, node, holdsObjects);
   cx.node = node;
   return truthy(cx, value);
 }
@@ -184,7 +221,16 @@ function assignment(cx: Context, node: AssignmentExpression): Value {
     target.set(value);
     return value;
   };
-  if (operator === "") return assign(evaluate(cx, right));
+  if (operator === "") {
+    const { frame } = cx;
+    const outer = frame.target;
+    frame.target = left;
+    try {
+      return assign(evaluate(cx, right));
+    } finally {
+      frame.target = outer;
+    }
+  }
   const old = target.get();
   cx.node = left;
   if (!isOperator(operator)) return shortCircuit(cx, operator, old, () => assign(evaluate(cx, right)));
@@ -205,12 +251,13 @@ function update(cx: Context, node: UpdateExpression): Value {
 }
 
 /** Evaluates the arguments of a call. `parent` is the current node afterwards. */
-function list(cx: Context, nodes: readonly (Expression | SpreadElement)[], parent: AnyNode): Value[] {
+function list(cx: Context, nodes: readonly (Expression | SpreadElement)[], parent: AnyNode, callee?: Value): Value[] {
   const values = nodes.flatMap((node) => {
     if (node.type !== "SpreadElement") return [evaluate(cx, node)];
     const spread = evaluate(cx, node.argument);
     cx.node = node;
-    return itemsOf(cx, spread);
+    const isLoop = callee?.kind === "builtin" && callee.folds && hasVaryingLength(spread);
+    return isLoop ? cx.call(cx.arrayMethod(" fold") as Value, [callee], spread) : itemsOf(cx, spread);
   });
   cx.node = parent;
   return values;
@@ -246,10 +293,12 @@ function array(cx: Context, node: ArrayExpression): Value {
   };
   for (const element of node.elements) {
     const isSpread = element?.type === "SpreadElement";
-    const value = element ? evaluate(cx, isSpread ? element.argument : element) : UNDEFINED;
-    const list = currentView(value);
-    if (isSpread) cx.node = element;
-    if (isSpread && list.kind === "view" && list.extents[0]?.kind === "variable") append(value);
+    const value = element ? evaluate(cx, isSpread ? element.argument : element) : HOLE;
+    if (isSpread) {
+      cx.node = element;
+      fixLengthOf(cx, value, MOST_SELECTED);
+    }
+    if (isSpread && hasVaryingLength(value)) append(value);
     else if (stack) append(newArray(cx, isSpread ? itemsOf(cx, value) : [value]));
     else for (const item of isSpread ? itemsOf(cx, value) : [value]) items.push(item);
   }
@@ -277,7 +326,7 @@ function callMethod(cx: Context, node: CallExpression, receiver: Value, key: Val
   if (self.kind !== "choice") {
     const method = methodOf(cx, self, key);
     if (isUndefined(method)) cx.fail("not-a-function", `This is ${lacks(self)}${guessMethod(cx, self, key)}`);
-    return call(cx, method, list(cx, node.arguments, node), self);
+    return call(cx, method, list(cx, node.arguments, node, method), self);
   }
   const values = list(cx, node.arguments, node);
   let isFound = false;
@@ -311,7 +360,7 @@ function callExpression(cx: Context, node: CallExpression): Value {
   const known = listedValue(cx, node) ?? namedFunction(cx, node);
   if (known) return known;
   const { callee } = node;
-  const apply = (fn: Value, self?: Value): Value => call(cx, fn, list(cx, node.arguments, node), self);
+  const apply = (fn: Value, self?: Value): Value => call(cx, fn, list(cx, node.arguments, node, fn), self);
   if (callee.type === "Super") return apply(lookUp(cx.scope, CALL_PARENT)?.value ?? UNDEFINED);
   if (callee.type !== "MemberExpression") return apply(evaluate(cx, callee));
   if (callee.object.type === "Super") return apply(evaluate(cx, callee), thisValue(cx));
@@ -321,8 +370,16 @@ function callExpression(cx: Context, node: CallExpression): Value {
   return callMethod(cx, node, self, keyOfMember(cx, callee));
 }
 
-/** A chain with `?.` in it. `rest` goes on with the chain, given a value and, for a member, its holder and its key. */
-function optionalChain(cx: Context, node: AnyNode, rest: (value: Value, from?: [Value, Value]) => Value): Value {
+/**
+ * A chain with `?.` in it. `rest` goes on with the chain, given a value and, for a member, its holder and its key.
+ * `isAllowed` is as for `optional`.
+ */
+function optionalChain(
+  cx: Context,
+  node: AnyNode,
+  rest: (value: Value, from?: [Value, Value]) => Value,
+  isAllowed?: (holder: Value) => boolean,
+): Value {
   const inner =
     node.type === "CallExpression" ? node.callee : node.type === "MemberExpression" ? node.object : undefined;
   if (!inner || inner.type === "Super") {
@@ -337,17 +394,17 @@ function optionalChain(cx: Context, node: AnyNode, rest: (value: Value, from?: [
     }
     const key = keyOfMember(cx, node as MemberExpression);
     cx.node = node;
-    return rest(getMember(cx, value, key), [value, key]);
+    return rest((isAllowed?.(value) ? getMemberIfAny : getMember)(cx, value, key), [value, key]);
   };
   const isOptional = (node as MemberExpression).optional;
-  return optionalChain(cx, inner, (value, from) =>
+  const unlessMissing = (value: Value, from?: [Value, Value]): Value =>
     branch(
       cx,
       isOptional ? isMissing(cx, value) : FALSE,
       () => UNDEFINED,
       () => proceed(isOptional ? without(cx, value, isNullish) : value, from),
-    ),
-  );
+    );
+  return optionalChain(cx, inner, unlessMissing, () => isOptional);
 }
 
 export function evaluate(cx: Context, node: Expression): Value {
@@ -370,7 +427,9 @@ export function evaluate(cx: Context, node: Expression): Value {
     case "UnaryExpression":
       return unaryOperator(cx, node);
     case "LogicalExpression":
-      return logical(cx, node, (part) => evaluate(cx, part));
+      return logical(cx, node, (part, next) =>
+        next ? optional(cx, part, next === "&&" ? holdsObjects : undefined) : evaluate(cx, part),
+      );
     case "ConditionalExpression":
       return conditional(cx, node, (arm) => evaluate(cx, arm));
     case "SequenceExpression":

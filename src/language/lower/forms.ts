@@ -18,6 +18,7 @@ import {
   type Aggregate,
   type Compound,
   type Contents,
+  isSameLiteral,
   type Literal,
   optionsOf,
   partsOf,
@@ -85,9 +86,6 @@ export function areAlike(a: Value, b: Value): boolean {
       return isSameLiteral(a, b);
   }
 }
-
-const isSameLiteral = (a: Value, b: Value): boolean =>
-  a.kind === "literal" && b.kind === "literal" && Object.is(a.value, b.value) && a.isAbsent === b.isAbsent;
 
 function isSameScalar(a: Value, b: Value): boolean {
   if (a.kind !== "typed" || b.kind !== "typed") return isSameLiteral(a, b);

@@ -236,8 +236,8 @@ export const overflowMessage = (capacity: Operand): (string | Operand)[] => [
   " items. Give the kernel a larger option stack, as in { stack: 256 }.",
 ];
 
-export function newStack(cx: Context, plan: Plan, items: readonly Value[]): Stack {
-  const view = newBlock(cx, plan, Math.max(stackCapacity(cx), items.length), undefined).whole;
+export function newStack(cx: Context, plan: Plan, items: readonly Value[], element?: ScalarType): Stack {
+  const view = newBlock(cx, plan, Math.max(stackCapacity(cx), items.length), element).whole;
   initialise(cx, view, items, true);
   const length = cx.newCell("length");
   cx.variables.set(length, typed(int(items.length)));

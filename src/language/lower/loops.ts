@@ -8,7 +8,7 @@ import type {
   WhileStatement,
 } from "acorn";
 import { snapshots } from "./aliasing.ts";
-import { itemOfArray, withoutNullish, yielded } from "./arrays.ts";
+import { isList, itemOfArray, itemsOf, withoutNullish, yielded } from "./arrays.ts";
 import { compileTurn, countedLoop, leaveUnless, repeat } from "./carrying.ts";
 import { type Context, type Counter, type Join, siteKey } from "./context.ts";
 import { discard, test } from "./expressions.ts";
@@ -229,12 +229,13 @@ export function forOf(cx: Context, node: ForOfStatement, labels: readonly string
   withTarget(cx, "break", labels, true, () => {
     dispatch(cx, iterable, (one) => {
       cx.node = right;
-      const { list: source, yields } = one.kind === "iteration" ? one : ({ list: one, yields: "values" } as const);
+      const list = typeof knownValue(one) === "string" ? newArray(cx, itemsOf(cx, one)) : one;
+      const { list: source, yields } = one.kind === "iteration" ? one : ({ list, yields: "values" } as const);
       const visit = (index: Value, item: Value): void => turn(yielded(cx, yields, index, item));
       const view = (): View => currentView(source) as View;
       if (source.kind === "range") distribute(cx, node, source, turn);
       else if (isArray(source)) overArray(cx, source, visit);
-      else if (source.kind === "stack" || (source.kind === "view" && source.axes.length > 0)) {
+      else if (isList(source)) {
         countedLoop(
           cx,
           () => view().extents[0],

@@ -5,7 +5,7 @@ import type { Operand } from "../../ir/nodes.ts";
 import { didYouMean } from "../spelling.ts";
 import { staticKey } from "../syntax/toolchains.ts";
 import { constantText } from "./arithmetic.ts";
-import { itemOfArray, itemsOf, resize, setItem, withoutNullish } from "./arrays.ts";
+import { isList, itemOfArray, itemsOf, resize, setItem, withoutNullish } from "./arrays.ts";
 import { compare } from "./comparisons.ts";
 import type { Context } from "./context.ts";
 import { truthy } from "./conversions.ts";
@@ -18,6 +18,7 @@ import { int, select } from "./operands.ts";
 import { makeStack, sitesOf } from "./placement.ts";
 import { lookUpProperty, propertiesOf, readOnly } from "./prototypes.ts";
 import { store } from "./stores.ts";
+import { characterAt, stringMember } from "./strings.ts";
 import {
   ABSENT,
   type Aggregate,
@@ -26,14 +27,17 @@ import {
   describe,
   isArray,
   isNullish,
+  isSameLiteral,
   knownValue,
   literal,
+  optionsOf,
+  typeOf,
   UNDEFINED,
   type Value,
   type View,
 } from "./values.ts";
 import { currentView, failWithoutMember, fieldView, itemView, load, selectAlong, viewMember } from "./views.ts";
-import { isSameLiteral, setField } from "./writes.ts";
+import { setField } from "./writes.ts";
 
 /** What a chain of members has reached, before it is read or written. */
 export type Reference =
@@ -140,8 +144,13 @@ function objectMember(cx: Context, holder: Value, key: Value, self: Value): Valu
   const found = lookUpProperty(cx, holder, name);
   if (found?.kind === "accessor") return found.get ? cx.call(found.get, [], self) : UNDEFINED;
   if (found) return found;
-  if (name[0] === "#") cx.fail("unknown-member", `This is ${describe(holder)}, whose ${name} a kernel cannot read.`);
-  return (holder.kind !== "aggregate" && functionMethod(cx, name)) || UNDEFINED;
+  const method = holder.kind !== "aggregate" && functionMethod(cx, name);
+  if (method) return method;
+  // JavaScript would find these, so they must not pass for `undefined`.
+  const isBuiltIn = name in (holder.kind === "aggregate" ? Object : Function).prototype;
+  return name[0] === "#" || isBuiltIn
+    ? cx.fail("unknown-member", `This is ${describe(holder)}, whose ${name} a kernel cannot read.`)
+    : UNDEFINED;
 }
 
 const functionMethods = (cx: Context): Record<string, Value> => {
@@ -164,11 +173,8 @@ const functionMethod = (cx: Context, name: string): Value | undefined =>
 function plainMember(cx: Context, value: Value, key: Value): Value {
   const name = nameOf(key);
   if (value.kind === "literal" && typeof value.value === "string") {
-    const text = value.value;
-    if (name === "length") return literal(text.length);
-    if (name === undefined && text) {
-      return pick(cx, checkedIndex(cx, asIndex(key), int(text.length)), text.split("").map(literal));
-    }
+    const found = name === undefined ? characterAt(cx, value.value, asIndex(key)) : stringMember(cx, value.value, name);
+    if (found) return found;
   }
   if (value.kind === "builtin") {
     const wanted = keyText(cx, key);
@@ -213,6 +219,15 @@ export function read(cx: Context, reference: Reference): Value {
 }
 
 export const getMember = (cx: Context, value: Value, key: Value): Value => read(cx, member(cx, referTo(value), key));
+
+/** The same where the text allows for `undefined`, as `a[k] ?? 0` does. An index out of bounds then gives that. */
+export function getMemberIfAny(cx: Context, value: Value, key: Value): Value {
+  const isIndex = isNumeric(key) && typeOf(key) === "number";
+  if (!isIndex || !optionsOf(value).some(isList)) return getMember(cx, value, key);
+  return dispatch(cx, withoutNullish(cx, value), (one) =>
+    isList(one) ? cx.call(cx.arrayMethod(" item") as Value, [key], one) : getMember(cx, one, key),
+  );
+}
 
 /** For an update such as `p.x += 1`, the place in the view that `p` is in. Threads that meet there then lose nothing. */
 export function inMemory(cx: Context, reference: Reference): Reference {

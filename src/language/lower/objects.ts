@@ -2,9 +2,9 @@
 import type { Context } from "./context.ts";
 import { int } from "./operands.ts";
 import {
-  ABSENT,
   Aggregate,
   type Contents,
+  HOLE,
   placeOfKey,
   type Traits,
   typed,
@@ -63,7 +63,7 @@ export function withField(contents: Contents, key: string | number, value: Value
   const place = keys ? placeOfKey(keys, String(key)) : Number(key);
   if (keys && place < 0) return { ...contents, keys: [...keys, String(key)], items: [...items, value] };
   if (place < items.length) return withItems(contents, items.with(place, value));
-  return withItems(contents, [...items, ...new Array<Value>(place - items.length).fill(ABSENT), value]);
+  return withItems(contents, [...items, ...new Array<Value>(place - items.length).fill(HOLE), value]);
 }
 
 export const withItems = (contents: Contents, items: readonly Value[]): Contents => ({

@@ -17,6 +17,7 @@ import {
   describe,
   isArray,
   isNullish,
+  isSameLiteral,
   isUndefined,
   literal,
   lookUp,
@@ -24,7 +25,6 @@ import {
   type Value,
 } from "./values.ts";
 import { currentView } from "./views.ts";
-import { isSameLiteral } from "./writes.ts";
 
 /** `name = value`. A variable outside the kernel may only be given the value that it has. */
 export function assignName(cx: Context, node: Identifier, value: Value): void {

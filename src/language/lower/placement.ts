@@ -5,14 +5,15 @@
  *     for (let k = 0; k < 3; k++) v[k] *= 2      the loop is unrolled, and `v` stays in registers
  *     counts[x[i]]++                             `counts` moves to memory, unless it is short
  *     while (n > 0) pending.push(n--)            `pending` becomes a stack
+ *     image[y][x].map(f)                         the kernel is specialised on that extent of `image`
  */
 import { CompileError } from "../../core/errors.ts";
 import type { Operand } from "../../ir/nodes.ts";
-import type { Context, Counter } from "./context.ts";
-import type { Contents, Value } from "./values.ts";
+import { type Context, type Counter, siteKey } from "./context.ts";
+import type { Contents, Value, View } from "./values.ts";
 
 /** Up to this many items, a run-time index is a chain of selections. */
-const MOST_SELECTED = 16;
+export const MOST_SELECTED = 16;
 const MOST_TURNS_TO_INDEX = 32;
 export const MOST_TURNS_TO_BUILD = 64;
 /** Rows that a loop made would be copied through registers, whereas unrolled they can share one memory. */
@@ -30,6 +31,8 @@ export interface Plan {
 const decisions = () => ({
   plans: new Map<string, Plan>(),
   unrolled: new Set<string>(),
+  /** The calls of `slice()` that must make their copy. */
+  copied: new Set<string>(),
   /** The operations in one turn of each loop. */
   costs: new Map<string, number>(),
   /** Code has been emitted for a plan that has changed since. */
@@ -130,6 +133,46 @@ export function letGrow(cx: Context, versions: readonly Contents[], inLoop: bool
   const counter = cx.counters.at(-1);
   if (inLoop && counter?.node === cx.node) tryUnrolling(cx, counter, MOST_TURNS_TO_BUILD);
   return makeStack(cx, versions.flatMap(sitesOf));
+}
+
+/** An extent of an argument, as this launch has it. */
+interface Extent {
+  readonly length: number;
+  /** Makes it a constant of the program. */
+  fix(): void;
+}
+
+export const launchExtents = (): Map<Operand, Extent> => new Map();
+
+/** The extents that the operand follows from, unless it takes more than those, or one of them is over `most`. */
+function extentsUnder(cx: Context, operand: Operand, most: number): Extent[] | undefined {
+  cx.spend(1);
+  if (operand.kind === "constant") return [];
+  const extent = cx.once(launchExtents).get(operand);
+  if (extent) return extent.length <= most ? [extent] : undefined;
+  const source = cx.indexOperations.get(operand);
+  // The last few items of a long view are not worth a program for each of its lengths.
+  const limit = source?.operation === "min" || source?.operation === "max" ? Math.min(most, MOST_TURNS_TO_BUILD) : most;
+  const parts = source?.operands.map((one) => extentsUnder(cx, one, limit));
+  return parts?.every(Boolean) ? (parts.flat() as Extent[]) : undefined;
+}
+
+/** For the length of a new array. It returns unless specialising on extents of the arguments makes that a constant. */
+export function fixLength(cx: Context, length: Value, most = Number.POSITIVE_INFINITY): void {
+  const extents = length.kind === "typed" && extentsUnder(cx, length.operand, most);
+  if (!extents || extents.length === 0) return;
+  for (const extent of extents) extent.fix();
+  throw REPLANNED;
+}
+
+/** What cannot change needs no copy. The part stands for a slice until it is written, or its items are to be in registers. */
+export function asSlice(cx: Context, part: View, hasFixedLength: boolean): View | undefined {
+  const [{ copied }, site] = [decisionsOf(cx), siteKey(cx)];
+  const copy = (): never => {
+    copied.add(site);
+    throw REPLANNED;
+  };
+  return copied.has(site) ? undefined : { ...part, slice: { hasFixedLength, copy } };
 }
 
 export const sitesOf = ({ origins = [] }: Contents): string[] => origins.map(({ site }) => site);

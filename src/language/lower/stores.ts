@@ -168,7 +168,7 @@ function itemsFor(cx: Context, type: ArrayType<ElementType>, value: Value): read
 
 /** JavaScript copies as if through a spare array. A loop can do the same only if it knows which way to go. */
 export function checkCopy(cx: Context, target: View, source: View): void {
-  if (target.root === source.root || target.root.overlap !== "shifted" || !source.root.overlap) return;
+  if (target.root.overlaps?.get(source.root) !== "shifted") return;
   cx.fail(
     "shared-object",
     "This copies between arguments that overlap in this launch, and might overwrite elements before it has read them. " +
@@ -222,7 +222,8 @@ function storeLeaves(cx: Context, view: View, value: Value, isCopy: boolean): vo
   });
 }
 
-export function checkWritable(cx: Context, { root }: View): void {
+export function checkWritable(cx: Context, { root, slice }: View): void {
+  slice?.copy();
   if (root.frozen) cx.fail("read-only", root.frozen);
 }
 

@@ -14,6 +14,8 @@ export interface Literal {
   readonly value: Primitive;
   /** An `undefined` that stands where no item is. To compute with it is a fault, as an index out of bounds is. */
   readonly isAbsent?: true;
+  /** It is an item that was never set, which `forEach` and its like pass over. */
+  readonly isHole?: true;
 }
 
 /**
@@ -149,8 +151,8 @@ export interface Root {
   readonly birth: number;
   /** A token for each path of fields at which objects have been. Arguments that overlap have these in common. */
   readonly homes: Map<string, object>;
-  /** Set for an argument that shares elements with another: at the same indices, or at others. */
-  readonly overlap?: "same" | "shifted";
+  /** For an argument, the others that share elements with it: at the same indices, or at others. */
+  readonly overlaps?: Map<Root, "same" | "shifted">;
   /** Set if the view stands for one of JavaScript's own arrays: a plain one, or a typed one with such elements. */
   readonly array?: "plain" | ScalarType;
   /** For a plain array, whose items may be any values. */
@@ -183,6 +185,8 @@ export interface View {
   readonly extents: readonly Operand[];
   /** When the array was made, if it is one of several in its root. */
   readonly birth?: number;
+  /** Set if it stands for a `slice()`, which has not been copied. It has the kernel compiled again with the copy. */
+  readonly slice?: { readonly hasFixedLength: boolean; copy(): never };
 }
 
 /** What `acc.elements` and its like return. */
@@ -254,6 +258,8 @@ export interface Builtin {
   readonly keys?: readonly string[];
   /** What `new` does. A class that extends it passes the object that is being made. */
   readonly construct?: (values: readonly Value[], self?: Aggregate) => Value;
+  /** It gives the same for many arguments as for two at a time, so a spread of any length can be a loop. */
+  readonly folds?: boolean;
   readonly hasInstance?: (value: Value) => boolean;
 }
 
@@ -289,6 +295,7 @@ export const unusable = (code: string, message: string): Unusable => ({ kind: "u
 
 export const UNDEFINED = literal(undefined);
 export const ABSENT: Literal = { ...UNDEFINED, isAbsent: true };
+export const HOLE: Literal = { ...ABSENT, isHole: true };
 
 export const RUN_TIME_STRING = unusable(
   "run-time-string",
@@ -296,6 +303,12 @@ export const RUN_TIME_STRING = unusable(
 );
 
 export const isAbsent = (value: Value): boolean => value.kind === "literal" && value.isAbsent === true;
+export const isSameLiteral = (a: Value | undefined, b: Value): boolean =>
+  a?.kind === "literal" &&
+  b.kind === "literal" &&
+  Object.is(a.value, b.value) &&
+  a.isAbsent === b.isAbsent &&
+  a.isHole === b.isHole;
 export const optionsOf = (value: Value): readonly Value[] => (value.kind === "choice" ? value.options : [value]);
 export const isUndefined = (value: Value): boolean => value.kind === "literal" && value.value === undefined;
 export const isNullish = (value: Value): boolean => value.kind === "literal" && (value.value ?? null) === null;

@@ -58,11 +58,15 @@ export const typeValue = (type: ElementType): Value =>
 export function narrow(cx: Context, view: View, axis: number, index: Operand): View {
   const rootAxis = view.axes[axis];
   const origin = view.origin.with(rootAxis, addIndices(cx, view.origin[rootAxis], index));
-  return { ...view, origin, axes: view.axes.toSpliced(axis, 1), extents: view.extents.toSpliced(axis, 1) };
+  const [axes, extents] = [view.axes.toSpliced(axis, 1), view.extents.toSpliced(axis, 1)];
+  // A slice shares its rows with the original.
+  return { ...view, origin, axes, extents, slice: axes.length === 0 ? view.slice : undefined };
 }
 
 export function selectAlong(cx: Context, view: View, axis: number, key: Value): View {
   if (view.axes.length === 0) cx.fail("bad-index", "A view of rank 0 has no index. Use its .value.");
+  // The items of `v.slice(3 * i, 3 * i + 3)` are quicker to reach without the clamps at the ends of `v`.
+  if (view.slice?.hasFixedLength && key.kind === "literal" && !cx.frame.definition.internal) view.slice.copy();
   return narrow(cx, view, axis, checkedIndex(cx, key, view.extents[axis]));
 }
 

@@ -7,7 +7,7 @@ import { either } from "./forms.ts";
 import { fieldOf, withField } from "./objects.ts";
 import { TRUE } from "./operands.ts";
 import { store } from "./stores.ts";
-import { ABSENT, type Aggregate, type Contents, UNDEFINED, type Value, type View } from "./values.ts";
+import { ABSENT, type Aggregate, type Contents, isSameLiteral, UNDEFINED, type Value, type View } from "./values.ts";
 import { fieldView } from "./views.ts";
 
 /** `update` gives the new contents of the object, or of an alias of it, which is that object if `isSame` holds. */
@@ -32,9 +32,6 @@ export function writeTo(cx: Context, object: Aggregate, inView: (home: View) => 
     return UNDEFINED;
   });
 }
-
-export const isSameLiteral = (a: Value | undefined, b: Value): boolean =>
-  a?.kind === "literal" && b.kind === "literal" && Object.is(a.value, b.value);
 
 /** Gives the object a field of its own, whatever its prototype has. */
 export function setField(cx: Context, object: Aggregate, key: string, value: Value): void {
