@@ -253,15 +253,16 @@ class Planner {
     return first.kind !== undefined && first.kind === second.kind;
   }
 
-  /** As in `seen[key] = (seen[key] * 31 + v) % p`, which no atomic can do, and whose keys are there to repeat. */
-  #isKeyedChange(store: Store, other: Access, dependences: Dependences): boolean {
+  /**
+   * As in `seen[key] = (seen[key] * 31 + v) % p`, which no atomic can do, and whose keys are there to repeat. An index
+   * that an inner loop moves on is more likely in a run of the turn's own, as in a row of a sparse matrix.
+   */
+  #isKeyedChange({ place, value }: Store, other: Access): boolean {
     const { definitions, placeKey } = this.#paths;
-    return (
-      other.kind === "load" &&
-      placeKey(store.place) === placeKey(other.place) &&
-      dependences.isIndexedByData(store, this.#isData) &&
-      dependsOn(definitions, (one) => one === other.result)(store.value)
-    );
+    if (other.kind !== "load" || placeKey(place) !== placeKey(other.place)) return false;
+    const isCounted = dependsOn(definitions, (one) => definitions.get(one)?.kind === "loop");
+    const isKeyed = place.indices.some(this.#isData) && !place.indices.some(isCounted);
+    return isKeyed && dependsOn(definitions, (one) => one === other.result)(value);
   }
 
   #settleCollision(plan: Plan, store: Store, other: Access, verdict: Verdict, dependences: Dependences): void {
@@ -283,7 +284,7 @@ class Planner {
       plan.obstacles.set(store, "dependent-turns");
     } else if ((update || second) && placeKey(store.place) === placeKey(other.place)) {
       plan.obstacles.set(update ? store : other, "ordered-update");
-    } else if (this.#isKeyedChange(store, other, dependences)) {
+    } else if (this.#isKeyedChange(store, other)) {
       plan.obstacles.set(store, "ordered-update");
     } else {
       // A guarded store to one fixed element, as in a search for the best, collides whenever it happens at all.

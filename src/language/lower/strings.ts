@@ -30,7 +30,9 @@ export function stringMember(cx: Context, text: string, name: string): Value | u
         : cx.usable(RUN_TIME_STRING);
     }
     const known = values.map(knownValue);
-    return name === "split" ? createArray(cx, apply(...known).map(literal)) : fold(cx, () => apply(...known));
+    if (name !== "split") return fold(cx, () => apply(...known));
+    const [separator, limit] = known;
+    return createArray(cx, apply(separator, limit === undefined ? limit : Number(limit)).map(literal));
   };
   return { kind: "builtin", name: `${name}()`, call };
 }
