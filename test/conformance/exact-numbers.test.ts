@@ -52,6 +52,12 @@ const CASES = {
       return [sum, sum > 2 ** 35, Math.floor(sum / v)];
     },
   ],
+  "powers are whole, also where there is no f64": [
+    "i32",
+    "u32",
+    [0, 1, 5, 24, 25, 31, 33],
+    (k) => [2 ** k - 1, 3 ** k % 1000, (-1) ** (k - 9), Math.floor(4e9 / 2 ** k), 2 ** k - 1 > 33_554_431, k ** 7 + 1],
+  ],
   "a sum that only just passes 2^53 rounds": [
     "i32",
     "i32",

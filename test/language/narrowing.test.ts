@@ -64,6 +64,29 @@ test("under float f32 a fraction needs no f64, and on a device without any, noth
   expect(typesIn(programs("x[0] = acc.f64(n) / 3", { lacksF64: true }).for())).toContain("f64");
 });
 
+test.each([
+  ["f[0] = 2 ** x[0] - 1", "f32", 0],
+  ["f[0] = 1 / 2 ** u[0] + f[1] * 10 ** x[0]", "f32", 0],
+  ["x[0] = f[0] < 2 ** x[1]", "f32", 0],
+  ["x[0] = Math.floor(x[1] * 2 ** -bytes[0])", "f32", 0],
+  ["x[0] = 2 ** (x[1] & 15) - 1", "", 0],
+  ["x[0] = 2 ** x[1] - 1", "f32,i64", 1],
+  ["let sum = 0; for (const k of x) sum += 3 ** k; f[0] = sum % 7", "f32,i64", 1],
+  ["x[0] = 2 ** (2 ** (x[1] & 3))", "", 0],
+])("without f64, the power in %s is computed in [%s]", (text, types, signTests) => {
+  const program = programs(text, { lacksF64: true }).for();
+  const printed = printProgram(program);
+  expect(typesIn(program)).toBe(types);
+  expect([printed.includes("= pow"), printed.split("the exponent here").length - 1]).toEqual([
+    types === "f32",
+    signTests,
+  ]);
+});
+
+test("a power does not make an f64 that the user asked for pass as an f32", () => {
+  expect(typesIn(programs("f[0] = acc.f64(f[1]) + 2 ** x[0]", { lacksF64: true }).for())).toContain("f64");
+});
+
 test("launches share a program unless their sizes call for other types", () => {
   const square = programs("for (const i of acc.elements(x.length)) x[i] = i * i > n ? 1 : 0");
   const small = square.for(launchOf(5, 100));

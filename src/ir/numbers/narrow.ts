@@ -30,6 +30,7 @@ import { reduce } from "../passes/algebra.ts";
 import { removeDeadCode } from "../passes/dead-code.ts";
 import { mapStatement } from "../rewrite.ts";
 import { coerce, constant, isFloat, isInteger, variable } from "../types.ts";
+import { settlePowers } from "./powers.ts";
 import { COMPARISONS, contentOf, Demand, type NumberRules, Representation, ROUNDINGS } from "./representation.ts";
 import { splitIndices } from "./split-indices.ts";
 import { compareWithSingle, divideWhole, failUnless, Whole64 } from "./whole-numbers.ts";
@@ -45,11 +46,11 @@ export function narrowNumbers(
   rules: NumberRules,
   results: readonly Operand[] = [],
 ): { body: Statement[]; results: Operand[]; scalars: Variable[] } {
-  const numbers = new Representation(program, results, launch, rules);
-  const split = results.length === 0 ? splitIndices(program.body, numbers) : program.body;
-  const narrowing = new Narrowing(
-    split === program.body ? numbers : new Representation({ ...program, body: split }, results, launch, rules),
-  );
+  const represent = (body: readonly Statement[]) => new Representation({ ...program, body }, results, launch, rules);
+  const settled = rules.hasF64 ? program.body : settlePowers(program.body, represent);
+  const numbers = represent(settled);
+  const split = results.length === 0 ? splitIndices(settled, numbers) : settled;
+  const narrowing = new Narrowing(split === settled ? numbers : represent(split));
   const scalars = (program.scalars ?? []).map((scalar) => narrowing.argument(scalar));
   const body = narrowing.list(split);
   const kept = results.map(narrowing.current);

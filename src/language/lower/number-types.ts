@@ -50,9 +50,9 @@ export function plainOf(value: Numeric): Plain | undefined {
 
 export const isWhole = (value: Numeric): boolean => plainOf(value) === "integer" || plainOf(value) === "whole";
 
-/** Whether `float: "f32"` must leave it alone, as it may be whole. Only `f64` can hold a power. */
+/** Whether `float: "f32"` must leave it alone, as it may be whole. Only `f64` can hold a literal past 2^53. */
 export const mayBeWhole = (cx: Context, value: Numeric): boolean =>
-  isWhole(value) || (plainOf(value) === "power" && !cx.machine.lacksF64);
+  isWhole(value) || (plainOf(value) === "power" && (value.kind === "typed" || !cx.machine.lacksF64));
 
 function joinPlain(a: Plain, b: Plain): Plain {
   if (a === b || a === "integer" || b === "integer") return a === "integer" ? b : a;

@@ -216,9 +216,7 @@ function whole(scope: Scope, operands: Operands, depth: number): Code {
       1,
       () => {
         const powers = [code`(${of("whole")} % 65536) ** ${dice.pick([2, 3])}`, code`2 ** (${bits()} & 63)`];
-        // Without f64, a power whose exponent is not known counts as a fraction.
-        const power = dice.pick(powers);
-        return safe(scope, dice.modest ? powers[0] : power);
+        return safe(scope, dice.pick(powers));
       },
     ],
     [1, () => code`acc.${dice.pick(["i32", "u32"])}(${word()} ${dice.pick(["+", "-"])} ${word()})`],
