@@ -86,6 +86,17 @@ function commandIdentity(command: readonly string[], path: string | undefined): 
   });
 }
 
+/** Without its developer tools, macOS has stubs for the compilers, which open a dialog when they are run. */
+function checkIsNoStub([program]: readonly string[]): void {
+  if (process.platform !== "darwin" || !program.startsWith("/usr/bin/")) return;
+  if (process.getBuiltinModule("node:child_process").spawnSync("/usr/bin/xcode-select", ["--print-path"]).status === 0)
+    return;
+  throw new DeviceError(
+    "no-compiler",
+    `The cpu device needs a C compiler, but ${program} is a stub. ${INSTALL_ADVICE}`,
+  );
+}
+
 function* probe(invocation: Omit<Invocation, "flags" | "source">, userFlags: readonly string[]): Steps<Probe> {
   function* withFlags(flags: readonly string[]): Steps<Probe> {
     // The header shows whether the C library's development files are there.
@@ -149,6 +160,7 @@ export function* findToolchain(processor: Processor, cache: DiskCache, blocking:
   function* recall(): Steps<Probe> {
     const kept = cache.read(key);
     if (kept) return JSON.parse(kept.contents.toString());
+    checkIsNoStub(command);
     const found = yield* probe({ command, seconds: seconds ?? PROBE_SECONDS, blocking }, userFlags);
     cache.write(key, Buffer.from(JSON.stringify(found)));
     return found;

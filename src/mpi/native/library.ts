@@ -66,6 +66,9 @@ const LEAVE_SIGNALS_ALONE = {
  */
 const LEAVE_MEMORY_ALONE = { UCX_MEM_EVENTS: "no" };
 
+/** A kernel is compiled in a child process, and on an older Linux, libfabric aborts a job on Amazon's EFA that forks. */
+const ALLOW_FORKS = { FI_EFA_FORK_SAFE: "1" };
+
 const MPICH_CONSTANTS: Constants = {
   world: 0x44000000,
   byte: 0x4c00010d,
@@ -103,7 +106,7 @@ const foldersUnder = (prefix: string): string[] => ["lib", "lib64", "lib/release
 
 /** `program` is the launcher's own file, if it is known. */
 export function findMpi(koffi: Koffi, launcher: Launcher, program: string | undefined): Mpi {
-  for (const [name, value] of Object.entries({ ...LEAVE_SIGNALS_ALONE, ...LEAVE_MEMORY_ALONE }))
+  for (const [name, value] of Object.entries({ ...LEAVE_SIGNALS_ALONE, ...LEAVE_MEMORY_ALONE, ...ALLOW_FORKS }))
     process.env[name] ??= value;
   // Where a site has set this, Cray's MPICH aborts a program that was not linked for it. We pass only host memory.
   if (process.env.MPICH_GPU_SUPPORT_ENABLED) process.env.MPICH_GPU_SUPPORT_ENABLED = "0";
