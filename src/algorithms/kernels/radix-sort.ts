@@ -220,20 +220,23 @@ export function scatterByTiles(acc: Acc, pass: Scatter & { readonly block: Block
   const rankInWarp = ranking(acc, block, radix, counts);
 
   let next = thread < radix ? places[thread] : 0;
-  for (let done = 0; done < length; done += tileLength) {
-    const first = begin + done;
+  for (let done = 0, first = begin; done < length; done += tileLength, first = (first + tileLength) | 0) {
     const count = Math.min(tileLength, length - done);
-    const own = (k: number): number => (warp.index * steps + k) * warpSize + warp.lane;
+    const run = warp.index * steps * warpSize + warp.lane;
+    // Each step compares a literal, where an index of its own would be kept in a register from tile to tile.
+    const has = (k: number): boolean => k * warpSize < count - run;
     const keys = registers<Key>(acc.cast(keyType, 0));
-    const ranks = registers(0);
+    // A key's rank in its warp and its digit share a register.
+    const ranked = registers(0);
     eachStep(steps, (k) => {
-      if (own(k) < count) keys[k] = readKey(first + own(k));
+      if (has(k)) keys[k] = readKey((first + run + k * warpSize) | 0);
     });
     for (let digit = warp.lane; digit < radix; digit += warpSize) counts[warp.index][digit] = 0;
     warp.sync();
-    // What lies past the end ranks behind all keys.
+    // What lies past the end ranks behind all keys, and so needs no test until they are written out.
     eachStep(steps, (k) => {
-      ranks[k] = rankInWarp(own(k) < count ? digitOf(keys[k]) : radix - 1);
+      const digit = has(k) ? digitOf(keys[k]) : radix - 1;
+      ranked[k] = (rankInWarp(digit) << 16) | digit;
     });
     acc.syncBlock();
 
@@ -252,17 +255,16 @@ export function scatterByTiles(acc: Acc, pass: Scatter & { readonly block: Block
     acc.syncBlock();
 
     eachStep(steps, (k) => {
-      if (own(k) >= count) return;
-      const place = counts[warp.index][digitOf(keys[k])] + ranks[k];
+      const place = counts[warp.index][ranked[k] & 0xffff] + (ranked[k] >> 16);
       sorted[place] = keys[k];
-      if (values) origins[place] = own(k);
+      if (values) origins[place] = run + k * warpSize;
     });
     acc.syncBlock();
     eachStep(steps, (k) => {
+      if (k * threads >= count - thread) return;
       const j = k * threads + thread;
-      if (j >= count) return;
       const key = sorted[j];
-      put(pass, shifts[digitOf(key)] + j, key, values ? first + origins[j] : 0);
+      put(pass, shifts[digitOf(key)] + j, key, values ? (first + origins[j]) | 0 : 0);
     });
   }
 }
