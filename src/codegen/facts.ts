@@ -12,7 +12,7 @@ export interface ViewFacts {
   readonly streams?: boolean;
   /** On a GPU: its address, and every pitch but the last, is a multiple of `PACK_BYTES`. */
   readonly aligned?: boolean;
-  /** On `hip`: it may lie in the host's memory. */
+  /** On `cuda` and `hip`, in a kernel with atomics: it may lie in the host's memory. */
   readonly onHost?: boolean;
   /** On WebGPU: an index in `windows`. */
   readonly window?: number;

@@ -29,7 +29,7 @@ export async function usualTarget(
     return wgslTarget({ lanes: undefined, pieceBytes: 2 ** 27, mayCutLoops: false });
   }
   const { gpuCTarget } = await import("./targets/gpu-c.ts");
-  return gpuCTarget({ dialect: language, lanes: Math.max(USUAL_LANES[language], warpSize), hasF64: true });
+  return gpuCTarget({ dialect: language, lanes: Math.max(USUAL_LANES[language], warpSize) });
 }
 
 /** For any target, on dense views that do not overlap. `sweep` says that the launch leaves the grid to the library. */

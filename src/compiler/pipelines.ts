@@ -118,6 +118,10 @@ const GPU_LOWERING = [
 export const GPU_C_PIPELINE = [
   ...GPU_LOWERING,
   SIMPLIFY,
+  optional(
+    "sink-stores",
+    "Puts off stores to shared memory, so that the loads which fill tiles are in flight together",
+  ),
   optional("gather-checks", "Puts bounds checks side by side, so that one branch serves them all"),
 ];
 

@@ -7,7 +7,7 @@ export interface PreludeTarget {
   readonly hasFma: boolean;
   /** The kernel allows approximations. */
   readonly fast: boolean;
-  /** There is no `f64`, and an `fma` operation may round once or twice, as in WGSL. `hasFma` is then false. */
+  /** No `f64` may be used. Without `hasFma`, an `fma` operation may then round once or twice, as in WGSL. */
   readonly onlyF32?: boolean;
 }
 

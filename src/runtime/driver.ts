@@ -131,6 +131,10 @@ export interface Stream<M extends Memory = Memory, Code = unknown> {
   launch(code: Code, launch: Launch<M>): void;
   /** Calls `reached` once all earlier work has ended: in the order of the marks, and perhaps at once. */
   mark(reached: (outcome: Outcome) => void, timed?: boolean): void;
+  /** Right after a timed mark: its place, if the device alone can end all the work before it. */
+  placeOfMark?(): object | undefined;
+  /** Holds later work, on the device, until another of its streams has reached that place. */
+  waitFor?(place: object): void;
   /** Reports marks that have been reached. It may spin for some microseconds if the last one is `awaited`. */
   poll(awaited: boolean): void;
   /** Blocks this thread until it has reported every mark so far. */

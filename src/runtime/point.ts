@@ -26,6 +26,10 @@ export class Point {
   time = 0;
   /** Those of the work before it that had not been reported when it was enqueued. */
   failures = NO_FAILURES;
+  /** Set once the device's other streams can wait for it. */
+  place: object | undefined;
+  #placed: Promise<void> | undefined;
+  #tellPlaced: (() => void) | undefined;
   #reached: Promise<void> | undefined;
   #resolve: (() => void) | undefined;
 
@@ -39,6 +43,23 @@ export class Point {
     this.time = time;
     this.failures = failures;
     this.#resolve?.();
+    this.#tellPlaced?.();
+  }
+
+  setPlace(place: object | undefined): void {
+    this.place = place;
+    if (place) this.#tellPlaced?.();
+  }
+
+  /** For one that has no place yet: resolves when it gets one, or is reached without. */
+  placed(): Promise<void> {
+    this.#placed ??= new Promise((resolve) => (this.#tellPlaced = resolve));
+    return this.#placed;
+  }
+
+  /** Blocks this thread until it has been reached. */
+  finish(): void {
+    this.timeline.finish(this.order);
   }
 
   /** Never rejects. It always yields, so that work enqueued in the same turn counts as before the report. */

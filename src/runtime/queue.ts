@@ -239,7 +239,7 @@ export class TaskQueue {
   waitFor(event: unknown): void {
     const timeline = this.#open();
     const point = RecordedEvent.pointOf(event, "waitFor");
-    if (timeline.manner.blocking) point.timeline.finish(point.order);
+    if (timeline.manner.blocking) point.finish();
     timeline.after(point);
     this.#endCall();
   }

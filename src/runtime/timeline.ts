@@ -12,6 +12,7 @@ import { isRead, markOutputs, release, retain, spoiledInputs, unmarkOutputs } fr
 import type { Context } from "./context.ts";
 import type { Manner, Outcome, Stream } from "./driver.ts";
 import { Failure, lastOrder, NEVER, NO_FAILURES, nextOrder } from "./failure.ts";
+import { Leaders } from "./leaders.ts";
 import { Point } from "./point.ts";
 import type { DeviceStep, HostStep, Step } from "./step.ts";
 import type { QueueTrace } from "./trace.ts";
@@ -51,6 +52,7 @@ export class Timeline {
   readonly #signal: AbortSignal | undefined;
   readonly #trace: QueueTrace | undefined;
   readonly #troubles = new Troubles();
+  #leaders: Leaders | undefined;
   #stream: Stream | undefined;
   #kept: Stream | undefined;
   #opening: Promise<unknown> | undefined;
@@ -153,6 +155,7 @@ export class Timeline {
   poll(): void {
     this.#flush();
     this.#stream?.poll(false);
+    this.#leaders?.catchUp();
     this.#advance("call");
   }
 
@@ -166,6 +169,7 @@ export class Timeline {
       this.#flush();
       if (this.#marks > 0 && this.#stream!.finish) this.#stream!.finish();
       else if (this.oldestOrder === before) throw this.#wouldBlock();
+      this.#leaders?.finish(order);
     }
   }
 
@@ -321,17 +325,39 @@ export class Timeline {
   }
 
   #startAfter(point: Point | undefined, order: number, occasion: Occasion): boolean {
-    if (occasion === "block") point?.timeline.finish(point.order);
-    if (point && !point.isReached) return this.#isSettled(point.reached());
-    for (const failure of point?.failures ?? NO_FAILURES) this.#troubles.add(failure, order);
+    if (occasion === "block") point?.finish();
+    const pass = (): void => {
+      for (const failure of point?.failures ?? NO_FAILURES) this.#troubles.add(failure, order);
+    };
+    const isPending = point?.isReached === false;
+    if (!isPending) pass();
+    else if (!this.#follow(point, order, pass)) return false;
     this.#entries[this.#next] = PASSED;
-    if (this.#first === this.#next) {
+    if (this.#first === this.#next && !isPending) {
       this.#endFirst();
     } else {
       this.#next++;
       this.#batch++;
       this.#soon();
     }
+    return true;
+  }
+
+  /** Has the stream itself wait for the point if it can. If not, there will be another turn. */
+  #follow(point: Point, order: number, pass: () => void): boolean {
+    // An abort could not end a wait on the device.
+    if (point.timeline.context !== this.context || this.manner.cancellable) return this.#isSettled(point.reached());
+    if (!point.place) return this.#isSettled(point.placed());
+    try {
+      if (!this.#hasStream("turn")) return false;
+      this.#flush();
+      this.#stream!.waitFor!(point.place);
+    } catch {
+      // The next step meets the same failure, and reports it.
+      return this.#isSettled(point.reached());
+    }
+    this.#leaders ??= new Leaders();
+    this.#leaders.add(point, order, pass);
     return true;
   }
 
@@ -348,6 +374,7 @@ export class Timeline {
       this.#next++;
       this.#batch++;
       this.#flush(isTimed);
+      if (isTimed) point.setPlace(this.#stream?.placeOfMark?.());
     } else {
       this.#reach(point, 0);
       this.#endFirst();
@@ -401,7 +428,8 @@ export class Timeline {
     if (count === 0) return;
     this.#batch = this.#batchBytes = 0;
     this.#marks++;
-    this.#stream!.mark((outcome) => this.#settle(count, outcome), timed);
+    const settle = (outcome: Outcome): void => this.#settle(count, outcome);
+    this.#stream!.mark(this.#leaders?.isEmpty === false ? this.#leaders.behind(settle) : settle, timed);
   }
 
   /** The first so many entries were a batch. */

@@ -88,6 +88,15 @@ const CASES = {
     text: "y[acc.threadIdx.x] = acc.warp.shflUp(x[acc.threadIdx.x], 1);",
     takes: /shuffle\.up/,
   },
+  "sink-stores": {
+    on: "cuda",
+    text: `const tile = acc.shared("f32", [2, 1024]);
+      tile[0][acc.threadIdx.x] = x[n];
+      tile[1][acc.threadIdx.x] = x[n + 7];
+      acc.syncBlock();
+      y[0] = tile[1][0];`,
+    takes: /load x.*store tile.*load x/s,
+  },
   "gather-checks": { on: "cuda", text: "y[0] = x[n] + x[n + 7];", takes: /load.*check/s },
   "lower-accesses": { on: "wgsl", text: "y[0] = flags[0] ? 1 : 2;", brings: /i32 = load flags/ },
   "flatten-chains": { on: "wgsl", text: CHAIN, takes: /^ {20}/m },

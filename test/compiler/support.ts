@@ -11,7 +11,7 @@ import { traitsOf } from "../../src/runtime/requirements.ts";
 export const TARGETS = {
   c: cTarget("avx2"),
   wasm: wasmTarget({ isShared: true, isRelaxed: false }),
-  cuda: gpuCTarget({ dialect: "cuda", lanes: 32, hasF64: true }),
+  cuda: gpuCTarget({ dialect: "cuda", lanes: 32 }),
   wgsl: wgslTarget({ lanes: undefined, pieceBytes: 2 ** 27, mayCutLoops: false }),
 };
 

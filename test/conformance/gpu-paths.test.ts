@@ -69,6 +69,20 @@ conformance("a grid may have more than 65,535 blocks along y or z", async ({ dev
   }
 });
 
+conformance("a transposing copy takes any size of element, and ragged edges", async ({ device, queue, read }) => {
+  const [rows, layers, columns] = [35, 2, 70];
+  for (const Elements of [Uint8Array, Int16Array, Int32Array, BigInt64Array]) {
+    const data = Elements.from(range(rows * layers * columns), (i) =>
+      Elements === BigInt64Array ? BigInt(i) << 30n : i % 251,
+    );
+    const source = device.from(data, [rows, layers, columns]);
+    const target = device.alloc(source.type, [columns, layers, rows]);
+    queue.copy(target, source.transposed());
+    const [y, z, x] = [(n) => n % rows, (n) => Math.floor(n / rows) % layers, (n) => Math.floor(n / rows / layers)];
+    expect(await read(target)).toEqual(range(data.length, (n) => data[(y(n) * layers + z(n)) * columns + x(n)]));
+  }
+});
+
 conformance("a block may be 128 threads deep", async ({ device, queue, read, needs }) => {
   needs(device.maxThreadsPerBlock >= 256, "blocks of 256 threads");
   const place = kernel([view("i32", 2)], ({ threadIdx: { x, y, z } }, out) => {

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { KernelError, kernel, openDevice, view } from "warpweft";
+import { createView, KernelError, kernel, openDevice, view } from "warpweft";
 import { conformance, ONE_THREAD, range } from "../support/conformance.ts";
 import { gate, pause, refused, rejection } from "../support/outcomes.ts";
 
@@ -73,6 +73,50 @@ conformance("events chain many queues, across devices too", async ({ device, rea
     expect.objectContaining({ code: "wrong-device" }),
   );
   await other.close();
+});
+
+conformance(
+  "two queues that wait for each other take turns, and a blocking call can end them",
+  async ({ device, queue, read }) => {
+    const [other, x, y, array] = [
+      device.createQueue(),
+      device.alloc("i32", 1),
+      device.alloc("i32", 1),
+      new Int32Array(1),
+    ];
+    const takeTurns = (rounds) => {
+      for (let round = 0; round < rounds; round++) {
+        queue.launch(poke, ONE_THREAD, 0, x);
+        other.waitFor(queue.record());
+        other.copy(y, x);
+        other.launch(poke, ONE_THREAD, 0, y);
+        queue.waitFor(other.record());
+        queue.copy(x, y);
+      }
+    };
+    takeTurns(200);
+    expect(await read(x)).toEqual([400]);
+    queue.launch(poke, ONE_THREAD, 0, x);
+    queue.copy(createView(array), x);
+    other.waitFor(queue.record());
+    other.copy(y, createView(array));
+    expect([...(await other.read(y))]).toEqual([401]);
+    if (device.backend === "webgpu" || device.backend === "wasm") return;
+    takeTurns(5);
+    expect([...queue.readSync(x)]).toEqual([411]);
+  },
+);
+
+conformance("a fault before an event spoils what the waiting queue makes of its output", async ({ device, queue }) => {
+  const [follower, x, y, z] = [device.createQueue(), ...range(3, () => device.alloc("i32", 1))];
+  queue.launch(poke, ONE_THREAD, 0, x);
+  await queue.wait();
+  queue.launch(poke, ONE_THREAD, 99, x);
+  follower.waitFor(queue.record());
+  follower.copy(y, x);
+  follower.fill(z, 5);
+  const [spoiled, sound] = [rejection(follower.read(y)), follower.read(z)];
+  expect([(await spoiled).code, [...(await sound)]]).toEqual(["index-out-of-bounds", [5]]);
 });
 
 conformance("events are timed when the queue reaches them, not when they are awaited", async ({ queue }) => {

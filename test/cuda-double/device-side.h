@@ -111,7 +111,11 @@ BINARY(pow) BINARY(atan2) BINARY(hypot) BINARY(fmod) BINARY(remainder) BINARY(co
 double fma(double, double, double) noexcept;
 float fmaf(float, float, float) noexcept;
 }
-inline float rsqrtf(float x) { return (float)(1 / sqrt(x)); }
+// As on a GPU, it is up to 2 ULP off, but not at a power of two.
+inline float rsqrtf(float x) {
+  unsigned bits = __float_as_uint((float)(1 / sqrt(x)));
+  return __uint_as_float(bits << 9 && x > 0 ? bits + __float_as_uint(x) % 3 - 1 : bits);
+}
 inline double rsqrt(double x) { return 1 / sqrt(x); }
 #define __expf expf
 #define __logf logf

@@ -118,6 +118,7 @@ CUresult cuEventDestroy(CUevent event) {
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   ON_EVENT(event);
   REQUIRE(context->streams.count(stream), CUDA_ERROR_INVALID_HANDLE);
+  state.counts["timed events"] += event->has_timing;
   event->last = std::make_shared<Recording>(Recording{stream, stream->issued + 1});
   enqueue(lock, stream, [recording = event->last] {
     Lock lock(state.lock);

@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { CUDA, CUDA_FATAL, CUDA_MEMCPY2D, CUDA_PROTOTYPES } from "../../src/drivers/cuda/bindings.ts";
 import { findNvrtc, NVRTC_PROTOTYPES, PTX_PROTOTYPES } from "../../src/drivers/cuda/nvrtc.ts";
 import { compile } from "../../src/drivers/cuda-like/compiler.ts";
-import { STRIDED_COPY } from "../../src/drivers/cuda-like/strided-copy.ts";
+import { STRIDED_COPY, TRANSPOSING_COPY } from "../../src/drivers/cuda-like/copy-kernels.ts";
 import { SHARED_CONSTANTS } from "../../src/drivers/cuda-like/vendor.ts";
 import { HIP, HIP_DEVICE_PROPERTIES, HIP_FATAL, HIP_PROTOTYPES } from "../../src/drivers/hip/bindings.ts";
 import { findHiprtc, HIPRTC_PROTOTYPES } from "../../src/drivers/hip/hiprtc.ts";
@@ -89,6 +89,7 @@ withToolchains("with the toolchains of .ci/gpu-toolchains.sh", () => {
         pinnedForKernels: "CU_MEMHOSTALLOC_DEVICEMAP",
         unifiedForAllStreams: "CU_MEM_ATTACH_GLOBAL",
         nonBlockingStream: "CU_STREAM_NON_BLOCKING",
+        untimedEvent: "CU_EVENT_DISABLE_TIMING",
         outOfMemory: "CUDA_ERROR_OUT_OF_MEMORY",
         notReady: "CUDA_ERROR_NOT_READY",
       }),
@@ -108,6 +109,7 @@ withToolchains("with the toolchains of .ci/gpu-toolchains.sh", () => {
         pinnedForKernels: "hipHostMallocMapped",
         unifiedForAllStreams: "hipMemAttachGlobal",
         nonBlockingStream: "hipStreamNonBlocking",
+        untimedEvent: "hipEventDisableTiming",
         outOfMemory: "hipErrorOutOfMemory",
         notReady: "hipErrorNotReady",
       }),
@@ -133,7 +135,7 @@ withToolchains("with the toolchains of .ci/gpu-toolchains.sh", () => {
     expect(complaints(["cuda.h"], cudaFlags(cuda13), callChecks({ prototype }))).toMatch(/error/);
   });
 
-  test("the real compilers build the copy kernel, and report a bad source", async () => {
+  test("the real compilers build the copy kernels, and report a bad source", async () => {
     const koffi = await loadKoffi();
     const nvrtc = (root, capability) => {
       process.env.WARPWEFT_NVRTC = `${root}/lib`;
@@ -141,9 +143,10 @@ withToolchains("with the toolchains of .ci/gpu-toolchains.sh", () => {
     };
     process.env.WARPWEFT_HIPRTC = `${hip}/lib`;
     const compilers = [nvrtc(cuda12, 61), nvrtc(cuda13, 90), nvrtc(cuda12, 150), findHiprtc(koffi, "gfx1100")];
-    const images = await Promise.all(
-      compilers.map((compiler) => inBackground(compile(compiler, STRIDED_COPY.source, []))),
-    );
+    // They start alike, so one unit can hold both.
+    const both =
+      STRIDED_COPY.source + TRANSPOSING_COPY.source.slice(TRANSPOSING_COPY.source.indexOf("template <typename T>"));
+    const images = await Promise.all(compilers.map((compiler) => inBackground(compile(compiler, both, []))));
     const elf = expect.stringMatching(/^\x7fELF/);
     const ptx = expect.stringMatching(/\.entry strided_copy.*\0$/s);
     expect(images.map((image) => Buffer.from(image).toString("latin1"))).toEqual([elf, elf, ptx, elf]);

@@ -148,6 +148,29 @@ withDouble("memory", () => {
       { CUDA_DOUBLE_MEMORY: String(64 * 2 ** 20) },
     ));
 
+  test("large local arrays lie in a bounded buffer, and the grid runs in slices", () =>
+    passes(
+      `const hoard = ww.kernel([ww.view("i32", 2), "i32"], (acc, out, step) => {
+        for (const [y, x] of acc.elements(out.shape)) {
+          const [words, bytes] = [acc.local("i32", 2048), acc.local("u8", [3, 7])];
+          for (let k = 0; k < 2048; k += step) words[k] = 1000 * y + x + k;
+          bytes[y % 3][x % 7] = 9;
+          out[y][x] = words[step * (x % 8)] + bytes[y % 3][x % 7];
+        }
+      });
+      const out = device.alloc("i32", [9, 70]);
+      const expected = Array.from({ length: out.size }, (_, n) => 1000 * Math.floor(n / 70) + (n % 70) + 256 * ((n % 70) % 8) + 9);
+      // Two blocks of 256 threads fit.
+      for (const [grid, slices] of [[{ elements: out.shape }, 3], [{ blocks: [3, 2], threads: [8, 32] }, 3]]) {
+        const before = count("cuLaunchKernel");
+        queue.fill(out, 0);
+        queue.launch(hoard, grid, out, 256);
+        same(await queue.read(out), expected);
+        assert.equal(count("cuLaunchKernel") - before, slices);
+      }`,
+      { CUDA_DOUBLE_MEMORY: String(32 * 4.5 * 2 ** 20) },
+    ));
+
   test("a block's old zero fill does not overtake its next contents", () =>
     passes(`
       device.alloc("i32", 3).dispose();
@@ -281,6 +304,35 @@ withDouble("waiting", () => {
       assert.equal(count("blocked"), 1)`,
       { CUDA_DOUBLE_MEMORY: String(64 * 2 ** 20) },
     ));
+
+  test("a queue waits for another on the device, and only record() takes a timed event", () =>
+    passes(`
+      const [x, other] = [device.alloc("i32", 1), device.createQueue()];
+      const seen = device.alloc("i32", 1, { memory: "pinned" });
+      for (const view of [x, seen]) queue.launch(poke, ONE, 0, view);
+      await queue.wait();
+      const stop = await startSpinning(queue);
+      queue.launch(poke, ONE, 0, x);
+      assert.equal(count("timed events"), 0);
+      other.waitFor(queue.record());
+      other.copy(seen, x);
+      stop();
+      // JavaScript gets no turn in which it could hand the copy over.
+      while (Atomics.load(seen.hostArray(), 0) !== 2);
+      await other.wait();
+      assert.equal(count("timed events"), 1)`));
+
+  test("the end of long work wakes the event loop, without a timer", async () => {
+    const timers = `
+      const timers = process.getBuiltinModule("node:timers");
+      const { setTimeout: real } = timers;
+      timers.setTimeout = (task, delay) => real(task, delay === 1 ? 1e6 : delay);`;
+    const text = `
+      const stop = await startSpinning(queue);
+      setTimeout(stop, 20);
+      await queue.wait()`;
+    await passes(text, { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(timers)}` });
+  });
 
   test("process.exit does not wait for an endless kernel", () =>
     passes(`await startSpinning(queue); console.log("done"); process.exit(0)`));

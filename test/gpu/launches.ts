@@ -20,7 +20,22 @@ export function watchLaunches(see: (launch: Launch) => void) {
   };
 }
 
+/** The same, on devices that run nothing and keep no data, so that views may have any size. */
+export function watchDryLaunches(see: (launch: Launch) => void) {
+  const { open } = debugBackEnd;
+  debugBackEnd.open = async (...values) => {
+    const driver = await open(...values);
+    const idle = { copy() {}, fill() {}, launch: (_, launch) => see(launch) };
+    return {
+      ...driver,
+      info: { ...driver.info, memoryBytes: 2 ** 40 },
+      allocate: (_, kind) => driver.allocate(0, kind),
+      openStream: (manner) => Object.assign(driver.openStream(manner), idle),
+    };
+  };
+}
+
 export const gpuFactsOf = (launch: Launch) => factsOf(launch, { addressOf: ({ byteOffset }) => byteOffset });
 
 export const kernelFor = (launch: Launch, dialect: GpuMachine["dialect"], lanes: number): GpuKernel =>
-  compile(launch.program, gpuFactsOf(launch), gpuCTarget({ dialect, lanes, hasF64: true }), undefined, validateAfter);
+  compile(launch.program, gpuFactsOf(launch), gpuCTarget({ dialect, lanes }), undefined, validateAfter);

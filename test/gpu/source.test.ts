@@ -100,7 +100,7 @@ test("atomics that the hardware would get wrong are loops of compare-and-swap", 
     const program = compileKernel(made, { blockDim: [64, 1, 1], warpSize: 32, constants: [] });
     const dense = denseFacts(program.views, false);
     const facts = { ...dense, views: dense.views.map((one) => ({ ...one, onHost })) };
-    const { source } = compile(program, facts, gpuCTarget({ dialect, lanes: 32, hasF64: true }));
+    const { source } = compile(program, facts, gpuCTarget({ dialect, lanes: 32 }));
     return [...new Set(source.match(/(?<=ww_atomic_)\w+/g))].sort();
   }
   expect([loopsIn("cuda"), loopsIn("hip")]).toEqual([[], []]);

@@ -8,8 +8,6 @@ export interface GpuMachine {
   readonly dialect: DialectName;
   /** The lanes of a hardware warp, wavefront or subgroup; 1 where those are not used. No kernel's warp is larger. */
   readonly lanes: number;
-  /** Whether the device has `f64`, which some `f32` functions are faster with. */
-  readonly hasF64: boolean;
   /** The device's own `f32` quotients and roots are not correctly rounded, but those that it works out in `f64` are. */
   readonly dividesInF64?: boolean;
   /** The compiler cannot be trusted with barriers in branches: see one-barrier.ts. */
@@ -40,12 +38,14 @@ export type Parameter =
       readonly axis: number;
       readonly unit: number;
     }
-  /** Of a `large` grid: its whole size, and the first block of this slice. */
+  /** Of a grid that `takesSlices`: its whole size, and the first block of this slice. */
   | { readonly of: "gridDim" | "firstBlock"; readonly type: "i32"; readonly axis: number }
   /** Any number but 0. Reports carry it, so that many kernels can share the two buffers. */
   | { readonly of: "kernelId"; readonly type: "u32" }
   /** The launch's own record, and the log. In OpenCL the first is a buffer, and a `faultOffset` in words comes with it. */
   | { readonly of: "fault" | "log"; readonly type: "pointer" }
+  /** Room for the local arrays of one slice. */
+  | { readonly of: "locals"; readonly type: "pointer" }
   | { readonly of: "faultOffset"; readonly type: "u32" };
 
 export interface GpuKernel {
@@ -62,6 +62,10 @@ export interface GpuKernel {
   readonly elementsPerThread: number;
   /** To be asked for at the launch in CUDA and HIP. Always 0 in OpenCL, where the source declares it. */
   readonly dynamicSharedBytes: number;
+  /** Whether its grid may run as several launches. */
+  readonly takesSlices: boolean;
+  /** What each block of a launch takes of the `locals` parameter. 0 if there is none. */
+  readonly localBytes: number;
   /** The room that a launch needs for the record of a fault. 0 if it has no `fault` parameter. */
   readonly faultBytes: number;
   /** Whether it has a `log` parameter. */

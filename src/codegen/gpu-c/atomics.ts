@@ -104,8 +104,13 @@ export function atomic(
   const addsFloats = operation === "add" && isFloat(type);
   // The hardware's sum of f32 flushes subnormals.
   const isInexact = addsFloats && type === "f32" && unit.program.math === "exact";
-  if (isInexact || (place.onHost && (addsFloats || !OVER_THE_BUS.includes(operation)))) {
-    return call(swapLoop(unit, operation, place), as(word), ...values);
+  const isDropped =
+    place.onHost && unit.dialect.dropsAtomicsOnHost && (addsFloats || !OVER_THE_BUS.includes(operation));
+  if (isInexact || isDropped) return call(swapLoop(unit, operation, place), as(word), ...values);
+  if (operation === "load" && space === "argument" && !place.onHost && unit.dialect.tuned[`ww_load_${word}`]) {
+    const body = (): string => `return ${spell(unit.dialect.atomics[`load ${word}`]!, atom("address")).text};`;
+    const load = unit.function(`ww_load_${word}`, word, [`${pointerTo(unit, space, word)} address`], body);
+    return fromBits(unit, type, call(load, as(word)));
   }
   const native = unit.dialect.atomics[`${operation} ${type}`];
   if (native) return spell(native, as(type), ...values);

@@ -33,7 +33,7 @@ export interface Dialect {
 
   /** `bitcast` gives the unsigned bits of a float, or the float of unsigned bits. */
   readonly bits: Spellings<"bitcast" | "popcount" | "clz">;
-  /** Bodies of functions of `a` and `b` that beat the portable ones where `condition` holds. */
+  /** Bodies of functions, mostly of `a` and `b`, that beat the portable ones where `condition` holds. */
   readonly tuned: { readonly [Name in string]?: { readonly condition: string; readonly body: string } };
   /** What `math: "fast"` may use. */
   readonly approximate: Spellings<Operation>;
@@ -42,6 +42,8 @@ export interface Dialect {
 
   /** On a pointer `$0` to volatile memory or plain, as `atomicQualifier` says. `cas` must be there for the unsigned types. */
   readonly atomics: Spellings<AtomicOperation>;
+  /** Whether the host's memory takes only those that PCIe has. */
+  readonly dropsAtomicsOnHost?: boolean;
   readonly atomicQualifier: string;
   readonly barrier: string;
   /** A barrier that counts the threads whose `$0` holds, and one that tells whether any does. */
@@ -79,6 +81,25 @@ const extremum = (name: string) => ({
   body: lines(`asm("${name}.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));`, "return a;"),
 });
 
+/** A volatile load is ordered against the host too, which only the host's memory needs. */
+const relaxedLoad = (type: string, constraint: string) => ({
+  condition: "defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700",
+  body: lines(
+    `${type} value;`,
+    `asm volatile("ld.relaxed.gpu.${type} %0, [%1];" : "=${constraint}"(value) : "l"(address) : "memory");`,
+    "return value;",
+  ),
+});
+
+/** One step of Newton's method takes the hardware's 2 ULP to 1. It gives NaN for 0 and infinity, which need none. */
+const REFINED_RSQRT = {
+  condition: "",
+  body: lines(
+    "const float estimate = rsqrtf(a), error = fmaf(-a * estimate, estimate, 1.0f);",
+    "return error == error ? fmaf(0.5f * estimate, error, estimate) : estimate;",
+  ),
+};
+
 const CUDA: Dialect = {
   header: [],
   long: ["long long", "ll"],
@@ -113,6 +134,11 @@ const CUDA: Dialect = {
   tuned: {
     ww_ffs_u32: { condition: "", body: "return __ffs((i32)a);" },
     ww_ffs_u64: { condition: "", body: "return __ffsll((i64)a);" },
+    ww_opaque_i32: { condition: "defined(__CUDA_ARCH__)", body: lines('asm("" : "+r"(a));', "return a;") },
+    ww_pause: { condition: "defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700", body: "__nanosleep(200);" },
+    ww_load_u32: relaxedLoad("u32", "r"),
+    ww_load_u64: relaxedLoad("u64", "l"),
+    ww_rsqrt_f32: REFINED_RSQRT,
     ww_min_f32: extremum("min"),
     ww_max_f32: extremum("max"),
     ww_from_f16: {
@@ -155,6 +181,11 @@ const CUDA: Dialect = {
   },
 };
 
+const LOAD_WITHIN_AGENT = {
+  condition: "",
+  body: "return __hip_atomic_load(address, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);",
+};
+
 const HIP: Dialect = {
   ...CUDA,
   header: ["#pragma clang fp contract(off)"],
@@ -165,6 +196,10 @@ const HIP: Dialect = {
   // A real call would give the kernel a stack in memory.
   cold: CUDA.inline,
   tuned: {
+    ww_load_u32: LOAD_WITHIN_AGENT,
+    ww_load_u64: LOAD_WITHIN_AGENT,
+    ww_pause: { condition: "", body: "__builtin_amdgcn_s_sleep(4);" },
+    ww_rsqrt_f32: REFINED_RSQRT,
     ww_from_f16: { condition: "", body: "return __builtin_bit_cast(_Float16, (u16)a);" },
   },
   unfused: {},
@@ -173,9 +208,10 @@ const HIP: Dialect = {
     // The plain ones are loops, as the instruction is wrong on the host's memory. That never gets these.
     "add f32": "unsafeAtomicAdd($0, $1)",
     "add f64": "unsafeAtomicAdd($0, $1)",
-    "load u32": "__hip_atomic_load($0, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)",
-    "load u64": "__hip_atomic_load($0, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)",
+    "load u32": "__hip_atomic_load($0, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM)",
+    "load u64": "__hip_atomic_load($0, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM)",
   },
+  dropsAtomicsOnHost: true,
   fences: {
     ...CUDA.fences,
     warp: '(__builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront"), __builtin_amdgcn_wave_barrier(), __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront"))',

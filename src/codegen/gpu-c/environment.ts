@@ -8,9 +8,11 @@ import type {
   Memory,
   Place,
   Position,
+  Statement,
   TableMemory,
   Variable,
 } from "../../ir/nodes.ts";
+import { memoriesOf } from "../../ir/walk.ts";
 import { type LaunchFacts, PACK_BYTES } from "../facts.ts";
 import { atom, binary, cast, type Expression, subscript, unary } from "../gpu/syntax.ts";
 import { MOST_THREADS_ALONG_Z, type Parameter } from "./abi.ts";
@@ -40,6 +42,7 @@ const ORDER: readonly Parameter["of"][] = [
   "scalar",
   "gridDim",
   "firstBlock",
+  "locals",
   "fault",
   "faultOffset",
   "log",
@@ -55,6 +58,10 @@ const rankOf = (parameter: Parameter): number[] => [
 const denseSteps = (shape: readonly number[]): number[] => shape.map((_, axis) => elementCount(shape.slice(axis + 1)));
 const bytesOf = ({ shape, element }: ArrayMemory): number => roundUp(elementCount(shape) * sizeOf(element), 4);
 
+/** Of one thread. */
+export const localBytesOf = (body: readonly Statement[]): number =>
+  memoriesOf(body).reduce((sum, memory) => sum + (memory.space === "local" ? bytesOf(memory) : 0), 0);
+
 /** C has no constant expression for NaN and the infinities that all three dialects take. */
 const isKeptAsBits = ({ values }: TableMemory): boolean =>
   values.some((x) => typeof x === "number" && !Number.isFinite(x));
@@ -67,6 +74,9 @@ function bitsOfFloat(type: ScalarType, value: number): bigint {
 export class Environment {
   /** The block as the hardware sees it. */
   readonly blockDim: Dim3;
+  /** What a block's local arrays take of their buffer. */
+  bufferedBytes = 0;
+  readonly #buffersLocals: boolean;
   readonly #unit: TranslationUnit;
   readonly #facts: LaunchFacts;
   readonly #names: CNames;
@@ -77,7 +87,14 @@ export class Environment {
   readonly #declarations: string[] = [];
   readonly #shared: { readonly memory: ArrayMemory; readonly name: string }[] = [];
 
-  constructor(unit: TranslationUnit, facts: LaunchFacts, names: CNames, isPrivate: (view: ArgumentMemory) => boolean) {
+  constructor(
+    unit: TranslationUnit,
+    facts: LaunchFacts,
+    names: CNames,
+    isPrivate: (view: ArgumentMemory) => boolean,
+    buffersLocals = false,
+  ) {
+    this.#buffersLocals = buffersLocals;
     this.#unit = unit;
     this.#facts = facts;
     this.#names = names;
@@ -223,7 +240,22 @@ export class Environment {
         offset += bytesOf(memory);
         return `${type}* const ${name} = (${type}*)(ww_shared + ${offset - bytesOf(memory)});`;
       });
-    return [...this.#declarations, ...shared];
+    return [...this.#ownLocals(), ...this.#declarations, ...shared];
+  }
+
+  /** Where this block's part of the buffer starts, and this thread's place in the block, whatever their shapes. */
+  #ownLocals(): string[] {
+    if (this.bufferedBytes === 0) return [];
+    const buffer = this.#localsBuffer().text;
+    const block = "(blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x";
+    return [
+      `u8* const ww_locals = ${buffer} + (u64)(${block}) * ${this.bufferedBytes}u;`,
+      "const u32 ww_thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;",
+    ];
+  }
+
+  #localsBuffer(): Expression {
+    return this.parameter({ of: "locals", type: "pointer" }, "locals_buffer", `u8* ${this.#unit.dialect.restrict}`);
   }
 
   #layoutOf(memory: Memory): Layout {
@@ -283,6 +315,14 @@ export class Environment {
     if (memory.space === "table") return { ...defineTable(this.#unit, memory), steps, wide: false };
     const name = this.#names.fresh(memory.name);
     const length = Math.max(1, elementCount(memory.shape));
+    if (memory.space === "local" && this.#buffersLocals) {
+      // The threads' elements are interleaved, as on the stack, so that a warp's accesses at one index coalesce.
+      const [threads, type] = [elementCount(this.blockDim), this.#unit.storedType(memory.element)];
+      this.#localsBuffer();
+      this.#declarations.push(`${type}* const ${name} = (${type}*)(ww_locals + ${this.bufferedBytes}) + ww_thread;`);
+      this.bufferedBytes += roundUp(threads * bytesOf(memory), PACK_BYTES);
+      return { array: atom(name), element: memory.element, steps: steps.map((step) => step * threads), wide: false };
+    }
     if (memory.space === "shared") this.#shared.push({ memory, name });
     else this.#declarations.push(`${this.#unit.storedType(memory.element)} ${name}[${length}];`);
     return { array: atom(name), element: memory.element, steps, wide: false };

@@ -4,7 +4,6 @@ import { Builder } from "../../ir/builder.ts";
 import type { Compute, FloatType, IntegerType, Operand, Routine, Type } from "../../ir/nodes.ts";
 import type { Operation } from "../../ir/operations.ts";
 import { bitsOf, isFloat, isInteger, isSigned, variable } from "../../ir/types.ts";
-import { resultsOf, someStatement } from "../../ir/walk.ts";
 import { preludeRoutine } from "../../prelude/index.ts";
 import { atom, binary, call, cast, choose, type Expression, not, unary } from "../gpu/syntax.ts";
 import { saturateFloat, wrapFloat } from "../lower/float-to-integer.ts";
@@ -82,27 +81,17 @@ function floatExtremum(
   });
 }
 
-const needsF64 = ({ body }: Routine): boolean =>
-  someStatement(body, (statement) => resultsOf(statement).some(({ type }) => type === "f64"));
-
 /** The vendors' own functions are less accurate than the prelude's, and differ from each other. */
 function floatFunction(unit: TranslationUnit, operation: Operation, type: FloatType, values: Expression[]): Expression {
-  const { dialect, program, target } = unit;
+  const { dialect, program } = unit;
   const fast = program.math === "fast";
   const inC = (name: string): string => name + (type === "f32" ? dialect.floatSuffix : "");
   const approximate = fast && dialect.approximate[`${operation} ${type}`];
   if (approximate) return spell(approximate, ...values);
   if (EXACT_FUNCTIONS[operation]) return call(inC(EXACT_FUNCTIONS[operation]), ...values);
-  const routine = preludeRoutine(operation, type, { hasFma: true, fast })!;
-  if (target.hasF64 || !needsF64(routine))
-    return call(
-      unit.routine(`ww_${operation}_${type}`, () => routine),
-      ...values,
-    );
-  if (operation !== "pow") return call(inC(operation), ...values);
-  // C gives 1 for a power of 1 or -1 where JavaScript gives NaN.
-  const body = `return ${inC("fabs")}(a) == 1.0f && b - b != 0.0f ? b - b : ${inC("pow")}(a, b);`;
-  return helper(unit, "pow", type, values, () => body);
+  // Most GPUs are up to 64 times slower in `f64`.
+  const routine = (): Routine => preludeRoutine(operation, type, { hasFma: true, fast, onlyF32: type === "f32" })!;
+  return call(unit.routine(`ww_${operation}_${type}`, routine), ...values);
 }
 
 function floatOperation(
@@ -248,6 +237,8 @@ function convert(
 export interface Assumptions {
   /** Results of integer arithmetic that do not wrap. */
   readonly fitting: ReadonlySet<Operand>;
+  /** Masked words whose test for zero a warp votes on. */
+  readonly voted?: ReadonlySet<Operand>;
   /** Every float that is made an integer is in its range. */
   readonly floatsFit: boolean;
 }
@@ -278,5 +269,11 @@ export function expressionOf(
     return operation === "not" ? not(a) : binary(a, operation === "and" ? "&&" : operation === "or" ? "||" : "!=", b);
   }
   const second = operands[1]?.kind === "constant" ? Number(operands[1].value) : undefined;
-  return arithmetic(unit, operation, operands[0].type, values, { fits: assumptions.fitting.has(result), second });
+  const value = arithmetic(unit, operation, operands[0].type, values, {
+    fits: assumptions.fitting.has(result),
+    second,
+  });
+  // NVRTC would test the bit twice, in two ways: for the vote, and for what the lane does with its answer.
+  const hides = assumptions.voted?.has(result) && unit.dialect.tuned[`ww_opaque_${result.type}`];
+  return hides ? helper(unit, "opaque", result.type, [value], () => "return a;") : value;
 }

@@ -2,6 +2,7 @@
 
 import { elementCount } from "../../core/shapes.ts";
 import { analyseRanges } from "../../ir/analysis/ranges.ts";
+import { computationOf, definitionsOf } from "../../ir/analysis/use-def.ts";
 import { containsEffect, Effect, hasEffect } from "../../ir/effects.ts";
 import type { ArgumentMemory, Memory, Operand, Program, Variable } from "../../ir/nodes.ts";
 import { simplifyRoutine } from "../../ir/passes/simplify.ts";
@@ -13,7 +14,7 @@ import { structure } from "../gpu/structure.ts";
 import { atom, compose, Level, perform } from "../gpu/syntax.ts";
 import { lowerClears } from "../lower/clear.ts";
 import type { GpuKernel, GpuMachine } from "./abi.ts";
-import { Environment } from "./environment.ts";
+import { Environment, localBytesOf } from "./environment.ts";
 import { CNames } from "./names.ts";
 import { printAroundOneBarrier } from "./one-barrier.ts";
 import { packOf } from "./packs.ts";
@@ -22,6 +23,12 @@ import { type RoutinePrinter, TranslationUnit } from "./translation-unit.ts";
 import { CWriter } from "./writer.ts";
 
 const NO_FACTS: LaunchFacts = { views: [], aliased: false };
+
+/**
+ * CUDA and HIP keep a kernel's stack for every thread that the GPU can hold, and CUDA never gives that back. This much
+ * comes to 1 GiB on an H100. Larger local arrays lie in a buffer.
+ */
+const MOST_STACK_BYTES = 4096;
 
 const styleFor = ({ needsRolledLoops }: GpuMachine): Style =>
   needsRolledLoops ? { loopPragma: "#pragma clang loop vectorize(disable) unroll(disable)" } : {};
@@ -64,13 +71,27 @@ function findFitting(program: Program): Set<Operand> {
   return new Set(found.values());
 }
 
+function findVotedBits({ body }: Program): Set<Operand> {
+  const [definitions, voted] = [definitionsOf(body), new Set<Operand>()];
+  forEachStatement(body, (statement) => {
+    const test = statement.kind === "warpVote" ? computationOf(statement.predicate, definitions) : undefined;
+    const masked = test && computationOf(test.operands[0], definitions);
+    if (masked?.operation === "and") voted.add(masked.result);
+  });
+  return voted;
+}
+
 export function printGpuC(program: GpuProgram, facts: LaunchFacts, target: GpuMachine): GpuKernel {
   const unit = new TranslationUnit(program, target, printRoutine);
   const names = new CNames();
   const entry = names.fresh(`${program.name.slice(0, 40)}_kernel`);
-  const environment = new Environment(unit, facts, names, findPrivateViews(program, facts));
+  const buffersLocals = !unit.dialect.isOpenCl && localBytesOf(program.body) > MOST_STACK_BYTES;
+  const takesSlices = facts.large === true || buffersLocals;
+  const isPrivate = findPrivateViews(program, facts);
+  const environment = new Environment(unit, { ...facts, large: takesSlices }, names, isPrivate, buffersLocals);
   const assumptions = {
     fitting: findFitting(facts.covers ? { ...program, blockDim: [1, 1, 1] } : program),
+    voted: findVotedBits(program),
     floatsFit: false,
   };
   const given = (operand: Operand) => environment.argument(operand as Variable);
@@ -105,6 +126,8 @@ export function printGpuC(program: GpuProgram, facts: LaunchFacts, target: GpuMa
     blockDim,
     elementsPerThread: program.elementsPerThread ?? 1,
     dynamicSharedBytes: dialect.isOpenCl ? 0 : environment.sharedBytes,
+    takesSlices,
+    localBytes: environment.bufferedBytes,
     faultBytes: faultBytesOf(reports),
     prints: reports.some(({ kind }) => kind === "print"),
     hasBarrier: containsEffect(program.body, Effect.meetsBlock),

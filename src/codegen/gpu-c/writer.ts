@@ -1,6 +1,8 @@
 // From the IR's statements to C's, with the masks of warp operations tracked through branches, loops and exits.
 
+import { counterOf } from "../../ir/analysis/loops.ts";
 import { analyseUniformity, type Uniformity } from "../../ir/analysis/uniformity.ts";
+import { definitionsOf } from "../../ir/analysis/use-def.ts";
 import { containsEffect, Effect, hasEffect } from "../../ir/effects.ts";
 import type {
   Barrier,
@@ -15,7 +17,7 @@ import type {
   Statement,
 } from "../../ir/nodes.ts";
 import type { Report } from "../../ir/reports.ts";
-import { bodiesOf, escapesOf, forEachStatement, someStatement, valuesIn } from "../../ir/walk.ts";
+import { bodiesOf, escapesOf, forEachStatement, operandsOf, someStatement, valuesIn } from "../../ir/walk.ts";
 import { reportedValues } from "../gpu/records.ts";
 import {
   assign,
@@ -53,6 +55,17 @@ export interface Setting {
 
 /** A loop that may be waiting for a thread that has faulted looks at its launch's record once in so many turns. */
 const TURNS_PER_LOOK = 256;
+
+/** Whether every turn only looks at the same words again. Without a pause, that would slow down whoever is to write them. */
+function onlyPolls(loop: Loop): boolean {
+  const { body } = loop;
+  const definitions = definitionsOf([loop]);
+  const polls = (one: Statement): boolean =>
+    one.kind === "atomic" && one.operation === "load" && !operandsOf(one).some((index) => definitions.has(index));
+  const works = (one: Statement): boolean =>
+    !polls(one) && hasEffect(one, Effect.reads | Effect.writes | Effect.repeats | Effect.meetsBlock);
+  return someStatement(body, polls) && !someStatement(body, works) && !counterOf(loop, definitions);
+}
 
 export class CWriter {
   readonly reports: Report[] = [];
@@ -277,7 +290,7 @@ export class CWriter {
 
   #loop(loop: Loop, { nodes, mask }: Sequence): void {
     const { values } = this;
-    const { names } = this.#setting;
+    const { names, unit } = this.#setting;
     const scope = this.#convergence.get(loop);
     // The variable that the loop first computes with is most likely its counter. A `for` wants it last.
     const test = loop.body[0]?.kind === "compute" ? loop.body[0].operands : [];
@@ -303,6 +316,9 @@ export class CWriter {
     );
     if (scope) sequence.reconverge(scope);
     if (looping) values.assignAll([[looping, sequence.mask]], sequence.nodes);
+    if (unit.dialect.tuned.ww_pause && onlyPolls(loop)) {
+      sequence.nodes.push(perform(call(unit.function("ww_pause", "void", [], () => ""))));
+    }
     nodes.push({ kind: "loop", body: sequence.nodes });
   }
 

@@ -5,6 +5,7 @@ import { DIALECTS } from "../../codegen/gpu-c/dialects.ts";
 import { gatherChecks } from "../../codegen/gpu-c/gather-checks.ts";
 import { printGpuC } from "../../codegen/gpu-c/index.ts";
 import { planPacking } from "../../codegen/gpu-c/packs.ts";
+import { sinkSharedStores } from "../../codegen/gpu-c/sink-stores.ts";
 import { addSumsInBlocks } from "../../ir/passes/block-sums.ts";
 import type { Target } from "../compile.ts";
 import { type Rewrites, runPasses } from "../pass.ts";
@@ -18,6 +19,7 @@ export function gpuCTarget(machine: GpuMachine): Target<GpuKernel> {
     "lower-distribute": (program, { facts }) =>
       lowerDistributes(program, facts, (loop) => planPacking(loop, program, facts)),
     "lower-warps": (program) => lowerWarps(program, DIALECTS[machine.dialect].shufflesBy !== undefined),
+    "sink-stores": ({ body }) => sinkSharedStores(body),
     "gather-checks": ({ body }) => gatherChecks(body),
   };
   return {

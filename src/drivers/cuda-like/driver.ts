@@ -4,11 +4,11 @@ import type { Driver } from "../../runtime/driver.ts";
 import { layOutArguments } from "../gpu/arguments.ts";
 import { Kernels } from "../gpu/kernels.ts";
 import { Poller } from "../native/poller.ts";
+import { CopyKernels } from "./copy-kernels.ts";
 import { Gpu } from "./gpu.ts";
 import { Allocator, type GpuMemory } from "./memory.ts";
 import { type Module, Modules } from "./modules.ts";
 import { addressOfView, type Code, GpuStream, type Parts } from "./stream.ts";
-import { StridedCopy } from "./strided-copy.ts";
 import type { Card, Vendor } from "./vendor.ts";
 
 export function* openDriver(vendor: Vendor, card: Card, blocking: boolean): Steps<Driver<GpuMemory, Code>> {
@@ -22,11 +22,12 @@ export function* openDriver(vendor: Vendor, card: Card, blocking: boolean): Step
     throw error;
   }
   const modules = new Modules(gpu, compiler);
-  const parts: Parts = { gpu, allocator, modules, stridedCopy: new StridedCopy(modules), poller: new Poller() };
+  const poller = new Poller((wake) => gpu.wakeAtProgress(wake));
+  const parts: Parts = { gpu, allocator, modules, copyKernels: new CopyKernels(modules), poller };
   const kernels = new Kernels<GpuMemory, Module>({
-    target: { dialect: vendor.backEnd, lanes: card.info.warpSize, hasF64: true },
+    target: { dialect: vendor.backEnd, lanes: card.info.warpSize },
     addressOf: addressOfView,
-    isOnHost: vendor.backEnd === "hip" ? ({ memory }) => memory.kind !== "device" || !memory.block : undefined,
+    isOnHost: ({ memory }) => memory.kind !== "device" || !memory.block,
     load: (kernel, { name }) => modules.load({ ...kernel, name, layout: layOutArguments(kernel) }),
     unload: (module) => modules.unload(module),
   });

@@ -1,5 +1,5 @@
 import { DeviceError } from "../../core/errors.ts";
-import type { Job } from "../native/background.ts";
+import { askInBackground, type Job } from "../native/background.ts";
 import { type Calls, type Card, type Connection, SHARED_CONSTANTS, type Vendor } from "./vendor.ts";
 
 /** The driver gives times as `f32` milliseconds, which blur as they grow. */
@@ -9,6 +9,8 @@ const REBASE_MILLISECONDS = 1000;
 export interface Busy {
   /** Resolves once all that it has given to the driver so far has ended. */
   settled(): Promise<void> | undefined;
+  /** The event that ends next. */
+  readonly nextEvent: number | undefined;
 }
 
 /** An open GPU: calls to it, their failures, its events and its clock. */
@@ -21,8 +23,9 @@ export class Gpu {
   readonly #connection: Connection;
   readonly #word = new BigUint64Array(1);
   readonly #milliseconds = new Float32Array(1);
-  readonly #events = new Set<number>();
-  readonly #spareEvents: number[] = [];
+  /** Every event, with the list that it goes back to. */
+  readonly #events = new Map<number, number[]>();
+  readonly #spareEvents = { timed: [] as number[], untimed: [] as number[] };
   #clock: { readonly event: number; readonly time: number } | undefined;
   readonly #busyStreams = new Set<Busy>();
   readonly #chores = new Set<() => void>();
@@ -79,18 +82,21 @@ export class Gpu {
     return this.create("open a stream", (place) => this.calls.createStream(place, SHARED_CONSTANTS.nonBlockingStream));
   }
 
-  /** An event that ends when all that the stream has been given so far does. */
-  record(stream: number): number {
-    const event = this.#spareEvents.pop() ?? this.create("make an event", (place) => this.calls.createEvent(place, 0));
-    this.#events.add(event);
+  /** An event that ends when all that the stream has been given so far does. A timed one costs the GPU more. */
+  record(stream: number, timed = false): number {
+    const [spare, flags] = timed
+      ? [this.#spareEvents.timed, 0]
+      : [this.#spareEvents.untimed, SHARED_CONSTANTS.untimedEvent];
+    const event = spare.pop() ?? this.create("make an event", (place) => this.calls.createEvent(place, flags));
+    this.#events.set(event, spare);
     this.check(this.calls.recordEvent(event, stream), "record an event");
     return event;
   }
 
   /** Like `record`, but a failure loses the device: without an event, nobody can tell when its memory is free. */
-  recordOrLose(stream: number): number | undefined {
+  recordOrLose(stream: number, timed: boolean): number | undefined {
     try {
-      if (!this.lost) return this.record(stream);
+      if (!this.lost) return this.record(stream, timed);
     } catch (cause) {
       this.lost ??= new DeviceError("device-lost", `${(cause as Error).message} Open the device again.`, { cause });
     }
@@ -106,7 +112,15 @@ export class Gpu {
     return true;
   }
 
-  /** When an event ended, in milliseconds since the first that was asked about. */
+  /** Calls `wake` soon after some busy stream has got further, unless the function that this gives is called first. */
+  wakeAtProgress(wake: () => void): () => void {
+    const { path, prototypes } = this.vendor;
+    const events = [...this.#busyStreams].flatMap(({ nextEvent }) => nextEvent ?? []);
+    const questions = events.map((event) => [path, prototypes.queryEvent, event] as const);
+    return askInBackground(this.#connection.enterInBackground, questions, SHARED_CONSTANTS.notReady, wake);
+  }
+
+  /** When a timed event ended, in milliseconds since the first that was asked about. */
   timeOf(event: number): number {
     const base = this.#clock;
     this.#milliseconds[0] = 0;
@@ -121,7 +135,7 @@ export class Gpu {
   }
 
   recycle(event: number): void {
-    if (event !== this.#clock?.event) this.#spareEvents.push(event);
+    if (event !== this.#clock?.event) this.#events.get(event)!.push(event);
   }
 
   /**
@@ -164,7 +178,7 @@ export class Gpu {
 
   letGo(): void {
     if (--this.#holds > 0) return;
-    for (const event of this.#events) this.calls.destroyEvent(event);
+    for (const event of this.#events.keys()) this.calls.destroyEvent(event);
     this.#connection.release();
   }
 

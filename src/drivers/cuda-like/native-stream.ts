@@ -14,9 +14,9 @@ export type Work<Result = void> = Generator<undefined, Result, undefined>;
 const MOST_COMMANDS = 512;
 const MOST_SCRATCH_BYTES = 2 ** 24;
 
-interface Checkpoint {
-  /** Missing on a lost device. */
-  readonly event: number | undefined;
+export interface Checkpoint {
+  /** Missing on a lost device, and once it has been passed. */
+  event: number | undefined;
   readonly commands: number;
   readonly scratch: readonly Block[];
   reached?(event: number | undefined): void;
@@ -116,10 +116,15 @@ export class NativeStream implements Polled, Busy {
   /** Memory that goes back to the pool at the next checkpoint. Its user may not yield before its last command. */
   scratch(kind: MemoryKind, bytes: number): Block {
     const block = this.#allocator.pool.take(kind, bytes);
-    this.#open.scratch.push(block);
-    this.#scratchBytes += block.bytes;
+    this.giveBackLater(block);
     this.use(block);
     return block;
+  }
+
+  /** Returns a block to the pool at the next checkpoint. */
+  giveBackLater(block: Block): void {
+    this.#open.scratch.push(block);
+    this.#scratchBytes += block.bytes;
   }
 
   /** A block of pinned scratch, for JavaScript. */
@@ -129,11 +134,23 @@ export class NativeStream implements Polled, Busy {
   }
 
   /** Calls `reached` once all that has been issued has ended, or the device is lost. */
-  checkpoint(reached?: Checkpoint["reached"]): void {
+  checkpoint(reached?: Checkpoint["reached"], timed = false): Checkpoint {
     const { commands, scratch } = this.#open;
     this.#open = { commands: 0, scratch: [] };
     this.#commands++;
-    this.#checkpoints.push({ event: this.gpu.recordOrLose(this.handle), commands: commands + 1, scratch, reached });
+    const checkpoint = { event: this.gpu.recordOrLose(this.handle, timed), commands: commands + 1, scratch, reached };
+    this.#checkpoints.push(checkpoint);
+    return checkpoint;
+  }
+
+  /** Holds later commands until another stream has reached its checkpoint. */
+  // biome-ignore lint/correctness/useYield: as work, it keeps its place behind what is still to be issued
+  *waitFor({ event }: Checkpoint): Work {
+    if (event !== undefined) this.issued(this.gpu.calls.waitForEvent(this.handle, event, 0), "order two streams");
+  }
+
+  get nextEvent(): number | undefined {
+    return this.#checkpoints[0]?.event;
   }
 
   settled(): Promise<void> | undefined {
@@ -190,7 +207,9 @@ export class NativeStream implements Polled, Busy {
     }
   }
 
-  #pass({ event, commands, scratch, reached, waiters = [] }: Checkpoint): void {
+  #pass(checkpoint: Checkpoint): void {
+    const { event, commands, scratch, reached, waiters = [] } = checkpoint;
+    checkpoint.event = undefined;
     for (const waiter of waiters) waiter();
     try {
       reached?.(event);

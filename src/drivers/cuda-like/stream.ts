@@ -5,11 +5,11 @@ import type { GpuCode } from "../gpu/kernels.ts";
 import { FaultRecords, readLog, usedLogBytes } from "../gpu/reports.ts";
 import type { Poller } from "../native/poller.ts";
 import type { Block } from "./block-pool.ts";
+import type { CopyKernels } from "./copy-kernels.ts";
 import type { Gpu } from "./gpu.ts";
 import type { Allocator, GpuMemory } from "./memory.ts";
 import type { Module, Modules } from "./modules.ts";
-import { NativeStream, type Work } from "./native-stream.ts";
-import type { StridedCopy } from "./strided-copy.ts";
+import { type Checkpoint, NativeStream, type Work } from "./native-stream.ts";
 import { Transfers } from "./transfers.ts";
 
 export type Code = GpuCode<Module>;
@@ -19,7 +19,7 @@ export interface Parts {
   readonly gpu: Gpu;
   readonly allocator: Allocator;
   readonly modules: Modules;
-  readonly stridedCopy: StridedCopy;
+  readonly copyKernels: CopyKernels;
   readonly poller: Poller;
 }
 
@@ -28,6 +28,9 @@ interface ReportBuffer {
   readonly bytes: number;
   block?: Block;
 }
+
+/** Of the device's memory, what large local arrays may take. A grid that would need more runs in slices. */
+const SHARE_FOR_LOCALS = 1 / 32;
 
 export const addressOfView = ({ memory, byteOffset }: LaunchView<GpuMemory>): number => memory.address + byteOffset;
 const pointerOf = (view: LaunchView<GpuMemory>): bigint => BigInt(addressOfView(view));
@@ -41,11 +44,12 @@ export class GpuStream implements Stream<GpuMemory, Code> {
   /** Of the work that the stream has issued since the last mark. */
   #open = { launches: 0, records: new FaultRecords(), prints: false };
   readonly #marks = { set: 0, reported: 0 };
+  #placeOfMark: Checkpoint | undefined;
 
   constructor(parts: Parts, foreign?: number) {
     this.#parts = parts;
     this.#native = new NativeStream(parts.gpu, parts.allocator, parts.poller, foreign);
-    this.#transfers = new Transfers(this.#native, parts.stridedCopy);
+    this.#transfers = new Transfers(this.#native, parts.copyKernels);
   }
 
   get native(): bigint {
@@ -64,9 +68,18 @@ export class GpuStream implements Stream<GpuMemory, Code> {
     this.#native.push(this.#launch(code, launch));
   }
 
-  mark(reached: (outcome: Outcome) => void): void {
+  mark(reached: (outcome: Outcome) => void, timed = true): void {
     this.#marks.set++;
-    this.#native.push(this.#mark(reached));
+    this.#placeOfMark = undefined;
+    this.#native.push(this.#mark(reached, timed));
+  }
+
+  placeOfMark(): Checkpoint | undefined {
+    return this.#transfers.isDownloading ? undefined : this.#placeOfMark;
+  }
+
+  waitFor(place: object): void {
+    this.#native.push(this.#native.waitFor(place as Checkpoint));
   }
 
   poll(awaited: boolean): void {
@@ -88,14 +101,22 @@ export class GpuStream implements Stream<GpuMemory, Code> {
     const { faultBytes, prints } = code.kernel;
     const open = this.#open;
     const index = open.launches++;
+    let scratch: Block | undefined;
+    const allocate = (bytes: number): bigint => {
+      scratch = allocator.pool.take("device", bytes);
+      native.use(scratch);
+      return BigInt(scratch.address);
+    };
+    const locals = { mostBytes: native.gpu.card.info.memoryBytes * SHARE_FOR_LOCALS, allocate };
     try {
       for (const { memory } of launch.views) native.use(memory.block);
       const fault = faultBytes > 0 ? this.#addressOf(this.#fault) + BigInt(open.records.add(index, code)) : 0n;
       const log = prints ? this.#addressOf(this.#log) : 0n;
       open.prints ||= prints;
-      for (const dispatch of dispatchesOf(code, launch, { kernelId: code.id, fault, faultOffset: 0, log, pointerOf })) {
+      const bindings = { kernelId: code.id, fault, faultOffset: 0, log, locals, pointerOf };
+      for (const dispatch of dispatchesOf(code, launch, bindings)) {
         if (native.isFull) yield* native.room();
-        // The driver allocates the threads' local arrays at the launch.
+        // The driver allocates the threads' stacks at the launch.
         allocator.pool.withRoom(() => {
           const status = modules.launch(code.loaded, dispatch, dispatch.arguments, native.handle);
           native.issued(status, `launch kernel ${code.loaded.name}`);
@@ -104,9 +125,10 @@ export class GpuStream implements Stream<GpuMemory, Code> {
     } catch (error) {
       open.records.refuse(index, error);
     }
+    if (scratch) native.giveBackLater(scratch);
   }
 
-  *#mark(reached: (outcome: Outcome) => void): Work {
+  *#mark(reached: (outcome: Outcome) => void, timed: boolean): Work {
     const [native, { gpu }] = [this.#native, this.#parts];
     const { records, prints } = this.#open;
     this.#open = { launches: 0, records: new FaultRecords(), prints: false };
@@ -122,12 +144,14 @@ export class GpuStream implements Stream<GpuMemory, Code> {
       });
     };
     const hasReports = records.bytes > 0 || prints;
-    // Before the reports are fetched, so that the time is that of the user's work alone.
-    native.checkpoint((event) => {
-      if (event !== undefined) time = gpu.timeOf(event);
-      if (!hasReports) report();
-    });
-    if (!hasReports) return;
+    if (timed) {
+      // Before the reports are fetched, so that the time is that of the user's work alone.
+      this.#placeOfMark = native.checkpoint((event) => {
+        if (event !== undefined) time = gpu.timeOf(event);
+        if (!hasReports) report();
+      }, true);
+      if (!hasReports) return;
+    }
     try {
       try {
         if (prints) lines = yield* this.#takeLines();

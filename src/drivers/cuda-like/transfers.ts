@@ -3,9 +3,9 @@ import type { MemoryKind } from "../../runtime/api.ts";
 import type { Axis, Copy, Fill, HostBytes } from "../../runtime/driver.ts";
 import { copyAttached } from "../gpu/host-copies.ts";
 import type { Block } from "./block-pool.ts";
+import type { Box, CopyKernels, Issue } from "./copy-kernels.ts";
 import type { GpuMemory } from "./memory.ts";
 import type { NativeStream, Work } from "./native-stream.ts";
-import type { Box, StridedCopy } from "./strided-copy.ts";
 
 /** Copying this much holds the JavaScript thread for about a millisecond. */
 const PIECE_BYTES = 2 ** 22;
@@ -15,7 +15,6 @@ const MOST_ROWS = 65535;
 const WIDEST_ACCESS_BYTES = 16;
 
 type Piece = Pick<Copy, "targetOffset" | "sourceOffset" | "runBytes" | "axes">;
-type Issue = (box: Box) => void;
 
 const bytesOf = ({ runBytes, axes }: Piece): number => axes.reduce((bytes, { extent }) => bytes * extent, runBytes);
 
@@ -50,13 +49,18 @@ function packed({ runBytes, axes }: Piece, side: "targetPitch" | "sourcePitch"):
 
 export class Transfers {
   readonly #native: NativeStream;
-  readonly #stridedCopy: StridedCopy;
+  readonly #kernels: CopyKernels;
   /** The host arrays that pieces are still on their way to, once for each piece. */
   readonly #awaited: GpuMemory[] = [];
 
-  constructor(native: NativeStream, stridedCopy: StridedCopy) {
+  constructor(native: NativeStream, kernels: CopyKernels) {
     this.#native = native;
-    this.#stridedCopy = stridedCopy;
+    this.#kernels = kernels;
+  }
+
+  /** Whether JavaScript has yet to finish a copy to a host array. */
+  get isDownloading(): boolean {
+    return this.#awaited.length > 0;
   }
 
   *copy(copy: Copy<GpuMemory>): Work {
@@ -88,19 +92,15 @@ export class Transfers {
       }
     }
     // A copy from a source that does not move, which holds the pattern as often as lets the accesses be wide.
-    const module = yield* this.#stridedCopy.ready(native);
     let bytes = pattern.length;
     while (bytes % WIDEST_ACCESS_BYTES !== 0 && runBytes % (2 * bytes) === 0) bytes *= 2;
+    const repeated = [...axes, { extent: runBytes / bytes, targetPitch: bytes }];
+    const shape = { runBytes: bytes, axes: repeated.map((axis) => ({ ...axis, sourcePitch: 0 })) };
+    const issue = yield* this.#kernels.wayFor(native, shape);
     const [staged, onDevice] = [native.scratch("pinned", bytes), native.scratch("device", bytes)];
     Buffer.from(this.#hostBytes(staged).buffer, 0, bytes).fill(pattern);
     native.issued(calls.copy(onDevice.address, staged.address, bytes, native.handle), "fill");
-    const repeated = [...axes, { extent: runBytes / bytes, targetPitch: bytes }];
-    this.#stridedCopy.launch(module, native, {
-      target: address,
-      source: onDevice.address,
-      runBytes: bytes,
-      axes: repeated.map((axis) => ({ ...axis, sourcePitch: 0 })),
-    });
+    issue({ ...shape, target: address, source: onDevice.address });
   }
 
   *#upload({ target, source, ...whole }: Copy<GpuMemory>, targetKind: MemoryKind): Work {
@@ -138,7 +138,7 @@ export class Transfers {
     }
   }
 
-  /** A copy engine where it surely takes the box without blocking its caller, else the kernel. */
+  /** A copy engine where it surely takes the box without blocking its caller, else a kernel. */
   *#wayFor({ runBytes, axes }: Pick<Box, "runBytes" | "axes">, ...kinds: readonly MemoryKind[]): Work<Issue> {
     const native = this.#native;
     const { calls, card } = native.gpu;
@@ -160,8 +160,7 @@ export class Transfers {
           native.issued(calls.copyRows!(target, source, runBytes, rows, native.handle), "copy");
       }
     }
-    const module = yield* this.#stridedCopy.ready(native);
-    return (box) => this.#stridedCopy.launch(module, native, box);
+    return yield* this.#kernels.wayFor(native, { runBytes, axes });
   }
 
   #hostBytes(block: Block): HostBytes {

@@ -45,6 +45,7 @@ export const SHARED_CONSTANTS = {
   pinnedForKernels: 2,
   unifiedForAllStreams: 1,
   nonBlockingStream: 1,
+  untimedEvent: 2,
   outOfMemory: 2,
   notReady: 600,
 } as const;

@@ -1,9 +1,10 @@
 // The bytes that a generated kernel takes as its arguments.
 import type { GpuKernel, Parameter } from "../../codegen/gpu-c/abi.ts";
 import { roundUp } from "../../core/element-types.ts";
+import { elementCount } from "../../core/shapes.ts";
 import type { Scalar } from "../../ir/nodes.ts";
 import type { Launch, LaunchView, Memory } from "../../runtime/driver.ts";
-import { type Grid, slicesOf, wholeGrid } from "./grids.ts";
+import { type Grid, largestSlice, slicesOf, wholeGrid } from "./grids.ts";
 
 export interface ArgumentLayout {
   readonly offsets: readonly number[];
@@ -18,6 +19,10 @@ export interface Bindings<M extends Memory> {
   readonly fault: bigint;
   readonly faultOffset: number;
   readonly log: bigint;
+  /** The most threads that the device gives this kernel's blocks. It matters only where the launch leaves them open. */
+  readonly mostThreads?: number;
+  /** For a kernel with a `locals` parameter: how much a slice may take, and the address of so many bytes. */
+  readonly locals?: { readonly mostBytes: number; allocate(bytes: number): bigint };
   /** The address of the view's first element; in OpenCL, the handle of its buffer. */
   pointerOf(view: LaunchView<M>): bigint;
 }
@@ -52,9 +57,12 @@ export function dispatchesOf<M extends Memory>(
   launch: Launch<M>,
   bindings: Bindings<M>,
 ): Dispatch[] {
-  const whole = wholeGrid(kernel, launch);
+  const whole = wholeGrid(kernel, launch, bindings.mostThreads);
+  const buffer = kernel.localBytes > 0 ? bindings.locals : undefined;
+  const most = buffer && largestSlice(whole, buffer.mostBytes / kernel.localBytes);
+  const locals = most ? buffer.allocate(elementCount(most) * kernel.localBytes) : 0n;
   const { scalars, views } = launch;
-  return slicesOf(whole).map(({ blocks, threads, firstBlock }) => {
+  return slicesOf(whole, kernel.takesSlices ? most : whole.blocks).map(({ blocks, threads, firstBlock }) => {
     function valueFor(parameter: Parameter): Scalar {
       switch (parameter.of) {
         case "scalar":
@@ -72,6 +80,8 @@ export function dispatchesOf<M extends Memory>(
           return whole.blocks[parameter.axis];
         case "firstBlock":
           return firstBlock[parameter.axis];
+        case "locals":
+          return locals;
         default:
           return bindings[parameter.of];
       }

@@ -57,9 +57,21 @@ export function gridFacts(launch: Launch): Pick<LaunchFacts, "covers" | "large">
 export function wholeGrid(
   { blockDim, elementsPerThread }: Pick<GpuKernel, "blockDim" | "elementsPerThread">,
   launch: Launch,
+  mostThreads = Number.POSITIVE_INFINITY,
 ): Grid {
   const box = coveredBox(launch);
-  return box ? cover(box, elementCount(blockDim), elementsPerThread) : { blocks: launch.gridDim, threads: blockDim };
+  if (!box) return { blocks: launch.gridDim, threads: blockDim };
+  return cover(box, Math.min(elementCount(blockDim), mostThreads), elementsPerThread);
+}
+
+/** The largest slice of the grid that has no more than `count` blocks, and one at least. */
+export function largestSlice({ blocks }: Grid, count: number, limits: Dim3 = MOST_BLOCKS): Dim3 {
+  let left = count;
+  return blocks.map((extent, axis) => {
+    const taken = Math.max(1, Math.min(extent, limits[axis], Math.floor(left)));
+    left /= taken;
+    return taken;
+  }) as unknown as Dim3;
 }
 
 /** The hardware launches that make up a grid. Nearly always there is one. */

@@ -8,6 +8,7 @@ import { gpuCTarget } from "../../compiler/targets/gpu-c.ts";
 import { sizeOf } from "../../core/element-types.ts";
 import type { Eventually } from "../../core/steps.ts";
 import type { Program } from "../../ir/nodes.ts";
+import { someStatement } from "../../ir/walk.ts";
 import type { Launch, LaunchView, Memory } from "../../runtime/driver.ts";
 import { blockingOn, inBackground, type Job } from "../native/background.ts";
 import { Variants } from "../shared/variants.ts";
@@ -26,7 +27,7 @@ export interface Loader<M extends Memory, Loaded> {
   readonly target: GpuMachine;
   /** The view's address, or any number that leaves the same remainder by `PACK_BYTES`. */
   addressOf(view: LaunchView<M>): number;
-  /** Given where the code depends on it. */
+  /** Given where the code of atomics depends on it. */
   isOnHost?(view: LaunchView<M>): boolean;
   /** Compiles and loads. What it gives must not refer to the `GpuCode`. */
   load(kernel: GpuKernel, program: Program): Job<Loaded>;
@@ -34,13 +35,22 @@ export interface Loader<M extends Memory, Loaded> {
   unload(loaded: Loaded): void;
 }
 
+const atomicUsers = new WeakMap<Program, boolean>();
+
+function hasAtomics(program: Program): boolean {
+  const has = atomicUsers.get(program) ?? someStatement(program.body, ({ kind }) => kind === "atomic");
+  atomicUsers.set(program, has);
+  return has;
+}
+
 export function factsOf<M extends Memory>(
   launch: Launch<M>,
   loader: Pick<Loader<M, unknown>, "addressOf" | "isOnHost">,
 ): LaunchFacts {
+  const isOnHost = hasAtomics(launch.program) ? loader.isOnHost : undefined;
   const views = launch.views.map((view, index) => {
     const { pitches, wide } = viewFacts(sizeOf(launch.program.views[index].element), view.shape, view.pitches);
-    return { pitches, wide, aligned: isAligned(loader.addressOf(view), view.pitches), onHost: loader.isOnHost?.(view) };
+    return { pitches, wide, aligned: isAligned(loader.addressOf(view), view.pitches), onHost: isOnHost?.(view) };
   });
   return { views, aliased: launch.aliased, ...gridFacts(launch) };
 }

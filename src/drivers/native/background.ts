@@ -19,6 +19,13 @@ export type Job<T> = Generator<Call | (() => Promise<unknown>), T, number>;
 
 const [PENDING, RETURNED, THREW] = [0, 1, 2];
 
+/** The states of questions that a thread asks again and again. */
+const [PAUSED, ASKING, CALLED_OFF] = [0, 1, 2];
+
+/** Between two looks at a GPU, this share of the time so far is slept. Windows sleeps no less than a tick of 15.6 ms. */
+export const PAUSE_SHARE = process.platform === "win32" ? 0 : 1 / 32;
+const SHORTEST_PAUSE_MILLISECONDS = 2 * PAUSE_SHARE;
+
 const MOST_THREADS = Math.max(2, Math.min(availableParallelism(), 4));
 
 /** Text, so that no bundler has a file to find. Compilers recurse deeply, so they get the largest stack there is. */
@@ -26,13 +33,28 @@ const WORKER_SOURCE = `
 const { parentPort, workerData } = require("node:worker_threads");
 const functions = new Map();
 let koffi;
-parentPort.on("message", ({ call: [path, prototype, ...values], answer }) => {
+function make([path, prototype, ...values]) {
+  if (!koffi) (koffi = require(workerData)).config({ sync_stack_size: 16 * 2 ** 20 });
+  const key = path + " " + prototype;
+  if (!functions.has(key)) functions.set(key, koffi.load(path).func(prototype));
+  return functions.get(key)(...values);
+}
+function keepAsking(first, { questions, pending, state }) {
+  const start = process.uptime();
+  for (let round = 0; Atomics.compareExchange(state, 0, ${PAUSED}, ${ASKING}) === ${PAUSED}; round++) {
+    try {
+      if ((round === 0 && make(first) !== 0) || questions.some((call) => make(call) !== pending)) break;
+    } finally {
+      Atomics.store(state, 0, ${PAUSED});
+    }
+    Atomics.wait(state, 0, ${PAUSED}, ${SHORTEST_PAUSE_MILLISECONDS} + (process.uptime() - start) * ${1000 * PAUSE_SHARE});
+  }
+  return 0;
+}
+parentPort.on("message", ({ call, asking, answer }) => {
   let state = ${THREW};
   try {
-    if (!koffi) (koffi = require(workerData)).config({ sync_stack_size: 16 * 2 ** 20 });
-    const key = path + " " + prototype;
-    if (!functions.has(key)) functions.set(key, koffi.load(path).func(prototype));
-    const status = functions.get(key)(...values);
+    const status = asking ? keepAsking(call, asking) : make(call);
     if (!answer) return parentPort.postMessage(status);
     answer[1] = status;
     state = ${RETURNED};
@@ -42,6 +64,12 @@ parentPort.on("message", ({ call: [path, prototype, ...values], answer }) => {
 });`;
 
 export const koffiPath = (): string => packagePath("koffi") ?? "koffi";
+
+interface Asking {
+  readonly questions: readonly Call[];
+  readonly pending: number;
+  readonly state: Int32Array;
+}
 
 class Thread {
   readonly #worker = new Worker(WORKER_SOURCE, { eval: true, execArgv: [], workerData: koffiPath() });
@@ -60,11 +88,11 @@ class Thread {
     this.#worker.unref();
   }
 
-  call(call: Call): Promise<number> {
+  call(call: Call, asking?: Asking): Promise<number> {
     return new Promise((resolve, reject) => {
       if (this.failure) throw this.failure;
       this.#pending = { resolve, reject };
-      this.#worker.postMessage({ call });
+      this.#worker.postMessage({ call, asking });
       this.#worker.ref();
     });
   }
@@ -146,6 +174,32 @@ export function blockingOn<T>(job: Job<T>): T {
   } finally {
     putBack(thread);
   }
+}
+
+/**
+ * Makes the call `first` on another thread, then the questions again and again, and calls `answered` once one has
+ * another status than `pending`. The function that this gives calls it off: when that returns, no call is running.
+ */
+export function askInBackground(
+  first: Call,
+  questions: readonly Call[],
+  pending: number,
+  answered: () => void,
+): () => void {
+  const state = new Int32Array(new SharedArrayBuffer(4));
+  const stop = (): void => {
+    process.off("exit", stop);
+    while (Atomics.compareExchange(state, 0, PAUSED, CALLED_OFF) === ASKING);
+    Atomics.notify(state, 0);
+  };
+  process.on("exit", stop);
+  const thread = idle.pop() ?? new Thread();
+  const end = (): void => {
+    putBack(thread);
+    if (state[0] !== CALLED_OFF) answered();
+  };
+  thread.call(first, { questions, pending, state }).then(end, end);
+  return stop;
 }
 
 /** Zeros that both threads see. */

@@ -4,6 +4,7 @@
  */
 
 import { clearTimeout, now, setImmediate, setTimeout } from "../../core/timers.ts";
+import { PAUSE_SHARE } from "./background.ts";
 
 export interface Polled {
   /** Deals with the work that has ended, and says whether there was any. */
@@ -18,11 +19,15 @@ const FAIRNESS_MILLISECONDS = 1;
 
 const NEVER_CHANGED = new Int32Array(new SharedArrayBuffer(4));
 
+/** Has `wake` called soon after some work has ended, and gives the function that calls this off. */
+export type Alarm = (wake: () => void) => () => void;
+
 /** What `Stream.finish` asks for. It spins at first, and then sleeps between looks. */
 export function blockUntil(isDone: () => boolean, advance: () => boolean): void {
   for (let lastProgress = now(); !isDone(); ) {
     if (advance()) lastProgress = now();
-    else if (now() - lastProgress > EAGER_MILLISECONDS) Atomics.wait(NEVER_CHANGED, 0, 0, 1);
+    const waited = now() - lastProgress;
+    if (waited > EAGER_MILLISECONDS) Atomics.wait(NEVER_CHANGED, 0, 0, Math.min(waited * PAUSE_SHARE, 1));
   }
 }
 
@@ -32,6 +37,13 @@ export class Poller {
   /** When the check that is due at the event loop's next turn was asked for. */
   #dueSince: number | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
+  readonly #alarm: Alarm | undefined;
+  #stopAlarm: (() => void) | undefined;
+
+  /** Without an alarm, long work is noticed only at the timer's next tick. */
+  constructor(alarm?: Alarm) {
+    this.#alarm = alarm;
+  }
 
   watch(polled: Polled): void {
     this.#watched.add(polled);
@@ -41,6 +53,7 @@ export class Poller {
 
   forget(polled: Polled): void {
     this.#watched.delete(polled);
+    this.#silenceAlarm();
   }
 
   /** What `Stream.poll` asks for: one look, or if `awaited`, looks for some microseconds until it is forgotten. */
@@ -56,10 +69,16 @@ export class Poller {
     if (this.#dueSince !== undefined) return;
     this.#dueSince = now();
     clearTimeout(this.#timer);
+    this.#silenceAlarm();
     setImmediate(() => {
       this.#dueSince = undefined;
       this.#check();
     });
+  }
+
+  #silenceAlarm(): void {
+    this.#stopAlarm?.();
+    this.#stopAlarm = undefined;
   }
 
   #check(): void {
@@ -67,7 +86,11 @@ export class Poller {
       if (this.#watched.has(polled) && polled.advance()) this.#lastProgress = now();
     }
     if (this.#watched.size === 0 || this.#dueSince !== undefined) return;
-    if (now() - this.#lastProgress < EAGER_MILLISECONDS) this.#checkAtNextTurn();
-    else this.#timer = setTimeout(() => this.#check(), 1);
+    if (now() - this.#lastProgress < EAGER_MILLISECONDS) {
+      this.#checkAtNextTurn();
+      return;
+    }
+    this.#stopAlarm ??= this.#alarm?.(() => this.#checkAtNextTurn());
+    this.#timer = setTimeout(() => this.#check(), 1);
   }
 }

@@ -114,7 +114,6 @@ export function describe({ handle, properties }: Answers): OpenClDevice | string
     target: {
       dialect: "opencl",
       lanes: warpSize,
-      hasF64,
       dividesInF64: hasF64 && !roundsWell,
       needsOneBarrier: isPocl,
       // Intel's runtime for processors (2026.2) ends the process on some loops that only keep their last values.

@@ -1,19 +1,18 @@
 import type { GpuKernel } from "../../codegen/gpu-c/abi.ts";
-import { sizeOf } from "../../core/element-types.ts";
+import { localBytesOf } from "../../codegen/gpu-c/environment.ts";
 import { DeviceError } from "../../core/errors.ts";
 import { elementCount } from "../../core/shapes.ts";
 import type { Program } from "../../ir/nodes.ts";
-import { memoriesOf } from "../../ir/walk.ts";
 import type { Driver } from "../../runtime/driver.ts";
 import { layOutArguments } from "../gpu/arguments.ts";
 import { Kernels } from "../gpu/kernels.ts";
 import { pin } from "../native/pin.ts";
 import { Poller } from "../native/poller.ts";
-import type { Handle, OpenCl } from "./bindings.ts";
+import type { OpenCl } from "./bindings.ts";
 import type { OpenClDevice } from "./devices.ts";
 import { Allocator, type OpenClMemory } from "./memory.ts";
 import { Session } from "./session.ts";
-import { type OpenClCode, OpenClStream } from "./stream.ts";
+import { type LoadedKernel, type OpenClCode, OpenClStream } from "./stream.ts";
 import { buildMover } from "./transfers.ts";
 
 /** To stop at a barrier, PoCL keeps all of a block's local arrays on one thread's stack, and crashes if they overflow it. */
@@ -29,10 +28,7 @@ function checkRoom(kernel: GpuKernel, { name, body, blockDim }: Program, device:
     );
   }
   if (!kernel.hasBarrier || !target.needsOneBarrier) return;
-  const sizes = memoriesOf(body).map((one) =>
-    one.space === "local" ? elementCount(one.shape) * sizeOf(one.element) : 0,
-  );
-  const localBytes = elementCount(blockDim) * sizes.reduce((sum, size) => sum + size, 0);
+  const localBytes = elementCount(blockDim) * localBytesOf(body);
   if (localBytes <= MOST_STACK_BYTES) return;
   throw new DeviceError(
     "out-of-resources",
@@ -52,14 +48,15 @@ export async function openClDriver(library: OpenCl, device: OpenClDevice): Promi
   });
   const allocator = new Allocator(session);
   const parts = { session, allocator, mover, poller: new Poller() };
-  const kernels = new Kernels<OpenClMemory, Handle>({
+  const kernels = new Kernels<OpenClMemory, LoadedKernel>({
     target: device.target,
     addressOf: ({ memory, byteOffset }) => memory.start + byteOffset,
-    load(kernel, program) {
+    *load(kernel, program) {
       checkRoom(kernel, program, device);
-      return session.build(kernel.source, kernel.entry, `kernel ${program.name}`);
+      const handle = yield* session.build(kernel.source, kernel.entry, `kernel ${program.name}`);
+      return { handle, mostThreads: session.mostThreadsOf(handle) };
     },
-    unload: (kernel) => cl.releaseKernel(kernel),
+    unload: ({ handle }) => cl.releaseKernel(handle),
   });
   return {
     info,

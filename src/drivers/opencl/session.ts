@@ -57,9 +57,9 @@ export class Session {
     return this.cl.eventInfo(event, CL.EVENT_COMMAND_EXECUTION_STATUS, 4, eventStatus, null) || eventStatus[0];
   }
 
-  /** When a complete event was reached, in milliseconds. */
+  /** When a complete event was reached, in milliseconds. Some drivers do not time markers, and then it is NaN. */
   timeOf(event: Handle): number {
-    check(this.cl.eventTime(event, CL.PROFILING_COMMAND_END, 8, word, null), "read its clock");
+    if (this.cl.eventTime(event, CL.PROFILING_COMMAND_END, 8, word, null) !== 0) return Number.NaN;
     this.#epoch ??= word[0];
     return Number(word[0] - this.#epoch) / 1e6;
   }
@@ -80,6 +80,12 @@ export class Session {
     } finally {
       cl.releaseProgram(program);
     }
+  }
+
+  /** A kernel that takes many registers may have smaller blocks than the device's largest. */
+  mostThreadsOf(kernel: Handle): number | undefined {
+    const status = this.cl.kernelInfo(kernel, this.device.handle, CL.KERNEL_WORK_GROUP_SIZE, 8, word, null);
+    return (status === 0 && Number(word[0])) || undefined;
   }
 
   #logOf(program: Handle): string {

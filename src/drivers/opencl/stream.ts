@@ -6,12 +6,17 @@ import type { GpuCode } from "../gpu/kernels.ts";
 import { FaultRecords, readLog, usedLogBytes } from "../gpu/reports.ts";
 import { addressOf } from "../native/ffi.ts";
 import { blockUntil, type Polled, type Poller } from "../native/poller.ts";
-import { check, errorFor, type Handle } from "./bindings.ts";
+import { check, errorFor, type Handle, words } from "./bindings.ts";
 import type { Allocator, OpenClMemory } from "./memory.ts";
 import type { Session } from "./session.ts";
 import { Transfers } from "./transfers.ts";
 
-export type OpenClCode = GpuCode<Handle>;
+export interface LoadedKernel {
+  readonly handle: Handle;
+  readonly mostThreads: number | undefined;
+}
+
+export type OpenClCode = GpuCode<LoadedKernel>;
 
 /** What the streams of one device share. */
 export interface Parts {
@@ -37,6 +42,7 @@ interface Mark extends Interval {
   readonly reached: (outcome: Outcome) => void;
   /** What is being waited for. It is absent if the driver refused to record it. */
   event?: Handle;
+  /** In milliseconds, once it is known. A mark that is not timed starts with 0. */
   time?: number;
   /** Copies of the report buffers, which are valid once the event is complete. */
   fault?: DataView;
@@ -81,9 +87,22 @@ export class OpenClStream implements Stream<OpenClMemory, OpenClCode>, Polled {
     });
   }
 
-  mark(reached: (outcome: Outcome) => void): void {
+  mark(reached: (outcome: Outcome) => void, timed = true): void {
     this.#count.set++;
-    this.#submit(() => this.#mark(reached));
+    this.#submit(() => this.#mark(reached, timed));
+  }
+
+  placeOfMark(): Mark | undefined {
+    const isIssued = this.#count.set === this.#count.reported + this.#marks.length;
+    return isIssued ? this.#marks.at(-1) : undefined;
+  }
+
+  waitFor(place: object): void {
+    this.#submit(() => {
+      const { event } = place as Mark;
+      if (event === undefined) return;
+      check(this.#parts.session.cl.barrier(this.#queue, 1, words(event), null), "order two queues");
+    });
   }
 
   poll(awaited: boolean): void {
@@ -159,6 +178,7 @@ export class OpenClStream implements Stream<OpenClMemory, OpenClCode>, Polled {
       { ...launch, views },
       {
         kernelId: code.id,
+        mostThreads: loaded.mostThreads,
         fault: kernel.faultBytes > 0 ? this.#use("fault", FAULT_BUFFER_BYTES) : 0n,
         faultOffset: this.#open.records.add(index, code) / 4,
         log: kernel.prints ? this.#use("log", LOG_BYTES) : 0n,
@@ -168,7 +188,7 @@ export class OpenClStream implements Stream<OpenClMemory, OpenClCode>, Polled {
     if (kernel.prints) this.#open.printers.add(code);
     for (const { blocks, threads, arguments: bytes } of dispatches) {
       const values = layout.offsets.map((offset, n) => bytes.subarray(offset, offset + layout.sizes[n]));
-      session.launch(this.#queue, loaded, values, blocks, threads, `launch kernel ${launch.program.name}`);
+      session.launch(this.#queue, loaded.handle, values, blocks, threads, `launch kernel ${launch.program.name}`);
     }
   }
 
@@ -191,8 +211,8 @@ export class OpenClStream implements Stream<OpenClMemory, OpenClCode>, Polled {
     return new DataView(copy);
   }
 
-  #mark(reached: Mark["reached"]): void {
-    const mark: Mark = { ...this.#open, reached };
+  #mark(reached: Mark["reached"], timed: boolean): void {
+    const mark: Mark = { ...this.#open, reached, time: timed ? undefined : 0 };
     this.#open = newInterval();
     try {
       if (mark.records.bytes > 0) mark.fault = this.#fetch("fault", mark.records.bytes, true);

@@ -38,11 +38,15 @@ export class TracedStream implements Stream {
   readonly finish: Stream["finish"];
   readonly cancel: Stream["cancel"];
   readonly resume: Stream["resume"];
+  readonly placeOfMark: Stream["placeOfMark"];
+  readonly waitFor: Stream["waitFor"];
 
   constructor(inner: Stream, track: Track, clock: Clock) {
     this.finish = inner.finish?.bind(inner);
     this.cancel = inner.cancel?.bind(inner);
     this.resume = inner.resume?.bind(inner);
+    this.placeOfMark = inner.placeOfMark?.bind(inner);
+    this.waitFor = inner.waitFor?.bind(inner);
     this.#inner = inner;
     this.#track = track;
     this.#clock = clock;

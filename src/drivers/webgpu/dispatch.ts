@@ -5,7 +5,7 @@ import { roundUp } from "../../core/element-types.ts";
 import { elementCount } from "../../core/shapes.ts";
 import type { Dim3 } from "../../ir/nodes.ts";
 import type { Launch } from "../../runtime/driver.ts";
-import { type Grid, slicesOf, wholeGrid } from "../gpu/grids.ts";
+import { type Grid, largestSlice, slicesOf, wholeGrid } from "../gpu/grids.ts";
 import type { Batch } from "./batch.ts";
 import type { Code } from "./kernels.ts";
 import type { WebGpuMemory } from "./memory.ts";
@@ -15,17 +15,6 @@ const COVERING = { blockDim: [COVERING_THREADS, 1, 1], elementsPerThread: 1 } as
 
 /** Enough for one block of the most threads, each with the largest local arrays. */
 const MOST_LOCAL_BYTES = 2 ** 26;
-
-/** The most blocks of one dispatch along each axis. */
-function sliceLimits({ blocks }: Grid, perAxis: number, localBytes: number): Dim3 {
-  let left = Math.max(1, Math.floor(MOST_LOCAL_BYTES / localBytes));
-  const [x, y, z] = blocks.map((count) => {
-    const most = Math.min(count, perAxis, left);
-    left = Math.floor(left / most);
-    return most;
-  });
-  return [x, y, z];
-}
 
 /** What all slices of a launch have in common. */
 interface Setting {
@@ -121,7 +110,8 @@ export function dispatch(batch: Batch, code: Code, launch: Launch<WebGpuMemory>,
   };
   exchangeAll("in");
   const whole = wholeGrid(COVERING, launch);
-  const most = sliceLimits(whole, abilities.limits.maxComputeWorkgroupsPerDimension, code.kernel.localBytes);
+  const perAxis = abilities.limits.maxComputeWorkgroupsPerDimension;
+  const most = largestSlice(whole, MOST_LOCAL_BYTES / code.kernel.localBytes, [perAxis, perAxis, perAxis]);
   const group = bindGroupFor(device, code, resourcesFor(batch, code, plan, gathered, most));
   const setting = { kernelId: code.id, faultOffset: batch.records.add(index, code) / 4, launch, plan, whole };
   for (const { blocks, firstBlock } of slicesOf(whole, most)) {
