@@ -1,4 +1,5 @@
 // One workload, run by warpweft and by its peer in turn.
+import koffi from "koffi";
 import { type Device, type DeviceBuffer, indices, type Queue, transform, type View } from "warpweft";
 import { median } from "../../examples/support.ts";
 import type { Peers } from "./peers.ts";
@@ -14,8 +15,15 @@ export interface Contest {
   enqueue(): void;
   /** For work that destroys its input: restores it, before the one run that is then timed. */
   prepare?(): void;
-  /** The peer gets an output of its own, and then these. */
-  readonly peer: { readonly symbol: string; readonly inputs: readonly Numbers[]; readonly numbers: readonly number[] };
+  readonly peer: {
+    readonly symbol: string;
+    /** By default it gets one on the device. */
+    readonly output?: Numbers;
+    readonly inputs: readonly Numbers[];
+    readonly numbers: readonly number[];
+  };
+  /** For work so short that the host's share counts: it is timed over many runs, `"awaited"` with a wait after each. */
+  readonly small?: "queued" | "awaited";
   /** For work that is bound by memory: the bytes that one run reads and writes. */
   readonly traffic?: number;
   /** How far a value may be off, relative to the larger of 1 and the peer's. */
@@ -35,6 +43,7 @@ export interface Measurement {
 }
 
 const REPEATS = 5;
+const SMALL_REPEATS = 500;
 const COMPARED_AT_ONCE = 2 ** 24;
 
 function hashedFraction(index: number, seed: number, scale: number): number {
@@ -58,8 +67,8 @@ export class Setting {
     this.quick = quick;
   }
 
-  zeros<T extends NumberType>(type: T, shape: number | readonly number[]): View<T> {
-    const buffer = this.device.alloc(type as NumberType, shape);
+  zeros<T extends NumberType>(type: T, shape: number | readonly number[], memory?: "pinned"): View<T> {
+    const buffer = this.device.alloc(type as NumberType, shape, { memory });
     this.#buffers.push(buffer);
     return buffer as Numbers as View<T>;
   }
@@ -103,17 +112,20 @@ export async function measure(
 ): Promise<Measurement> {
   const { queue, quick } = setting;
   const contest = workload(setting);
-  const { size, target, output, enqueue, prepare, peer, traffic } = contest;
-  const repeats = prepare || quick ? 1 : REPEATS;
-  const peersOutput = setting.zeros(output.type, output.shape);
-  const pointers = [peersOutput, ...peer.inputs].map(({ pointer }) => pointer!);
+  const { size, target, output, enqueue, prepare, peer, traffic, small } = contest;
+  const repeats = prepare || quick ? 1 : small ? SMALL_REPEATS : REPEATS;
+  const peersOutput = peer.output ?? setting.zeros(output.type, output.shape);
+  const pointers = [peersOutput, ...peer.inputs].map((one) => one.pointer ?? koffi.address(one.hostArray()));
   const copiedBytes = output.length * output.pitches[0];
 
   async function own(): Promise<number> {
     // Like the peers' first run, this keeps the GPU busy while the rest is enqueued.
     (prepare ?? enqueue)();
     const start = queue.record();
-    for (let n = 0; n < repeats; n++) enqueue();
+    for (let n = 0; n < repeats; n++) {
+      enqueue();
+      if (small === "awaited") await queue.wait();
+    }
     return (await queue.record().millisecondsSince(start)) / repeats;
   }
 
@@ -123,7 +135,7 @@ export async function measure(
   const times = { own: [] as number[], peer: [] as number[], copy: [] as number[] };
   for (let round = 0; round < rounds; round++) {
     times.own.push(await own());
-    const copy = { symbol: "device_copy", pointers, numbers: [copiedBytes] };
+    const copy = { symbol: "copy_bytes", pointers, numbers: [copiedBytes] };
     if (traffic) times.copy.push(peers.milliseconds(copy, repeats) / repeats);
     times.peer.push(peers.milliseconds({ ...peer, pointers }, repeats) / repeats);
   }

@@ -37,7 +37,7 @@ const against = (ratio: number, target: number): string =>
   `${ratio.toFixed(3)} (${ratio >= target ? "meets" : "UNDER"} ${target.toFixed(2)})`;
 
 function row({ size, target, milliseconds, peerMilliseconds, gigabytesPerSecond, shareOfCopy }: Measurement): string {
-  const time = (value: number): string => `${value.toFixed(3).padStart(9)} ms`;
+  const time = (value: number): string => `${value.toFixed(4).padStart(10)} ms`;
   const ratio = against(peerMilliseconds / milliseconds, target);
   const times = `${size.padEnd(18)} warpweft ${time(milliseconds)} | peer ${time(peerMilliseconds)} | ${ratio}`;
   if (shareOfCopy === undefined) return times;
@@ -69,7 +69,7 @@ for (const name of names) {
   setting.dispose();
   results[name] = result;
   if ("error" in result) process.exitCode = 1;
-  say(`${name.padEnd(11)} ${"error" in result ? `FAILED: ${result.error}` : row(result)}`);
+  say(`${name.padEnd(15)} ${"error" in result ? `FAILED: ${result.error}` : row(result)}`);
 }
 if (options.json) console.log(JSON.stringify({ device: device.name, peers: peers.compiler, results }, undefined, 2));
 await device.close();

@@ -35,7 +35,7 @@ extern "C" const char *use_device(int index) {
   return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
 }
 
-PEER(device_copy) { TIMED(cudaMemcpyAsync(views[0], views[1], (size_t)numbers[0], cudaMemcpyDeviceToDevice)); }
+PEER(copy_bytes) { TIMED(cudaMemcpyAsync(views[0], views[1], (size_t)numbers[0], cudaMemcpyDefault)); }
 
 // BabelStream, with 16 bytes to a thread, which is faster than its usual one element.
 enum Operation { COPY, MUL, ADD, TRIAD };
@@ -74,6 +74,50 @@ STREAM(mul_f64, MUL, double)
 STREAM(add_f64, ADD, double)
 STREAM(triad_f64, TRIAD, double)
 
+PEER(triad_f32_awaited) {
+  unsigned count = numbers[0] / 4;
+  TIMED(launch<stream<TRIAD, float>>(blocks_for(count, 256), 256, (Pack<float> *)views[0], (Pack<float> *)views[1],
+                                     (Pack<float> *)views[2], (float)numbers[1], count);
+        cudaDeviceSynchronize());
+}
+
+__global__ void powers(Pack<float> *__restrict__ out, const Pack<float> *__restrict__ x, const Pack<float> *__restrict__ y,
+                       unsigned count) {
+  unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= count) return;
+  Pack<float> bases = x[i], exponents = y[i];
+  for (int n = 0; n < 4; n++) bases.items[n] = powf(bases.items[n], exponents.items[n]);
+  out[i] = bases;
+}
+
+PEER(power) {
+  unsigned count = numbers[0] / 4;
+  TIMED(launch<powers>(blocks_for(count, 256), 256, (Pack<float> *)views[0], (Pack<float> *)views[1],
+                       (Pack<float> *)views[2], count));
+}
+
+__global__ void tiled_transpose(float *__restrict__ out, const float *__restrict__ in, int size) {
+  __shared__ float tile[32][33];
+  int left = blockIdx.x * 32, top = blockIdx.y * 32, x = threadIdx.x;
+#pragma unroll
+  for (int k = 0; k < 32; k += 8) {
+    int y = threadIdx.y + k;
+    if (top + y < size && left + x < size) tile[y][x] = in[(top + y) * size + left + x];
+  }
+  __syncthreads();
+#pragma unroll
+  for (int k = 0; k < 32; k += 8) {
+    int y = threadIdx.y + k;
+    if (left + y < size && top + x < size) out[(left + y) * size + top + x] = tile[x][y];
+  }
+}
+
+PEER(transpose) {
+  int size = numbers[0];
+  TIMED(launch<tiled_transpose>(dim3(blocks_for(size, 32), blocks_for(size, 32)), dim3(32, 8), (float *)views[0],
+                                (float *)views[1], size));
+}
+
 struct alignas(16) Body {
   float x, y, z, mass;
 };
@@ -82,6 +126,7 @@ struct Vector {
 };
 constexpr int BODY_TILE = 256;
 
+template <bool by_rsqrt>
 __global__ void tiled_gravity(Vector *__restrict__ accelerations, const Body *__restrict__ bodies, int count,
                               float softening) {
   __shared__ Body tile[BODY_TILE];
@@ -96,7 +141,8 @@ __global__ void tiled_gravity(Vector *__restrict__ accelerations, const Body *__
       Body other = tile[j];
       float dx = other.x - body.x, dy = other.y - body.y, dz = other.z - body.z;
       float squared = dx * dx + dy * dy + dz * dz + softening;
-      float strength = other.mass / (squared * sqrtf(squared));
+      float inverse = rsqrtf(squared);
+      float strength = by_rsqrt ? other.mass * inverse * inverse * inverse : other.mass / (squared * sqrtf(squared));
       total = {total.x + dx * strength, total.y + dy * strength, total.z + dz * strength};
     }
     __syncthreads();
@@ -104,11 +150,14 @@ __global__ void tiled_gravity(Vector *__restrict__ accelerations, const Body *__
   if (i < count) accelerations[i] = total;
 }
 
-PEER(nbody) {
-  int count = numbers[0];
-  TIMED(launch<tiled_gravity>(blocks_for(count, BODY_TILE), BODY_TILE, (Vector *)views[0], (Body *)views[1], count,
-                              (float)numbers[1]));
-}
+#define NBODY(name, by_rsqrt)                                                                          \
+  PEER(name) {                                                                                         \
+    int count = numbers[0];                                                                            \
+    TIMED(launch<tiled_gravity<by_rsqrt>>(blocks_for(count, BODY_TILE), BODY_TILE, (Vector *)views[0], \
+                                          (Body *)views[1], count, (float)numbers[1]));                \
+  }
+NBODY(nbody, false)
+NBODY(nbody_rsqrt, true)
 
 __global__ void heat_step(double *__restrict__ next, const double *__restrict__ u, int size, double rate) {
   int x = blockIdx.x * blockDim.x + threadIdx.x + 1, y = blockIdx.y * blockDim.y + threadIdx.y + 1;

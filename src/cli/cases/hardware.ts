@@ -29,6 +29,16 @@ const reverseThrough = kernel([view("i32"), readonlyView("i32")], (acc, out, x) 
   out[acc.globalIdx.x] = cells[63 - acc.threadIdx.x];
 });
 
+const HOARD = 2048;
+
+const hoard = kernel([view("i32"), "i32"], (acc, out, step) => {
+  for (const i of acc.elements(out.length)) {
+    const words = acc.local("i32", HOARD);
+    for (let k = 0; k < HOARD; k += step) words[k] = i + k;
+    out[i] = words[(i * step) % HOARD];
+  }
+});
+
 export const HARDWARE_CASES: readonly Case[] = [
   {
     name: "races: scans and sorts of many tiles, again and again",
@@ -57,6 +67,47 @@ export const HARDWARE_CASES: readonly Case[] = [
         queue.launch(lastBlockSums, { blocks, threads: 32 }, words, state, round);
         compare(`round ${round}`, await queue.read(state), [blocks, (blocks * (blocks - 1)) / 2 + blocks * round]);
       }
+    },
+  },
+  {
+    name: "races: two queues pass a large buffer back and forth, by events",
+    async run(device, queue) {
+      const [other, length] = [device.createQueue(), manyOn(device)];
+      const [x, y, ends] = [device.alloc("i32", length), device.alloc("i32", length), device.alloc("i32", 10)];
+      for (const round of range(ends.length)) {
+        queue.fill(x, round + 1);
+        other.waitFor(queue.record());
+        other.copy(y, x);
+        queue.waitFor(other.record());
+        queue.copy(ends.subView(round, 1), y.subView(length - 1, 1));
+      }
+      compare(
+        "the last elements",
+        await queue.read(ends),
+        range(ends.length, (round) => round + 1),
+      );
+    },
+  },
+  {
+    name: "races: a transposing copy of many tiles",
+    async run(device, queue) {
+      const side = Math.floor(Math.sqrt(manyOn(device))) - 1;
+      const [data, turned] = [scrambled(side * side), device.alloc("i32", [side, side])];
+      queue.copy(turned, device.from(data, [side, side]).transposed());
+      const expected = data.map((_, i) => data[(i % side) * side + Math.floor(i / side)]);
+      compare("elements", await queue.read(turned), expected);
+    },
+  },
+  {
+    name: "races: each thread has a large local array of its own",
+    async run(device, queue) {
+      const out = device.alloc("i32", Math.ceil(manyOn(device) / 64));
+      queue.launch(hoard, { elements: out.length }, out, HOARD / 8);
+      compare(
+        "results",
+        await queue.read(out),
+        range(out.length, (i) => i + (i % 8) * (HOARD / 8)),
+      );
     },
   },
   {

@@ -10,7 +10,7 @@
 
 using cudaError_t = int;
 using cudaEvent_t = std::chrono::steady_clock::time_point;
-enum { cudaSuccess, cudaMemcpyDeviceToDevice };
+enum { cudaSuccess, cudaMemcpyDefault };
 
 struct dim3 : Triple {
   dim3(unsigned x, unsigned y = 1) : Triple{x, y, 1} {}
@@ -31,6 +31,7 @@ inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 inline cudaError_t cudaMalloc(void **place, size_t bytes) { return !(*place = malloc(bytes)); }
 inline void cudaFree(void *memory) { free(memory); }
 inline void cudaMemcpyAsync(void *target, const void *source, size_t bytes, int) { memcpy(target, source, bytes); }
+inline void cudaDeviceSynchronize() {}
 inline void cudaEventCreate(cudaEvent_t *) {}
 inline void cudaEventRecord(cudaEvent_t &event) { event = std::chrono::steady_clock::now(); }
 inline void cudaEventSynchronize(cudaEvent_t) {}
