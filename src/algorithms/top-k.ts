@@ -10,7 +10,15 @@ import { checkOptions } from "../runtime/options.ts";
 import type { TypedArray } from "../runtime/typed-arrays.ts";
 import { Call } from "./call.ts";
 import { indexWriter, Sequence, writer } from "./fusion.ts";
-import { keyOf, MOST_VECTORS, selectByBlocks, selectByWarps, takeFirst, valueFrom } from "./kernels/top-k.generated.ts";
+import {
+  keyOf,
+  MOST_LOADS,
+  MOST_VECTORS,
+  selectByBlocks,
+  selectByWarps,
+  takeFirst,
+  valueFrom,
+} from "./kernels/top-k.generated.ts";
 import type { Order, Selection } from "./kernels/top-k.ts";
 import { piecesOf, type Region } from "./layout.ts";
 import { ACC, Code, type KernelBuilder, type Planner } from "./plan.ts";
@@ -114,7 +122,7 @@ function select(search: Search, from: Candidates, sink: Sink): void {
   const common = bind(search, from, next?.sink ?? sink, chunks, chunkLength);
   const grid = { blocks: Math.min(rows * chunks, MOST_BLOCKS), threads: block.threads };
   if (kind === "gpu") {
-    const steps = clamp(capacity / 2 / block.threads, 1, 4);
+    const steps = clamp(capacity / 2 / block.threads, 1, MOST_LOADS);
     planner.launch(selectByBlocks, grid, options, (kernel) => ({ ...common(kernel), steps, capacity }));
   } else planner.launch(selectByWarps, grid, options, (kernel) => ({ ...common(kernel), block, vectors, capacity }));
   if (next) select(search, next, sink);

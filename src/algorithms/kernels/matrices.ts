@@ -1,4 +1,4 @@
-// What the kernels of matmul and fft share: arrays in registers, stacks of matrices, and a block's tasks.
+// What the kernels of the numeric library share: arrays in registers, stacks of matrices, and a block's tasks.
 import type { Acc } from "../../language/index.ts";
 
 /** A view of rank 2 or more, of which the last two dimensions are a matrix. */

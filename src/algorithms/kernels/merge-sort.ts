@@ -1,9 +1,7 @@
 // A merge sort of keys alone, for a processor: a block is one warp, and so one vector. It sorts a tile in the cache,
 // and a later pass merges up to 64 sorted runs at once. Within a tile no branch depends on a single key.
 import type { Acc, KernelRow, KernelRows } from "../../language/index.ts";
-
-/** A 32-bit integer, or a bigint of 64 bits, which has the same operators. */
-type Key = number;
+import { type Key, lesser, shifted, withMagnitudeFlipped } from "./keys.ts";
 
 export const LANES = 16;
 const ROWS = [0, 1, 2, 3];
@@ -54,28 +52,16 @@ function wrapped(key: Key): Key {
   return typeof key === "bigint" ? (BigInt.asIntN(64, key) as never) : key | 0;
 }
 
-function shifted(key: Key, bits: number): Key {
-  return typeof key === "bigint" ? ((key >> BigInt(bits)) as never) : key >> bits;
-}
-
-function mirrored({ type, magnitude }: Coding, bits: Key): Key {
-  return bits ^ (shifted(bits, type === "i64" ? 63 : 31) & magnitude);
-}
-
 function encoded(coding: Coding, bits: Key): Key {
-  return wrapped(mirrored(coding, bits) - coding.offset) ^ coding.flip;
+  return wrapped(withMagnitudeFlipped(bits, coding.magnitude) - coding.offset) ^ coding.flip;
 }
 
 function decoded(coding: Coding, key: Key): Key {
-  return mirrored(coding, wrapped((key ^ coding.flip) + coding.offset));
+  return withMagnitudeFlipped(wrapped((key ^ coding.flip) + coding.offset), coding.magnitude);
 }
 
 function isNotANumber({ top, flip }: Coding, key: Key): boolean {
   return (key ^ flip) > top;
-}
-
-function lesser(a: Key, b: Key): Key {
-  return a < b ? a : b;
 }
 
 function inOrder(a: Key, b: Key): [Key, Key] {
@@ -275,6 +261,7 @@ export function cutRuns(acc: Acc, pass: Tiles & Runs): void {
       if (keyAt(middle | 0) <= pivot) place = (middle + 1) | 0;
       else end = middle | 0;
     }
+    // `-~` adds 1 to a number and to a bigint alike.
     if (keysBefore(place) <= wanted) [low, least] = [place, wrapped(-~pivot)];
     else [high, most] = [place, pivot];
   }

@@ -2,9 +2,8 @@
 // equal keys the earliest. Once k are known, most others fail one comparison with the worst of them.
 import type { Acc } from "../../language/index.ts";
 import type { Block } from "./collectives.ts";
-
-/** A 32-bit integer, or a bigint of 64 bits, which has the same operators. */
-type Key = number;
+import { type Key, lesser, withMagnitudeFlipped } from "./keys.ts";
+import { quotient, repeat, tabulate } from "./matrices.ts";
 
 export interface Order {
   /** That of the values, once they are loaded. */
@@ -34,10 +33,9 @@ function mostOf(keyType: string): Key {
 
 /** Turns the bits of a value into a signed integer that orders as it does, and back. */
 function reordered(type: Order["type"], bits: Key): Key {
-  const isLong = typeof bits === "bigint";
-  const most = mostOf(isLong ? "i64" : "i32");
+  const most = mostOf(typeof bits === "bigint" ? "i64" : "i32");
   if (type === "u32" || type === "u64") return bits ^ ~most;
-  return type === "f32" || type === "f64" ? bits ^ ((bits >> (isLong ? (63n as never) : 31)) & most) : bits;
+  return type === "f32" || type === "f64" ? withMagnitudeFlipped(bits, most) : bits;
 }
 
 export function keyOf(acc: Acc, { type, flip }: Order, value: number): Key {
@@ -110,21 +108,17 @@ interface Best {
 
 /** The most vectors of a list. */
 export const MOST_VECTORS = 8;
-const VECTORS = [0, 1, 2, 3, 4, 5, 6, 7];
+/** The keys that a thread loads before it compares any. */
+export const MOST_LOADS = 4;
 
 /** A sorted list with an entry in each lane of some vectors, of which it uses the last k. Inserting takes no branch. */
 function listInLanes({ warp }: Acc, { keyType, k }: Selection, warpSize: number, vectors: number): Best {
   const most = mostOf(keyType);
   const slotIn = (vector: number): number => (vector * warpSize + warp.lane + k - vectors * warpSize) | 0;
-  const keys = [most, most, most, most, most, most, most, most];
-  const places = [0, 0, 0, 0, 0, 0, 0, 0];
-  const eachVector = (visit: (vector: number) => void): void => {
-    for (const n of VECTORS) if (n < vectors) visit(vectors - 1 - n);
-  };
-  eachVector((vector) => {
-    keys[vector] = slotIn(vector) < 0 ? ~most : most;
-    places[vector] = slotIn(vector) < 0 ? 0 : NOWHERE;
-  });
+  const keys = tabulate(vectors, (vector) => (slotIn(vector) < 0 ? ~most : most));
+  const places = tabulate<number>(vectors, (vector) => (slotIn(vector) < 0 ? 0 : NOWHERE));
+  // From the last, as each takes an entry from the one before it.
+  const eachVector = (visit: (vector: number) => void): void => repeat(vectors, (n) => visit(vectors - 1 - n));
   return {
     limit: () => warp.shfl(keys[vectors - 1], warpSize - 1),
     offer(entry) {
@@ -196,7 +190,7 @@ export function selectByWarps(
   const { keyType, k, block, vectors, capacity } = selection;
   const { warpSize } = block;
   const { warp } = acc;
-  const batch = acc.shared(keyType as "i32", 4 * warpSize);
+  const batch = acc.shared(keyType as "i32", MOST_LOADS * warpSize);
   eachChunk(acc, selection, (chunk) => {
     const { first, end, read } = chunk;
     const best = vectors > 0 ? listInLanes(acc, selection, warpSize, vectors) : heapOf(acc, selection, capacity);
@@ -205,16 +199,14 @@ export function selectByWarps(
       const start = (end - left) | 0;
       // The first k get in whatever they are.
       const free = (k - (start - first)) | 0;
-      const keys = [limit, limit, limit, limit];
-      const eachOwn = (visit: (n: number, j: number) => void): void => {
-        for (const n of [0, 1, 2, 3]) visit(n, n * warpSize + warp.lane);
-      };
+      const keys = tabulate(MOST_LOADS, () => limit);
+      const eachOwn = (visit: (n: number, j: number) => void): void =>
+        repeat(MOST_LOADS, (n) => visit(n, n * warpSize + warp.lane));
       const load = (n: number, j: number): void => {
         keys[n] = read((start + j) | 0);
       };
       if (left >= batch.length) eachOwn(load);
       else eachOwn((n, j) => j < left && load(n, j));
-      const lesser = (a: Key, b: Key): Key => (a < b ? a : b);
       if (!warp.any(lesser(lesser(keys[0], keys[1]), lesser(keys[2], keys[3])) < limit) && free <= 0) continue;
 
       eachOwn((n, j) => {
@@ -267,12 +259,11 @@ export function selectByBlocks(
     let [limit, hasLimit] = [mostOf(keyType), false];
     if (thread === 0) filled[0] = 0;
     for (let left = (end - first) | 0; left > 0; left = (left - batch) | 0) {
-      const keys = [limit, limit, limit, limit];
-      const eachOwn = (visit: (n: number, place: number) => void): void => {
-        for (const n of [0, 1, 2, 3]) {
-          if (n < steps && n * threads + thread < left) visit(n, (end - left + n * threads + thread) | 0);
-        }
-      };
+      const keys = tabulate(steps, () => limit);
+      const eachOwn = (visit: (n: number, place: number) => void): void =>
+        repeat(steps, (n) => {
+          if (n * threads + thread < left) visit(n, (end - left + n * threads + thread) | 0);
+        });
       eachOwn((n, place) => {
         keys[n] = read(place);
       });
@@ -295,7 +286,7 @@ export function selectByBlocks(
 /** Passes on the first k keys of each row as they are: all of them before a sort, and the best after it. */
 export function takeFirst(acc: Acc, { k, rows, read, write }: Selection): void {
   for (const n of acc.elements(Math.imul(rows, k))) {
-    const [row, along] = [(n / k) | 0, (n % k) | 0];
+    const [row, along] = [quotient(n, k), (n % k) | 0];
     write(n, read(row, along), row, along);
   }
 }
