@@ -157,6 +157,7 @@ describe("the interior of an elements loop", () => {
     ["x[90 - i] = 0", (i) => i <= 90],
     ["x[i] = x[Math.max(i - 2, 0)] + x[Math.min(i + 5, x.length - 1)]", (i) => i >= 2 && i + 5 <= 99],
     ["x[(i + 30) % x.length] = 0", (i, start) => Math.floor((i + 30) / 100) === Math.floor((start + 30) / 100)],
+    ["if (Math.min(i + 5, x.length - 1) === i + 5) x[i] = 0", (i) => i + 5 <= 99],
     ["for (let k = 0; k < 7; k++) x[i + k] = 0", (i) => i + 6 < 100],
   ])("%s runs without checks, clamps and wraps exactly as far as it may", (statement, isInside) => {
     for (const start of [0, 1, 2, 40, 75, 99, 100]) {

@@ -157,8 +157,12 @@ export class SymbolicRanges {
     const isEquality = operation === "eq" || operation === "ne";
     const gap = operation === "le" ? 0 : 1;
     const isBelow = build.compute("le", 0, evaluate(build, atMost(a, b, gap).form));
-    const staysSo = [atMost(a, b, gap, isBelow), atMost(b, a, isEquality ? 1 : 1 - gap, build.compute("not", isBelow))];
-    const outcome = isEquality ? constant("bool", operation === "ne") : isBelow;
+    let staysSo = [atMost(a, b, gap, isBelow), atMost(b, a, isEquality ? 1 : 1 - gap, build.compute("not", isBelow))];
+    let outcome = isEquality ? constant("bool", operation === "ne") : isBelow;
+    // Indices that move in step, as `min(i, n)` and `i` do, may well be equal all the way.
+    if (isEquality && a.stride === b.stride && [a, b].every(({ low, high }) => constantOf(sum(high, low, -1)) === 0)) {
+      [staysSo, outcome] = [[], build.compute(operation, this.#value(sum(a.low, b.low, -1)), 0)];
+    }
     const needs = [...fits(a, type), ...fits(b, type), ...staysSo];
     this.relyOn({
       ...a,
