@@ -38,7 +38,7 @@ function locate({ storage, byteOffset }: StridedView, context: Context | undefin
 
 export function copyOf(to: StridedView, from: StridedView, context?: Context): Copy {
   const [[target, targetOffset], [source, sourceOffset]] = [locate(to, context), locate(from, context)];
-  return { target, targetOffset, source, sourceOffset, ...runsOf(to, from) };
+  return { target, targetOffset, source, sourceOffset, isCold: to.storage.isCold, ...runsOf(to, from) };
 }
 
 function fillOf(view: StridedView, pattern: Uint8Array, context?: Context): Fill {

@@ -72,6 +72,8 @@ export interface Runs<M extends Memory = Memory> {
 export interface Copy<M extends Memory = Memory> extends Runs<M> {
   readonly source: M;
   readonly sourceOffset: number;
+  /** The target will not be read soon, and so need not pass through a cache. */
+  readonly isCold?: boolean;
 }
 
 /** Each run is a whole number of patterns. */

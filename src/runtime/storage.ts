@@ -58,6 +58,10 @@ export class Storage {
   writers = 0;
   /** All the tasks that have ever been enqueued to write it, likewise. */
   changes = 0;
+  /** What is copied into it will not be read soon. */
+  isCold = false;
+  /** It takes the memory over, in place of the driver's freeing it. Only for memory that is collected. */
+  heir: ((memory: Memory) => void) | undefined;
   #memory: Memory | undefined;
   #loan: { readonly driver: Driver; readonly memory: Memory } | undefined;
   #tasks = 0;
@@ -239,6 +243,7 @@ export class Storage {
     const memory = this.#memory!;
     this.#memory = this.#loan = undefined;
     if (!memory.collected && !unregistered.delete(this)) forgotten.unregister(this);
-    this.context!.resources.free(memory, this.bytes);
+    if (this.heir) this.heir(memory);
+    else this.context!.resources.free(memory, this.bytes);
   }
 }

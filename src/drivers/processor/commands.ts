@@ -2,7 +2,7 @@
 import { CACHE_LINE_BYTES } from "../../codegen/vector-ir/instructions.ts";
 import { roundUp, sizeOf } from "../../core/element-types.ts";
 import type { Scalar, Type } from "../../ir/nodes.ts";
-import type { Launch, Memory, Runs } from "../../runtime/driver.ts";
+import type { Copy, Launch, Memory, Runs } from "../../runtime/driver.ts";
 import { type Cost, divideLaunch, inFewerCalls, transferChunk } from "./division.ts";
 import { planUpdates, spanOf } from "./tables.ts";
 
@@ -23,6 +23,8 @@ export interface LoadedKernel {
 interface Addressed extends Memory {
   readonly address: number;
 }
+
+type Transfer = Runs<Addressed> & Pick<Copy, "isCold">;
 
 interface WriterOptions {
   readonly addressOf?: (buffer: ArrayBuffer) => number;
@@ -65,7 +67,7 @@ export class CommandWriter {
     for (let n = 0; n < scalars.length; n++) this.#setScalar(FIRST_SCALAR + n, program.scalars[n].type, scalars[n]);
   }
 
-  copy(runs: Runs<Addressed>, source: number): void {
+  copy(runs: Transfer, source: number): void {
     this.#transfer(COPY, runs, source, 1);
   }
 
@@ -126,11 +128,11 @@ export class CommandWriter {
     });
   }
 
-  #transfer(kind: number, runs: Runs<Addressed>, source: number, patternBytes: number): void {
-    const { target, targetOffset, runBytes, axes } = runs;
+  #transfer(kind: number, runs: Transfer, source: number, patternBytes: number): void {
+    const { target, targetOffset, runBytes, axes, isCold = false } = runs;
     const bytes = axes.reduce((product, { extent }) => product * extent, runBytes);
     this.#start(kind, bytes, transferChunk(bytes, runBytes, patternBytes, this.#cutFor));
-    this.#words([target.address + targetOffset, source, runBytes, patternBytes, axes.length]);
+    this.#words([target.address + targetOffset, source, runBytes, patternBytes, axes.length, Number(isCold)]);
     for (const { extent, targetPitch, sourcePitch } of axes) this.#words([extent, targetPitch, sourcePitch]);
   }
 

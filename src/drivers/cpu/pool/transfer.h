@@ -14,6 +14,22 @@ static void copy_runs(byte *target, const byte *source, word run_bytes, word run
   else COPY_RUNS(run_bytes);
 }
 
+/* With stores that go around the caches, which spares reading the target's lines from memory. */
+static void copy_cold(byte *target, const byte *source, word bytes) {
+#ifdef __x86_64__
+  typedef char piece __attribute__((vector_size(16), aligned(1), may_alias));
+  const word head = -(word)target & (CACHE_LINE - 1), end = head + ((bytes - head) & -CACHE_LINE);
+  if (end > head) {
+    memcpy(target, source, head);
+    for (word at = head; at < end; at += sizeof(piece))
+      __asm__("movntdq %1, %0" : "=m"(*(piece *)(target + at)) : "x"(*(const piece *)(source + at)));
+    __asm__ volatile("sfence" ::: "memory");
+    target += end, source += end, bytes -= end;
+  }
+#endif
+  memcpy(target, source, bytes);
+}
+
 /* Whole rows of short runs, as in a strip of a transpose. The processor would not fetch the target's next rows by itself. */
 static void copy_rows(byte *target, const byte *source, word run_bytes, word rows, axis down, axis along) {
   const word row_bytes = along.target_pitch == run_bytes ? along.extent * run_bytes : 0;
@@ -67,7 +83,8 @@ static void transfer(const job *job, word first, word end) {
       const word rows = whole < left ? whole : left;
       copy_rows((byte *)target, (const byte *)source, bytes, rows, down, last);
       runs *= rows;
-    } else if (job->kind == COPY) copy_runs((byte *)target, (const byte *)source, bytes, runs, last);
+    } else if (command->is_cold && !rank) copy_cold((byte *)target, (const byte *)source, bytes);
+    else if (job->kind == COPY) copy_runs((byte *)target, (const byte *)source, bytes, runs, last);
     else if (!is_memset) fill_runs((byte *)target, pattern, pattern_bytes, bytes, runs, last);
     else for (word n = 0; n < runs; n++) memset((byte *)(target + n * last.target_pitch), *pattern, bytes);
     first += runs * bytes;

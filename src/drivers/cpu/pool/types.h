@@ -36,7 +36,7 @@ typedef struct {
 } axis;
 
 typedef struct {
-  word target, source, run_bytes, pattern_bytes, rank;
+  word target, source, run_bytes, pattern_bytes, rank, is_cold;
   axis axes[]; /* A fill's pattern follows them. */
 } transfer_command;
 

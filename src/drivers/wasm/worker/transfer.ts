@@ -41,15 +41,18 @@ function fillRun(space: Space, to: number, pattern: number, patternBytes: number
   }
 }
 
+/** The word before it asks for stores that go around the caches, which WebAssembly lacks. */
+const FIRST_AXIS = 6;
+
 /** For a fill, `first` and `end` are multiples of the pattern's length. */
 export function transfer(space: Space, job: number, first: number, end: number): void {
   const word = (n: number): number => space.wide(job + JOB.command + 2 * n);
   const [target, source, runBytes, patternBytes, rank] = [word(0), word(1), word(2), word(3), word(4)];
   const axes: Axis[] = [];
-  for (let n = 5; axes.length < rank; n += 3) {
+  for (let n = FIRST_AXIS; axes.length < rank; n += 3) {
     axes.push({ extent: word(n), targetPitch: word(n + 1), sourcePitch: word(n + 2) });
   }
-  const pattern = 4 * (job + JOB.command) + 8 * (5 + 3 * rank);
+  const pattern = 4 * (job + JOB.command) + 8 * (FIRST_AXIS + 3 * rank);
   const isFill = space.words[job + JOB.kind] === FILL;
   const last = axes.at(-1) ?? { extent: 1, targetPitch: 0, sourcePitch: 0 };
 
