@@ -1,4 +1,4 @@
-// An algorithm on a tape. Its sources are stored first, by kernels that the tape follows like any other.
+// An algorithm on a tape. Its sources become kernels that store them, which the tape follows like any other.
 import type { AlgorithmCall, Reduction } from "../algorithms/call.ts";
 import { withAcc } from "../algorithms/functions.ts";
 import { merge } from "../algorithms/kernels/elements.generated.ts";
@@ -15,15 +15,17 @@ import type { TaskQueue } from "../runtime/queue.ts";
 import { checkView, isView, type StridedView } from "../runtime/view.ts";
 import type { Entry } from "./entry.ts";
 import { hasFloats } from "./layouts.ts";
-import { productEntry, run, scanEntry, sumEntry } from "./linear.ts";
+import { fusedSumEntry, productEntry, run, scanEntry, sumEntry } from "./linear.ts";
 
 /** What this needs of a tape. */
 export interface Follower {
   readonly tape: TaskQueue;
   /** Memory for one role in a call, which the next such call gets again. */
   scratch(role: string, type: ElementType, shape: readonly number[]): StridedView;
-  /** Records the entry, and enqueues it by its `repeat`. */
-  perform(entry: Entry): void;
+  /** Records the entry, and enqueues it: by default through its `repeat`. */
+  perform(entry: Entry, enqueue?: (queue: TaskQueue) => void): void;
+  /** The launches that `work` gives the tape, which neither records nor runs them. */
+  launchesOf(work: () => void): Entry[];
 }
 
 /** How many elements a thread combines, at each level of a reduction that is no sum. */
@@ -126,6 +128,16 @@ export function follow(follower: Follower, { name, details, run: enqueue }: Algo
   const [, shape] = checkShaped(name, input, details.kind === "scan" ? out.shape : undefined);
   const isSum = algebra.merges?.every((one) => one === "add") && columnsOf(type).every(holdsFloats);
   if (elementCount(shape) === 0 || (!isSum && details.kind === "scan")) return false;
+  if (isSum && details.kind === "reduce" && axis === undefined && (!isView(input) || !algebra.isPlain)) {
+    let terms = out;
+    const [launch, ...others] = follower.launchesOf(() => {
+      terms = stored(follower, "fused terms", type, input, shape, termOf(details, type));
+    });
+    if (launch && others.length === 0) {
+      follower.perform(fusedSumEntry(out, launch, terms, start), enqueue);
+      return true;
+    }
+  }
   if (isSum) {
     const terms = stored(follower, "terms", type, input, shape, termOf(details, type));
     follower.perform(

@@ -204,18 +204,21 @@ export class BackwardPass {
       const { views, accesses } = entry;
       const useful = this.#usefulOf(entry);
       if (useful.includes(true)) {
-        // A task that sets all of a buffer leaves zeros in its shadow, unless it has read from there too.
-        const isSpent = (view: StridedView, n: number): boolean =>
-          useful[n] &&
-          accesses[n] === "overwrite" &&
-          isWhole(view) &&
-          views.every((other, m) => m === n || homeOf(other) !== homeOf(view));
+        // Nothing before a task that sets all of a buffer reaches the loss by it, unless the task has read there too.
+        const spent = views.map(
+          (view, n) =>
+            useful[n] &&
+            accesses[n] === "overwrite" &&
+            isWhole(view) &&
+            views.every((other, m) => m === n || homeOf(other) !== homeOf(view)),
+        );
         const temporaries: StridedView[] = [];
         try {
           entry.reverse({
             queue: this.#queue,
             varied: this.#varied.get(entry)![0],
             useful,
+            spent,
             // An empty view has no value.
             before: (n) => (values[n] ? this.#placeOf(values[n], entry) : views[n]),
             adjointOf: (n) => this.#adjointOf(views[n]),
@@ -224,7 +227,7 @@ export class BackwardPass {
         } finally {
           for (const { storage } of temporaries) pool.giveBack(storage);
         }
-        for (const view of views.filter(isSpent)) this.#spend(homeOf(view));
+        for (const view of views.filter((_, n) => spent[n])) this.#spend(homeOf(view));
       }
       this.#checkChanges(entry);
     }

@@ -11,6 +11,8 @@ export interface Backward {
   readonly varied: readonly boolean[];
   /** The loss may follow from what the task has left there. */
   readonly useful: readonly boolean[];
+  /** Its adjoint is dropped after this task, and so need not be cleared. */
+  readonly spent: readonly boolean[];
   /** What the view held before the task. It may not be changed. */
   before(view: number): StridedView;
   adjointOf(view: number): StridedView;

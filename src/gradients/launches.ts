@@ -26,7 +26,12 @@ const LEAST_LOG_ENTRIES = 2 ** 16;
 const MOST_LOG_ENTRIES = 2 ** 24;
 const LAYOUTS_KEPT = 64;
 
-const derivatives = new WeakMap<Program, BoundedMap<string, { program: Program; derivative: KernelDerivative }>>();
+interface Derivative {
+  readonly program: Program;
+  readonly derivative: KernelDerivative;
+}
+
+const derivatives = new WeakMap<Program, BoundedMap<string, Derivative>>();
 const repeatable = new WeakMap<Program, boolean>();
 const inexact = new WeakMap<Program, Program>();
 
@@ -106,6 +111,7 @@ export class LaunchEntry implements Entry {
   readonly repeat: Entry["repeat"];
   readonly #launch: ReadyLaunch;
   readonly #aliases: Aliases;
+  #known: Derivative | undefined;
   #needed: ReadonlySet<number> | undefined;
 
   constructor(launch: ReadyLaunch) {
@@ -138,27 +144,30 @@ export class LaunchEntry implements Entry {
           "memory once, or as views of one type.",
       );
     }
-    const { mode, programs } = this.#adjointFor(pass.varied, pass.useful);
+    const { mode, programs } = this.#adjointFor(pass);
     for (const program of programs) this.#enqueue(program, mode, pass);
   }
 
-  get #derivative(): { program: Program; derivative: KernelDerivative } {
+  get #derivative(): Derivative {
+    if (this.#known) return this.#known;
     const { written } = this.#launch;
     const { sameAs, flattenings } = this.#aliases;
     if (!derivatives.has(written)) derivatives.set(written, new BoundedMap(LAYOUTS_KEPT));
-    return derivatives.get(written)!.getOrMake(JSON.stringify([sameAs, flattenings]), () => {
+    this.#known = derivatives.get(written)!.getOrMake(JSON.stringify([sameAs, flattenings]), () => {
       const program = flattenings.reduce(flattenViews, written);
       return { program, derivative: new KernelDerivative(program, sameAs) };
     });
+    return this.#known;
   }
 
-  #adjointFor(varied: readonly boolean[], useful: readonly boolean[]): Adjoint {
+  #adjointFor({ varied, useful, spent }: Pick<Backward, "varied" | "useful" | "spent">): Adjoint {
     const { placement, given } = this.#launch;
     const { program, derivative } = this.#derivative;
     const { views } = this;
     return derivative.adjointFor({
       varied,
       useful,
+      spent,
       repeats: views.map(repeatsOf),
       isAliased: views.some((a, n) => varied[n] && views.some((b, m) => m < n && overlaps(a, b))),
       isSingle: elementCount(placement.gridDim) * elementCount(placement.program.blockDim) === 1,
@@ -171,7 +180,8 @@ export class LaunchEntry implements Entry {
     if (this.#aliases.isTangled) return new Set();
     try {
       const floats = this.views.map(({ type }) => hasFloats(type));
-      const { programs } = this.#adjointFor(floats, this.accesses.map(isWritten));
+      const spent = this.accesses.map((access) => access === "overwrite");
+      const { programs } = this.#adjointFor({ varied: floats, useful: this.accesses.map(isWritten), spent });
       return new Set(
         programs.flatMap(({ bindings }) => bindings.flatMap((one) => (one.of === "value" ? one.view : []))),
       );
@@ -188,9 +198,10 @@ export class LaunchEntry implements Entry {
     const entries = Math.min(Math.max(LOG_ENTRIES_PER_ELEMENT * most, LEAST_LOG_ENTRIES), MOST_LOG_ENTRIES);
     const views = bindings.map((binding, n) => {
       if (binding.of === "log") return pass.temporary(binding.type, [entries]);
-      if (binding.of === "adjoint") return pass.adjointOf(binding.view);
-      const value = pass.before(binding.view);
-      if (!program.views[n].writable) return value;
+      const value = binding.of === "adjoint" ? pass.adjointOf(binding.view) : pass.before(binding.view);
+      // A spent adjoint may be one element that stands for all.
+      const isOwn = binding.of === "adjoint" && !(pass.spent[binding.view] && repeatsOf(value).length > 0);
+      if (isOwn || !program.views[n].writable) return value;
       const copy = pass.temporary(value.type, value.shape);
       queue.copy(copy, value);
       return copy;

@@ -50,7 +50,9 @@ function addInto(pass: Backward, target: StridedView, source: StridedView): void
   addInto(pass, target.select(axis, 0), sums);
 }
 
-const clear = (pass: Backward, n: number): void => pass.queue.memset(pass.adjointOf(n), 0);
+function clear(pass: Backward, n: number): void {
+  if (!pass.spent[n]) pass.queue.memset(pass.adjointOf(n), 0);
+}
 
 /** The first view is the output, which follows from all that is read. */
 function linear(name: string, uses: Uses, repeat: Entry["repeat"], reverse: Entry["reverse"], needs = false): Entry {
@@ -93,6 +95,40 @@ export const sumEntry = (out: StridedView, terms: StridedView, start: unknown, a
       clear(pass, 0);
     },
   );
+
+/**
+ * The sum of all that a launch would store in `terms`. Unless it has to run again, nothing is stored: the sum is made
+ * as it is without a tape, and each term's adjoint is the total's.
+ */
+export function fusedSumEntry(out: StridedView, launch: Entry, terms: StridedView, start: unknown): Entry {
+  const place = launch.views.findIndex(({ storage }) => storage === terms.storage);
+  const { repeat, accesses } = launch;
+  const { shape } = launch.views[place];
+  return {
+    name: "reduceInto",
+    views: launch.views.with(place, out),
+    accesses,
+    needs: (n) => launch.needs(n),
+    spread: (varied) => launch.spread(varied),
+    repeat:
+      repeat &&
+      ((queue, views) => {
+        repeat(queue, views.with(place, launch.views[place]));
+        run.reduceInto(queue, views[place], terms, sumOf(out.type), start);
+      }),
+    reverse(pass) {
+      const total = pass.adjointOf(place);
+      const ofTerms = total.relaid(
+        total.byteOffset,
+        shape,
+        shape.map(() => 0),
+      );
+      const adjointOf = (n: number): StridedView => (n === place ? ofTerms : pass.adjointOf(n));
+      launch.reverse({ ...pass, spent: pass.spent.with(place, true), adjointOf });
+      clear(pass, place);
+    },
+  };
+}
 
 const BACKWARDS = "(acc, to, from) => { for (const i of acc.elements(to.length)) to[i] = from[to.length - 1 - i]; }";
 

@@ -9,6 +9,8 @@ import { bytesOf, denseView, type StridedView } from "../runtime/view.ts";
 import { compact } from "./layouts.ts";
 
 const LEAST_SPARE_BYTES = 2 ** 16;
+/** A few saved values of this size fill a core's caches, long before the backward pass reads them. */
+const LEAST_COLD_BYTES = 2 ** 20;
 const PATIENCE_MILLISECONDS = 500;
 
 /**
@@ -67,7 +69,10 @@ export class Pool {
     const used = this.#free(bytes).pop() ?? this.#spares.take(bytes);
     const block = used ?? new Storage(context, "device", context.driver.allocate(bytes, "device"), bytes);
     this.#all.add(block);
-    if (used && isZeroed) this.#queue.memset(bytesOf(used, 0, bytes), 0);
+    block.isCold = false;
+    // A fresh page of the host that is read first, as by `+=`, faults twice, and stops every thread the second time.
+    if (isZeroed && (used || (block.isCollected && bytes >= LEAST_SPARE_BYTES)))
+      this.#queue.memset(bytesOf(block, 0, bytes), 0);
     else if (used) TaskQueue.forgetContents(this.#queue, bytesOf(used, 0, bytes));
     return block;
   }
@@ -80,6 +85,7 @@ export class Pool {
   copyOf(view: StridedView): StridedView {
     const source = compact(view);
     const copy = this.dense(view.type, source.shape);
+    copy.storage.isCold = copy.span >= LEAST_COLD_BYTES;
     this.#queue.copy(copy, source);
     return source.size === view.size ? copy : copy.broadcast(view.shape);
   }
@@ -88,9 +94,12 @@ export class Pool {
     this.#free(block.bytes).push(block);
   }
 
-  /** The block is its holder's from now on. */
+  /** The block is its holder's from now on. Once that disposes of it, its memory may serve the next tape. */
   disown(block: Storage): void {
+    const spares = this.#spares;
+    const { context, bytes } = block;
     this.#all.delete(block);
+    if (block.isCollected) block.heir = (memory) => spares.offer(new Storage(context, "device", memory, bytes));
   }
 
   /** Lets go of the blocks that nobody holds. */

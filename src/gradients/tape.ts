@@ -55,6 +55,8 @@ class RecordingQueue extends TaskQueue {
   readonly #changes = new Map<Entry | undefined, Change[]>();
   readonly #scratch = new Map<string, StridedView>();
   #recording: Recording | undefined;
+  /** While this is set, launches go here and no further. */
+  #heldBack: Entry[] | undefined;
 
   constructor(queue: TaskQueue) {
     super(queue);
@@ -92,7 +94,8 @@ class RecordingQueue extends TaskQueue {
     if (task instanceof LaunchTask) {
       const launch = task.resolve(TaskQueue.contextOf(queue));
       if (elementCount(launch.placement.gridDim) === 0) return;
-      this.#record(new LaunchEntry(launch), () => queue.enqueue(new ReadyTask(launch)));
+      if (this.#heldBack) this.#heldBack.push(new LaunchEntry(launch));
+      else this.#record(new LaunchEntry(launch), () => queue.enqueue(new ReadyTask(launch)));
     } else if (task instanceof CopyTask) {
       if (!sameElements(task.target, task.source))
         this.#record(copyEntry(task.target, task.source), () => queue.enqueue(task));
@@ -169,7 +172,17 @@ class RecordingQueue extends TaskQueue {
         if (!this.#scratch.has(key)) this.#scratch.set(key, this.#pool.dense(type, shape));
         return this.#scratch.get(key)!;
       },
-      perform: (entry) => this.#record(entry, () => entry.repeat!(this.#queue, entry.views)),
+      perform: (entry, enqueue = (queue) => entry.repeat!(queue, entry.views)) =>
+        this.#record(entry, () => enqueue(this.#queue)),
+      launchesOf: (work) => {
+        this.#heldBack = [];
+        try {
+          work();
+          return this.#heldBack;
+        } finally {
+          this.#heldBack = undefined;
+        }
+      },
     };
   }
 

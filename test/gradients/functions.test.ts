@@ -77,6 +77,24 @@ test("the elements that tie for a loop's maximum share its gradient", () => {
   expect([byFirst, byItems]).toEqual([0, [0.5, 0, 0.5, 0]]);
 });
 
+test.each([
+  ["the first", (x, best) => x > best, [1, 3, 2, 3], [0, 1, 0, 0]],
+  ["the last", (x, best) => x >= best, [1, 3, 2, 3], [0, 0, 0, 1]],
+  ["the start", (x, best) => x > best, [3, 3, 2, 3], [1, 0, 0, 0]],
+])("of the elements that tie in a search by if, %s gets all where the branch takes it", (_, beats, values, slopes) => {
+  const highest = (list) => {
+    let best = list[0];
+    for (let k = 1; k < list.length; k++) if (beats(list[k], best)) best = list[k];
+    return best;
+  };
+  const entries = (acc, x) => {
+    const list = acc.local("f64", 4);
+    for (let k = 0; k < 4; k++) list[k] = x[k];
+    return [...grad(highest)(list)[0]];
+  };
+  expect(run(entries, values, 4)).toEqual(slopes);
+});
+
 test("a loop that ends by convergence", () => {
   const root = (a) => {
     let x = a;

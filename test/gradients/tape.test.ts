@@ -246,6 +246,46 @@ describe("gradients agree with finite differences", () => {
           return x;
         },
       ],
+      "choices of the nearest, with a sum that they decide": [
+        [[8]],
+        into([4], (on, out, x) => {
+          const nearest = pair((acc, y, p) => {
+            for (const i of acc.elements(y.length)) {
+              let [best, other, record, sum] = [Infinity, p[i], p[0], 0];
+              for (let j = 4; j < p.length; j++) {
+                const distance = (p[j] - p[i]) ** 2;
+                if (distance < best) [best, other] = [distance, p[j] * p[j - 1]];
+              }
+              for (let j = 1; j < p.length; j++) if (p[j] > record) [record, sum] = [p[j], sum + p[j - 1] * p[i]];
+              y[i] = best + other * record + sum;
+            }
+          });
+          on.launch(nearest, { elements: 4 }, out, x);
+        }),
+      ],
+      "a thread's own element, read again past a barrier": [
+        [[4], [4]],
+        (on, y, x) => {
+          const twice = pair((acc, y, x) => {
+            const [i, tile] = [acc.globalIdx.x, acc.shared("f64", 2)];
+            for (let k = 0; k < x.length; k++) tile[acc.threadIdx.x] += y[i] * x[k];
+            acc.syncBlock();
+            y[i] = Math.sin(y[i]) * tile[1 - acc.threadIdx.x];
+          });
+          on.launch(twice, { blocks: 2, threads: 2 }, y, x);
+          return y;
+        },
+      ],
+      "a sum of a stencil, run again from a checkpoint": [
+        [[5]],
+        (on, x) => {
+          const [total, products] = [zeros(1), stencil((u) => u.at(-1) * u.at(1), { border: "wrap" })];
+          on.checkpoint?.();
+          reduceInto(on, total, map(products, x), add, 1);
+          transform(on, x, (v, sum) => v * sum * sum, x, total.broadcast([5]));
+          return x;
+        },
+      ],
       "a log-sum-exp": [
         [[7]],
         into([1], (on, out, x) => {
@@ -341,6 +381,25 @@ describe("a tape", () => {
     expect(cut.buffers).toBeLessThanOrEqual(110);
   });
 
+  test("uses the memory of a gradient again once that is disposed of, and only then", async () => {
+    const [x, loss] = [device.from(new Float64Array(2 ** 13).fill(3)), zeros(1)];
+    const gradientAt = (at: number) => {
+      using tape = createTape(queue);
+      tape.launch(square, ONE, loss, x.subView([at], [1]));
+      return tape.gradients(loss, [x])[0];
+    };
+    const [kept, dropped] = [gradientAt(0), gradientAt(1)];
+    await queue.wait();
+    dropped.dispose();
+    const allocate = vi.spyOn(TaskQueue.contextOf(queue).driver, "allocate");
+    const later = gradientAt(2);
+    const sizes = allocate.mock.calls.map(([bytes]) => bytes);
+    allocate.mockRestore();
+    expect(sizes).not.toContain(2 ** 16);
+    expect([...(await queue.read(kept.subView([0], [3])))]).toEqual([6, 0, 0]);
+    expect([...(await queue.read(later.subView([0], [3])))]).toEqual([0, 0, 6]);
+  });
+
   test("spoils the gradients of a loss that a failure has spoiled", async () => {
     const [x, y] = [doubles(2), zeros(3)];
     using tape = createTape(queue);
@@ -382,6 +441,24 @@ describe("a tape refuses", () => {
       }),
       "no-gradient",
       /order of the threads/,
+    ],
+    [
+      "a store to what another thread has read in a loop",
+      (tape, x, y) =>
+        tape.launch(
+          pair((acc, y, x) => {
+            let sum = 0;
+            for (let k = 0; k < y.length; k++) sum += y[k] * x[k];
+            acc.syncBlock();
+            y[acc.threadIdx.x] = sum;
+            y[acc.threadIdx.x] *= x[0];
+          }),
+          { blocks: 1, threads: 3 },
+          y,
+          x,
+        ),
+      "no-gradient",
+      /other threads may see it/,
     ],
     [
       "floats that pass as integers",

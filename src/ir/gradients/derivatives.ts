@@ -24,15 +24,20 @@ const either = ({ of, g }: Point, condition: Operand, first: Term, second: Term)
 const isTame = (factor: Operand): boolean =>
   factor.kind === "constant" && Number.isFinite(factor.value) && factor.value !== 0;
 
-/** A derivative of zero stays zero whatever it meets, so that a value which the loss does not use adds no NaN. */
+/**
+ * A derivative of zero stays zero whatever it meets, so that a value which the loss does not use adds no NaN. With the
+ * term in the first arm, a processor that has masks needs no instruction for the choice.
+ */
+const unlessUnused = (point: Point, term: Operand): Operand =>
+  isTame(point.g) ? term : either(point, point.of("ne", point.g, 0), term, 0);
+
 const scaled =
   (operation: "mul" | "div") =>
   (factor: Partial): Partial =>
   (point) => {
-    const { of, g } = point;
     const by = factor(point);
-    const product = of(operation, g, by);
-    return isTame(by) || isTame(g) ? product : either(point, of("eq", g, 0), 0, product);
+    const product = point.of(operation, point.g, by);
+    return isTame(by) ? product : unlessUnused(point, product);
   };
 
 const [times, over] = [scaled("mul"), scaled("div")];
@@ -53,6 +58,12 @@ const unlessBelow = (point: Point, lesser: Operand, greater: Operand): Operand =
   return either(point, of("lt", lesser, greater), 0, share);
 };
 
+/** Of a quotient, by its divisor. It shares its division with the part for the dividend. */
+const byDenominator: Partial = (point) => {
+  const { of, g, b, y } = point;
+  return unlessUnused(point, of("mul", of("div", g, b), of("neg", y)));
+};
+
 /** Of a remainder, by its divisor: minus the whole quotient. */
 const byDivisor = times(({ of, a, b, y }) => of("round", of("div", of("sub", y, a), b)));
 
@@ -69,7 +80,7 @@ export const DERIVATIVES: Readonly<Record<Operation, readonly (Partial | undefin
   add: [same, same],
   sub: [same, negated],
   mul: [times(({ b }) => b), times(({ a }) => a)],
-  div: [over(({ b }) => b), times(({ of, b, y }) => of("neg", of("div", y, b)))],
+  div: [over(({ b }) => b), byDenominator],
   rem: [same, byDivisor],
   neg: [negated],
   abs: [(point) => bySign(point, point.a)],

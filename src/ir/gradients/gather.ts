@@ -19,6 +19,7 @@ import { inline, mapBodies } from "../rewrite.ts";
 import { coerce, constant, variable } from "../types.ts";
 import { bodiesOf, escapesOf, forEachStatement, memoriesOf, someStatement } from "../walk.ts";
 import { type Location, locationOf, locationsIn } from "./activity.ts";
+import { isAddition, PendingSum } from "./pending-sums.ts";
 import { replaceStatements } from "./prepare.ts";
 import { prune } from "./prune.ts";
 import { int, Writer } from "./writer.ts";
@@ -29,6 +30,8 @@ type Point = readonly Operand[];
 interface Frame {
   readonly begin: Point;
   readonly end: Point;
+  /** Each turn's element lies in the view, also if nothing is added to it. */
+  readonly isInView: boolean;
   elementAt(out: Writer, turn: Point): Point;
 }
 
@@ -51,11 +54,8 @@ const TRIALS = [
   { index: 443, size: 1381 },
 ];
 
-const isAddition = (statement: Statement): statement is Atomic =>
-  statement.kind === "atomic" && statement.operation === "add";
-
 /** Whether a turn may load from a view where it has stored before, which a gather's copy of that turn would miss. */
-function readsOwnWrites(body: readonly Statement[], written: Set<Location>): boolean {
+export function readsOwnWrites(body: readonly Statement[], written = new Set<Location>()): boolean {
   return body.some((statement) => {
     if ("place" in statement) {
       const location = locationOf(statement.place);
@@ -177,7 +177,8 @@ class Stencil {
         gaps[axis].terms.size === 0 ? int(gaps[axis].offset) : measured(index)(axis);
       return [{ addition, isExact, offset: element.map(isExact ? exact : guessed) }];
     });
-    return { frame: { begin: indices.map(() => int(0)), end: view.extents, elementAt: (_, turn) => turn }, neighbours };
+    const origin = indices.map(() => int(0));
+    return { frame: { begin: origin, end: view.extents, isInView: true, elementAt: (_, turn) => turn }, neighbours };
   }
 
   /** For any other, as with `u[y * width + x]`: turn `q` has the element that the middle one of its additions goes to. */
@@ -201,7 +202,7 @@ class Stencil {
     });
     const differ = new Set(neighbours.map(({ offset }) => this.keyOf(offset))).size > 1;
     return {
-      frame: { begin, end, elementAt: (out, turn) => this.#at(out, centre, turn) },
+      frame: { begin, end, isInView: false, elementAt: (out, turn) => this.#at(out, centre, turn) },
       neighbours: differ ? neighbours : [],
     };
   }
@@ -232,10 +233,33 @@ const rewriteLeaves = (
     return replace(statement, out) ? out.statements : mapBodies(statement, (list) => rewriteLeaves(list, replace));
   });
 
-function gatherLoop(loop: Distribute, frame: Frame, groups: Iterable<readonly Neighbour[]>): Distribute {
+/**
+ * Each copy of a turn has the checks of all its accesses, though few of those are left. The forward pass has made them,
+ * so it is enough to keep the rest inside their views.
+ */
+function withOwnChecks(body: readonly Statement[], extents: ReadonlySet<Operand>): readonly Statement[] {
+  const isOfView = (one: Statement): boolean => one.kind === "checkIndex" && extents.has(one.extent);
+  if (!someStatement(body, isOfView)) return body;
+  return replaceStatements(body, (one) => {
+    if (!("place" in one) || one.place.memory.space !== "argument") return isOfView(one) ? [] : [one];
+    const { site, place } = one;
+    const checks = one.place.memory.extents.map(
+      (extent, axis): Statement => ({ kind: "checkIndex", site, index: place.indices[axis], extent }),
+    );
+    return [...checks, one];
+  });
+}
+
+function gatherLoop(loop: Distribute, frame: Frame, groups: readonly (readonly Neighbour[])[]): Distribute {
   const out = new Writer(loop.site);
   const indices = loop.indices.map(() => variable("i32"));
   const element = frame.elementAt(out, indices);
+  // A field's terms meet in a register. At an edge, a masked load would wait long for the masked store before it.
+  const sums = new Map<Location, PendingSum>();
+  for (const { place } of groups.flat().map(({ addition }) => addition)) {
+    if (place.indices.length === element.length && !sums.has(locationOf(place)))
+      sums.set(locationOf(place), new PendingSum(out, { ...place, indices: element }));
+  }
   for (const group of groups) {
     const body = rewriteLeaves(loop.body, (statement, inner) => {
       if (!("place" in statement) || statement.kind === "load" || statement.place.memory.space !== "argument")
@@ -244,10 +268,12 @@ function gatherLoop(loop: Distribute, frame: Frame, groups: Iterable<readonly Ne
       const neighbour = group.find(({ addition }) => addition === statement);
       if (neighbour) {
         const { addition, isExact } = neighbour;
+        const pending = sums.get(locationOf(place));
+        const indices = [...element, ...place.indices.slice(element.length)];
         const add = (): void =>
-          inner.add([
-            { ...addition, place: { ...place, indices: [...element, ...place.indices.slice(element.length)] } },
-          ]);
+          pending
+            ? pending.add(inner, addition.operands[0])
+            : inner.add([{ ...addition, place: { ...place, indices } }]);
         if (isExact) add();
         else inner.if(goesTo(inner, addition, element), add, true);
       } else if (statement.kind === "atomic" && statement.operation !== "add") {
@@ -258,6 +284,7 @@ function gatherLoop(loop: Distribute, frame: Frame, groups: Iterable<readonly Ne
     const turn = indices.map((index, axis) => out.compute("sub", index, group[0].offset[axis]));
     out.if(isWithin(out, turn, loop), () => inline(out, { parameters: loop.indices, body, results: [] }, turn), true);
   }
+  for (const pending of sums.values()) pending.flush(out, frame.isInView);
   return { ...loop, indices, begin: frame.begin, end: frame.end, body: out.statements };
 }
 
@@ -275,19 +302,21 @@ export function gatherStencils(
     replaceStatements(body, (statement) => (statement.kind === "distribute" ? replacement : [statement]));
   if (loops.length !== 1 || someStatement(around([]), (one) => hasEffect(one, Effect.writes | Effect.repeats)))
     return [original];
-  if (escapesOf(loop.body).size > 0 || readsOwnWrites(loop.body, new Set())) return [original];
+  if (escapesOf(loop.body).size > 0 || readsOwnWrites(loop.body)) return [original];
 
   const stencil = new Stencil(loop, body);
   const views = memoriesOf(loop.body).filter(isAdjoint) as ArgumentMemory[];
   const plans = views.flatMap((view) => stencil.plan(view) ?? []);
   if (plans.length === 0) return [original];
+  const extents = new Set(memoriesOf(body).flatMap((memory) => ("extents" in memory ? memory.extents : [])));
+  const needed = (list: readonly Statement[]): Statement[] => prune(list, views.flatMap(locationsIn)).body;
   const launch = (part: Distribute): Statement[] =>
-    prune(tidy(around([...stencil.setUp.statements, part])), views.flatMap(locationsIn)).body;
+    needed(withOwnChecks(needed(tidy(around([...stencil.setUp.statements, part]))), extents));
 
   const gathers = plans.map(({ frame, neighbours }) => {
     const groups = memoised((_: string): Neighbour[] => []);
     for (const one of neighbours) groups(stencil.keyOf(one.offset)).push(one);
-    return launch(gatherLoop(loop, frame, new Set(neighbours.map((one) => groups(stencil.keyOf(one.offset))))));
+    return launch(gatherLoop(loop, frame, [...new Set(neighbours.map((one) => groups(stencil.keyOf(one.offset))))]));
   });
   const rest = rewriteLeaves(loop.body, (statement, out) => {
     const plan = plans.find(({ neighbours }) => neighbours.some(({ addition }) => addition === statement));

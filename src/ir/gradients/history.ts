@@ -23,6 +23,8 @@ export interface Circumstances {
   /** What lets threads see each other's stores. */
   readonly hasBarriers: boolean;
   readonly hasWarpSyncs: boolean;
+  /** No two threads of a block meet there, whatever orders them. */
+  isOwn(location: Location): boolean;
   readonly room?: LogRoom;
 }
 
@@ -104,14 +106,13 @@ export class History {
     const location = locationOf(place);
     const log = this.#watched.get(location);
     if (!log) return;
-    const { room, hasBarriers, hasWarpSyncs } = this.#circumstances;
+    const { room, hasBarriers, hasWarpSyncs, isOwn } = this.#circumstances;
     const entry = [...place.indices, out.load(place)];
     const { columns } = log.entries ?? this.#furnish(log, place, entry);
     const [values] = locationsIn(columns.at(-1)!);
     const { space } = place.memory;
-    if ((space !== "local" && hasWarpSyncs) || (space === "argument" && hasBarriers)) {
-      this.refusals.set(values, { site: out.site, reason: UNORDERED });
-    }
+    const mayBeSeen = (space !== "local" && hasWarpSyncs) || (space === "argument" && hasBarriers);
+    if (mayBeSeen && !isOwn(location)) this.refusals.set(values, { site: out.site, reason: UNORDERED });
     const [height, capacity] = [out.load(log.height), room?.capacity ?? int(LOCAL_LOG_ENTRIES)];
     const fits = out.compute("lt", height, capacity);
     this.ties.set(out.require(fits, "gradient-out-of-room", "more than ", capacity, OUT_OF_ROOM), values);

@@ -21,7 +21,8 @@ import { rewrite } from "../rewrite.ts";
 import { isFloat, variable } from "../types.ts";
 import { forEachStatement, memoriesOf, someStatement } from "../walk.ts";
 import { additionsIn, type Carrier, Flow, holdsFloats, locationOf, locationsIn, type Refusal } from "./activity.ts";
-import { gatherStencils } from "./gather.ts";
+import { gatherStencils, readsOwnWrites } from "./gather.ts";
+import { sumAcrossLoops } from "./pending-sums.ts";
 import { declareOnce, mapPlaces, replaceStatements, serialise, sinkIntoTurns, usedOnlyIn } from "./prepare.ts";
 import { Reversal } from "./reverse.ts";
 import { usageOf } from "./usage.ts";
@@ -56,6 +57,8 @@ export interface Request {
   readonly varied: readonly boolean[];
   /** The loss may follow from what it holds afterwards. */
   readonly useful: readonly boolean[];
+  /** Nothing will look at its adjoint afterwards, which thus need not be cleared. */
+  readonly spent: readonly boolean[];
   /** The axes along which it repeats one element. */
   readonly repeats: readonly (readonly number[])[];
   /** Whether any views share bytes in other ways. */
@@ -65,6 +68,9 @@ export interface Request {
 }
 
 const VERDICTS_KEPT = 256;
+
+/** Each launch on a tape makes several, and `join` takes many times as long. */
+const keyOf = (flags: readonly boolean[]): string => flags.reduce((key, flag) => key + (flag ? "1" : "0"), "");
 
 /** A view of integers is varied only if it holds the bits of floats, which no field of a struct of floats does. */
 function carriersIn(view: Memory): Carrier[] {
@@ -118,7 +124,7 @@ export class KernelDerivative {
   /** The views that are varied after a launch, if these are before it. */
   spread(varied: readonly boolean[]): readonly boolean[] {
     const form = this.#plain;
-    const key = varied.join();
+    const key = keyOf(varied);
     if (!this.#spreads.has(key)) {
       const reached = form.flow.from(form.sources(varied));
       const isReached = (view: Memory): boolean => locationsIn(view).some((one) => reached.has(one));
@@ -128,10 +134,10 @@ export class KernelDerivative {
   }
 
   adjointFor(request: Request): Adjoint {
-    const { varied, useful, repeats, isAliased, isSingle } = request;
-    const key = `${varied} ${useful}`;
+    const { varied, useful, spent, repeats, isAliased, isSingle } = request;
+    const key = `${keyOf(varied)} ${keyOf(useful)}`;
     const inMode = (mode: Mode): Adjoint => {
-      const whole = `${mode} ${key} ${repeats.join(";")} ${isAliased}`;
+      const whole = `${mode} ${key} ${keyOf(spent)} ${repeats.join(";")} ${isAliased}`;
       if (!this.#adjoints.has(whole)) this.#adjoints.set(whole, this.#build(mode, request) ?? inMode("serial"));
       return this.#adjoints.get(whole)!;
     };
@@ -227,8 +233,12 @@ export class KernelDerivative {
       return undefined;
 
     const isPlain = mode === "threads" ? (request.isAliased ? () => false : ownedByTurns(body)) : () => true;
-    const programs = (mode === "turns" ? gatherStencils(body, isAdjoint) : [body])
-      .map((part) => relax(part, isPlain))
+    const isSpent = (memory: Memory): boolean => {
+      const binding = bindings.get(memory);
+      return binding?.of === "adjoint" && request.spent[binding.view];
+    };
+    const programs = (mode === "turns" ? gatherStencils(withoutClearing(body, isSpent), isAdjoint) : [body])
+      .map((part) => relax(sumAcrossLoops(part, isAdjoint), isPlain))
       .filter((part) => memoriesOf(part).some(isAdjoint))
       .map((part) => assemble(mode === "serial" ? { ...program, blockDim: [1, 1, 1] } : program, part, bindings));
     return { mode, programs };
@@ -273,6 +283,16 @@ function ownedByTurns(body: readonly Statement[]): (memory: Memory) => boolean {
   });
   return (memory) => owned.has(memory);
 }
+
+/** For turns that never meet at a store: those of a spent view only read its adjoint, unless one comes to it twice. */
+const withoutClearing = (body: readonly Statement[], isSpent: (memory: Memory) => boolean): readonly Statement[] =>
+  readsOwnWrites(body)
+    ? body
+    : replaceStatements(body, (one) =>
+        one.kind === "atomic" && one.operation === "exchange" && isSpent(one.place.memory)
+          ? [{ kind: "load", site: one.site, place: one.place, result: one.result }]
+          : [one],
+      );
 
 /** Turns the atomics that add and exchange into loads and stores. */
 const relax = (body: readonly Statement[], isPlain: (memory: Memory) => boolean): Statement[] =>

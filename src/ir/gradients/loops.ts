@@ -1,7 +1,8 @@
 /**
  * The reverse of a loop, in memory that does not grow with its turns. There are three ways, the cheapest first.
  *
- * - In order: if turns only add to sums or raise a maximum, each has its gradient by itself, so the loop keeps its order and its shape.
+ * - In order: if turns only add to sums, raise a maximum or replace a choice, each has its gradient by itself, so the
+ *   loop keeps its order and its shape.
  * - By checkpoints: the state at every 16^k-th turn goes on a stack, and the turns between are run again from there.
  *   That takes about log16(n) forward passes, and never more than 114 entries.
  * - In lockstep: each turn is reached from the loop's start. This takes quadratic time, but all threads do the same at
@@ -17,7 +18,7 @@ import { type Carrier, type Location, locationOf } from "./activity.ts";
 import { type Adjoints, type Terms, Totals } from "./adjoints.ts";
 import { Checkpoints, type ClosedForm } from "./checkpoints.ts";
 import type { History } from "./history.ts";
-import { type Reduction, reductionOf } from "./reductions.ts";
+import { type Choice, type Reduction, reductionOf } from "./reductions.ts";
 import type { Replay } from "./replay.ts";
 import type { Usage } from "./usage.ts";
 import { int, type Writer, zeroOf } from "./writer.ts";
@@ -47,6 +48,8 @@ export interface Sweeper {
 interface Share {
   readonly term: Operand;
   of(value: Operand): Operand;
+  /** What goes to the value that the loop starts from, if that is another share. */
+  readonly ofFirst?: Operand;
 }
 
 const DIGIT_BITS = 4;
@@ -72,6 +75,8 @@ class LoopReversal {
   readonly #initial: readonly Operand[];
   /** What turns both read and write. */
   readonly #changing: readonly Location[];
+  /** For each choice's statement, the counter of the last turn that replaces, and a value that it has in no turn. */
+  readonly #winners = new Map<Statement, { choice: Choice; winner: Operand; nobody: Operand }>();
 
   constructor(sweeper: Sweeper, loop: AnyLoop) {
     this.#sweeper = sweeper;
@@ -159,7 +164,7 @@ class LoopReversal {
     // What the next turn needs comes from a second run of this one.
     const runsTwice = this.#active.length < loop.carried.length || escapesOf(rest).size > 0;
     if (!this.#areTurnsApart() || (runsTwice && (this.#changing.length > 0 || !fallsThrough(rest)))) return undefined;
-    const reductions = this.#active.map((one) => reductionOf(loop, one));
+    const reductions = this.#active.map((one) => reductionOf(loop, one, this.#sweeper.isActive));
     if (!reductions.every((one) => one !== undefined)) return undefined;
     const shares = reductions.map((reduction, n) => this.#share(reduction, this.#active[n], last));
 
@@ -168,7 +173,7 @@ class LoopReversal {
       replay.enter(loop, state);
       replay.run(head, () => totals.exit(totals.current));
       const ending: Ending = shares.map(({ term, of }) => [term, () => of(replay.copyOf(term))]);
-      const terms = adjoints.apart(() => this.#sweeper.sweep(rest, ending));
+      const terms = adjoints.apart(() => this.#sweeper.sweep(rest.map(this.#withWinnerAlone), ending));
       for (const one of this.#active) terms.delete(one.variable);
       totals.add(terms);
       if (containsEffect(rest, Effect.meetsBlock)) this.#out.barrier();
@@ -177,12 +182,13 @@ class LoopReversal {
       return this.#nextState();
     });
     const terms = totals.finish(reversed);
-    for (const [n, one] of this.#active.entries()) terms.set(one.variable, shares[n].of(replay.copyOf(one.initial)));
+    for (const [n, one] of this.#active.entries())
+      terms.set(one.variable, shares[n].ofFirst ?? shares[n].of(replay.copyOf(one.initial)));
     return terms;
   }
 
   /** What a turn brings to the reduction, and how much of the result's adjoint goes to a value that is brought. */
-  #share({ wayOut, extreme }: Reduction, { variable, initial, next }: Carried, last: Terms): Share {
+  #share({ wayOut, extreme, choice }: Reduction, { variable, initial, next }: Carried, last: Terms): Share {
     const { replay } = this.#sweeper;
     const out = this.#out;
     const atEnd = last.get(variable)!;
@@ -191,6 +197,11 @@ class LoopReversal {
       atEnd.type,
       (wayOut && this.#sweeper.seedsAt(wayOut.label)[wayOut.place]) ?? atEnd,
     );
+    if (choice) {
+      const { winner, nobody } = this.#findWinner(choice);
+      const ofFirst = out.compute("select", out.compute("eq", winner, nobody), seed, zeroOf(seed));
+      return { term: next, of: () => seed, ofFirst };
+    }
     if (!extreme) return { term: next, of: () => seed };
     // All that equal the extreme share it alike.
     const { operation, term } = extreme;
@@ -203,6 +214,29 @@ class LoopReversal {
     const share = out.compute("div", seed, out.cast("convert", seed.type, winners));
     return { term, of: (value) => out.compute("select", loses(value), zeroOf(share), share) };
   }
+
+  #findWinner(choice: Choice): { winner: Operand; nobody: Operand } {
+    const { statement, condition, keepsIf, counter } = choice;
+    const { copyOf } = this.#sweeper.replay;
+    const out = this.#out;
+    if (!this.#winners.has(statement)) {
+      const nobody = out.compute("sub", copyOf(counter.initial), counter.step);
+      const winner = this.#runWith(nobody, (kept) => {
+        const own = copyOf(counter.variable);
+        return out.compute("select", copyOf(condition), keepsIf ? kept : own, keepsIf ? own : kept);
+      });
+      this.#winners.set(statement, { choice, winner, nobody });
+    }
+    return this.#winners.get(statement)!;
+  }
+
+  /** A choice for the turn that is being written, as if no turn but its winner replaced anything. */
+  readonly #withWinnerAlone = (statement: Statement): Statement => {
+    if (!this.#winners.has(statement)) return statement;
+    const { choice, winner } = this.#winners.get(statement)!;
+    const own = this.#sweeper.replay.copyOf(choice.counter.variable);
+    return choice.decidedBy(this.#out.compute(choice.keepsIf ? "ne" : "eq", own, winner));
+  };
 
   /** The tests at the top of the body, which only hand the sums out, and the rest. */
   #splitOffTests(): [Statement[], Statement[]] {

@@ -42,7 +42,7 @@ import { type Ending, reverseLoop, type Sweeper } from "./loops.ts";
 import { portOf, type Rule } from "./ports.ts";
 import { type Pruned, prune } from "./prune.ts";
 import { Replay } from "./replay.ts";
-import { type Usage, usageOf } from "./usage.ts";
+import { ownedByThreads, type Usage, usageOf } from "./usage.ts";
 import { int, placeIn, Writer, zeroOf } from "./writer.ts";
 
 export interface Subject {
@@ -88,7 +88,7 @@ export class Reversal implements Sweeper {
     this.#written = usageOf(body, additions).written;
     this.definitions = definitionsOf(body);
     this.out = new Writer(site);
-    this.history = new History(this.out, { blockDim, hasBarriers, hasWarpSyncs, room });
+    this.history = new History(this.out, { blockDim, hasBarriers, hasWarpSyncs, isOwn: ownedByThreads(program), room });
     this.replay = new Replay(this.out, this.history);
     this.adjoints = new Adjoints(this.out, this.isActive, hasF64);
   }

@@ -154,6 +154,8 @@ export class Generator {
       `${target} = Math.max(${target}, Math.sin(${value}));\n`,
       `${target} = Math.${this.#pick(["min", "max"])}(${this.#load(scope)}, ${target});\n`,
       `${target} = 0.5 * Math.sin(${value});\n`,
+      `if (Math.sin(${value}) > ${target} + 0.013) ${target} = Math.sin(${value});\n`,
+      `${target} = ${this.#condition(scope)} ? ${target} : ${this.#load(scope)};\n`,
     ]);
   }
 
