@@ -12,8 +12,8 @@ import type { Toolchain } from "./toolchain.ts";
 const LIBRARIES = process.platform === "linux" ? ["-lm", "-ldl"] : ["-lm"];
 const LEAST_SECONDS = 45;
 /**
- * A pipe is fed only when the event loop turns. From a file, a long build runs while this thread is still at work on
- * the program's next kernels.
+ * What a pipe has no room for is fed only when the event loop turns. From a file, a long build runs while this thread
+ * is still at work on the program's next kernels.
  */
 const MOST_PIPED_CHARACTERS = 2 ** 16;
 const CHARACTERS_PER_SECOND = 2000;

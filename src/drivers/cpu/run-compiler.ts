@@ -131,7 +131,10 @@ function runAside(invocation: Invocation): Promise<Ending> {
         if (output[name].length < MOST_OUTPUT_CHARACTERS) output[name] += text;
       });
     }
-    child.stdin?.on("error", () => {}).end(invocation.source);
+    child.stdin?.on("error", () => {}).write(invocation.source);
+    // An orderly end waits for the event loop, which may first have the program's other kernels to compile.
+    if (child.stdin?.writableLength === 0) child.stdin.destroy();
+    else child.stdin?.end();
     child.on("error", reject);
     child.on("close", (status, signal) => resolve({ status, signal, ...output }));
     const giveUp = (): void => {
