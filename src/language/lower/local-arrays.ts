@@ -4,6 +4,7 @@
  */
 import type { ScalarType } from "../../core/element-types.ts";
 import type { ArrayMemory, Operand, Type } from "../../ir/nodes.ts";
+import { constant, loadedType } from "../../ir/types.ts";
 import { liveAliases, snapshots, snapshotsIn } from "./aliasing.ts";
 import { countedLoop } from "./carrying.ts";
 import type { Context, Frame } from "./context.ts";
@@ -59,18 +60,25 @@ function newMemory(
   shape: number[],
   name: () => string,
   isPlain = false,
+  unzeroed = false,
 ): ArrayMemory {
   const content = isPlain && element === "f64" ? { content: cx.variable("f64") } : {};
   const memory: ArrayMemory = {
     space: "local",
     element,
     shape,
+    unzeroed,
     ...content,
     get name() {
       return name();
     },
   };
   cx.emit({ kind: "clear", memory, site: cx.site });
+  if (unzeroed) {
+    // To pop from an empty stack loads its first item, if only to drop it.
+    const place = { memory, indices: shape.map(() => ZERO), type: element, offset: 0 };
+    cx.emit({ kind: "store", place, value: constant(loadedType(element), 0), site: cx.site });
+  }
   return memory;
 }
 
@@ -106,11 +114,12 @@ function asItem(cx: Context, plan: Plan, birth: number, value: Value): Value {
   return item;
 }
 
-function plainStorage(cx: Context, plan: Plan, shape: number[], name: () => string): Root["storage"] {
+function plainStorage(cx: Context, plan: Plan, shape: number[], name: () => string, isStack: boolean): Root["storage"] {
   const birth = cx.clock++;
   const formFor = (samples: readonly Value[]) => formOf(cx, samples, 0, true);
   const form = plan.samples.length > 0 ? formFor(plan.samples) : undefined;
-  const memories = form ? slotsFor(cx, form, undefined).map(({ type }) => newMemory(cx, type, shape, name, true)) : [];
+  const slots = form ? slotsFor(cx, form, undefined) : [];
+  const memories = slots.map(({ type }) => newMemory(cx, type, shape, name, true, isStack));
   const placeOf = (slot: number, indices: readonly Operand[]) => {
     const memory = memories[slot];
     return { memory, indices, type: memory.element, offset: 0 };
@@ -143,7 +152,7 @@ function plainStorage(cx: Context, plan: Plan, shape: number[], name: () => stri
   };
 }
 
-function newBlock(cx: Context, plan: Plan, length: number, element: ScalarType | undefined): Block {
+function newBlock(cx: Context, plan: Plan, length: number, element: ScalarType | undefined, isStack = false): Block {
   const shape = plan.isPooled ? [1, length] : [length];
   let suggested: string | undefined;
   const name = (): string => suggested ?? "array";
@@ -158,7 +167,7 @@ function newBlock(cx: Context, plan: Plan, length: number, element: ScalarType |
   let whole: View;
   if (element) whole = viewOfMemory(cx, newMemory(cx, element, shape, name), shape.map(int), more);
   else {
-    const storage = plainStorage(cx, plan, shape, name);
+    const storage = plainStorage(cx, plan, shape, name, isStack);
     const locate = (): never => cx.fail("bad-argument", "This takes a view or a typed array, not a plain array.");
     const root: Root = {
       element: "f64",
@@ -237,8 +246,8 @@ export const overflowMessage = (capacity: Operand): (string | Operand)[] => [
 ];
 
 export function newStack(cx: Context, plan: Plan, items: readonly Value[], element?: ScalarType): Stack {
-  const view = newBlock(cx, plan, Math.max(stackCapacity(cx), items.length), element).whole;
-  initialise(cx, view, items, true);
+  const view = newBlock(cx, plan, Math.max(stackCapacity(cx), items.length), element, true).whole;
+  initialise(cx, view, items, false);
   const length = cx.newCell("length");
   cx.variables.set(length, typed(int(items.length)));
   return { kind: "stack", view, length };
