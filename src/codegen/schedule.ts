@@ -32,6 +32,10 @@ export const USUAL_SCHEDULE = {
   /** What writing out the loops over such arrays may add to a kernel. */
   mostPromotingStatements: 3000,
 
+  /** The turns of a scalar sweep that share one test of the loop, where a turn has at most so many statements. */
+  scalarTurns: 4,
+  mostScalarStatements: 24,
+
   /** Code up to this size is written twice: for the interior of its data, and in full. More would slow compiling. */
   mostDoubledStatements: 400,
   /** The checks and tests that the interior of a block must lose, to be worth compiling a second copy. */

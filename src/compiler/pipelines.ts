@@ -59,6 +59,7 @@ export const PROCESSOR_LOWERING = [
   optional("split-interiors", "Gives code between barriers a second copy, without checks, for blocks inside the data"),
   required("lower-threads", "Turns thread indices into lanes, and elements loops into plain ones with interiors"),
   optional("simplify-threads", "Simplifies the index arithmetic that this has brought in"),
+  optional("join-checks", "Tests once for the bounds of neighbouring elements, where one thread runs at a time"),
   BLOCK_SUMS,
   CONFINE_EXITS,
 ];
@@ -74,6 +75,7 @@ export const PROCESSOR_VECTORS = [
   ),
   optional("narrow-products", "Marks the 64-bit products whose factors have 32 bits"),
   optional("dead-code", "Drops the instructions that nothing needs"),
+  optional("reuse-values", "Computes once what accesses have in common, such as the offsets of a struct's fields"),
   optional("rematerialise", "Computes an index again after a barrier, in place of keeping it"),
   required("privatise", "Gives each warp its own copy of the values that cross a barrier"),
   optional("interleave-warps", "Runs several warps in one turn where they share loads"),

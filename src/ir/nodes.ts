@@ -211,6 +211,8 @@ export interface Loop extends Node {
   readonly inLanes?: boolean;
   /** A hint that it mostly has one turn, as a loop over the blocks of a sum does. */
   readonly rarelyRepeats?: boolean;
+  /** A hint that each of its turns is so many of the user's, written out. */
+  readonly copies?: number;
   readonly carried: readonly Carried[];
   readonly body: readonly Statement[];
 }

@@ -57,6 +57,11 @@ const CASES = {
   "split-interiors": { text: "const i = acc.globalIdx.x; if (i < y.length) y[i] = x[i];", brings: /block @either/ },
   "lower-threads": { text: each("y[i] = 1;"), takes: /elements/ },
   "simplify-threads": { text: each("y[i] = 1;"), takes: /= mul 1:i64/ },
+  "join-checks": { text: "y[0] = x[3 * n] + x[3 * n + 1];", threads: [1, 1, 1], takes: /load.*check.*load/s },
+  "reuse-values": {
+    text: each("y[i] = x[at[i]] * y[at[i] + n] * at[at[i]];"),
+    takes: /<i32> = mul (\S+), 4\n.*<i32> = mul \1, 4\n/s,
+  },
   "confine-exits": {
     text: `${THREAD} if (n > 0) { acc.syncBlock(); if (t > 3) return; y[t] = 1; } y[t] += 1;`,
     brings: /store.*store.*store/s,

@@ -90,3 +90,23 @@ conformance("the rows of a matrix sum into fields of a view with gaps", async ({
     expect(await queue.read(all.field("cells"))).toEqual(Float32Array.from(ids, (id) => (id % 2 ? 0 : 100)));
   }
 });
+
+conformance(
+  "bytes count into a table that is shorter than their range, unless one is beyond it",
+  async ({ device, queue }) => {
+    const count = kernel([view("i32"), readonlyView("u8")], (acc, bins, x) => {
+      for (const i of acc.elements(x.length)) bins[x[i] >> 1]++;
+    });
+    const bytes = Uint8Array.from({ length: COUNT + 3 }, (_, i) => (i === 700 ? 254 : (7 * i) % 254));
+    const expected = new Int32Array(128);
+    for (const byte of bytes) expected[byte >> 1]++;
+    const [whole, short] = [device.alloc("i32", 128), device.alloc("i32", 127)];
+    queue.launch(count, { elements: bytes.length }, whole, device.from(bytes));
+    expect(await queue.read(whole)).toEqual(expected);
+    const others = device.from(bytes.filter((byte) => byte < 254));
+    queue.launch(count, { elements: others.length }, short, others);
+    expect(await queue.read(short)).toEqual(expected.slice(0, 127));
+    queue.launch(count, { elements: bytes.length }, short, device.from(bytes));
+    await expect(queue.wait()).rejects.toThrow(/index 127 is out of bounds for an extent of 127/);
+  },
+);

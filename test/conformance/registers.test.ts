@@ -70,3 +70,19 @@ conformance("a stack of sums that pass 32 bits keeps them, and one is no index",
   queue.launch(walk, ONE_THREAD, out, x, 2);
   await expect(queue.wait()).rejects.toMatchObject({ code: "index-out-of-bounds" });
 });
+
+conformance("a walk over lists counts past 32 bits, and names the index that fails", async ({ device, queue }) => {
+  const walk = kernel([view("f32"), readonlyView("i32"), readonlyView("f32")], (acc, out, lists, x) => {
+    const [first, count, base] = [lists[0], lists[1], lists[2]];
+    let sum = 0;
+    for (let k = first; k < first + count; k++)
+      sum += x[3 * (k - base) + 1] - x[3 * (k - base)] * x[3 * (k - base) + 2];
+    out[acc.globalIdx.x] = sum;
+  });
+  const [out, x] = [device.alloc("f32", 1), device.from(Float32Array.of(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11))];
+  const last = 2 ** 31 - 1;
+  queue.launch(walk, ONE_THREAD, out, device.from(Int32Array.of(last - 1, 3, last - 1)), x);
+  expect([...(await queue.read(out))]).toEqual([2 - 3 + (5 - 24) + (8 - 63)]);
+  queue.launch(walk, ONE_THREAD, out, device.from(Int32Array.of(last - 1, 4, last - 1)), x);
+  await expect(queue.wait()).rejects.toThrow(/index 11 is out of bounds for an extent of 11/);
+});

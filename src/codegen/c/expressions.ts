@@ -10,6 +10,7 @@ import {
   type Register,
   type Short,
 } from "../vector-ir/instructions.ts";
+import type { Definitions } from "../vector-ir/use-def.ts";
 import { extremumOf } from "./extrema.ts";
 import { COMPARISONS, type Comparison, Masks } from "./masks.ts";
 import type { Names } from "./names.ts";
@@ -29,10 +30,12 @@ export class Expressions {
   readonly masks: Masks;
   readonly #file: SourceFile;
   readonly #names: Names;
+  readonly #definitions: Definitions;
   readonly #math: VectorMath;
   readonly #shorts: ShortLanes;
 
-  constructor(file: SourceFile, names: Names) {
+  constructor(file: SourceFile, names: Names, definitions: Definitions) {
+    this.#definitions = definitions;
     this.#file = file;
     this.#names = names;
     this.masks = new Masks(file);
@@ -100,7 +103,7 @@ export class Expressions {
         return this.#permute(instruction);
       case "load": {
         const { access } = instruction;
-        if (!result.vector) return [`*(${access.type} *)${this.scalar(access.address)}`];
+        if (!result.vector) return [this.#scalarAt(access)];
         if (result.isShort)
           return this.#shorts.parts.map((n) => this.#shorts.load(access.type, this.scalar(access.address), n));
         return this.#partAccesses(access).map((part) => this.#memory(access).load(part));
@@ -112,12 +115,20 @@ export class Expressions {
 
   /** Statements. */
   store({ access, value, streaming }: Of<"store">): string[] {
-    if (access.spread === undefined)
-      return [`*(${access.type} *)${this.scalar(access.address)} = ${this.scalar(value)};`];
+    if (access.spread === undefined) return [`${this.#scalarAt(access)} = ${this.scalar(value)};`];
     const values = this.parts(value);
     if (isShort(value))
       return values.map((part, n) => this.#shorts.store(access.type, this.scalar(access.address), n, part));
     return this.#partAccesses(access).map((part, n) => this.#memory(access).store(part, values[n], streaming));
+  }
+
+  /** A constant is added to the pointer. Added to the integer, gcc would give each field's address a register. */
+  #scalarAt({ type, address }: Access): string {
+    const sum = this.#definitions.get(address);
+    const [base, offset] = sum?.kind === "compute" && sum.operation === "add" ? sum.operands : [];
+    return offset?.kind === "constant" && this.#definitions.has(base!)
+      ? `*(${type} *)((char *)${this.scalar(base!)} + ${this.scalar(offset)})`
+      : `*(${type} *)${this.scalar(address)}`;
   }
 
   #memory({ type }: Access): VectorMemory {

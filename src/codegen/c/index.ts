@@ -9,6 +9,9 @@ const PREAMBLE = `#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || __SIZEOF_POIN
 #define WW_INLINE static inline __attribute__((always_inline))
 `;
 
+/** Tuned for Intel's cores, gcc keeps the floats of an inner loop in integer registers, and those of outer ones in theirs. */
+const SCALAR_TUNING = "-mtune=generic";
+
 /** The compilers' time grows faster than the size of a function. */
 const flagsFor = (lines: number): string[] => (lines > 40_000 ? ["-O0"] : lines > 15_000 ? ["-O1"] : []);
 
@@ -34,5 +37,6 @@ export function printC(program: VectorProgram, instructions: InstructionSet): CK
     "}",
     ...(instructions === "avx512" ? ["#ifdef __clang__\n#pragma clang attribute pop\n#endif"] : []),
   ];
-  return { source: `${source.join("\n")}\n`, flags: flagsFor(printer.lines.length), scratchBytes, reports };
+  const flags = [...flagsFor(printer.lines.length), ...(file.isX86 && layout.width === 1 ? [SCALAR_TUNING] : [])];
+  return { source: `${source.join("\n")}\n`, flags, scratchBytes, reports };
 }

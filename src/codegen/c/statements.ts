@@ -7,6 +7,7 @@ import {
   listsOf,
   type Register,
 } from "../vector-ir/instructions.ts";
+import { definitionsIn } from "../vector-ir/use-def.ts";
 import { Expressions } from "./expressions.ts";
 import { Names, placeDeclarations } from "./names.ts";
 import { count, type SourceFile, scalarType } from "./source-file.ts";
@@ -31,7 +32,7 @@ export class StatementPrinter {
 
   constructor(file: SourceFile, body: readonly Instruction[]) {
     this.#file = file;
-    this.#expressions = new Expressions(file, this.#names);
+    this.#expressions = new Expressions(file, this.#names, definitionsIn(body));
     this.#declarations = placeDeclarations(body);
     this.#nested(body, []);
   }
@@ -118,6 +119,8 @@ export class StatementPrinter {
   #if({ condition, expected, whenTrue, whenFalse }: Of<"if">, following: readonly JumpLabel[]): void {
     const test = this.#expressions.scalar(condition);
     this.#line(`if (${expected === undefined ? test : `__builtin_expect(${test}, ${Number(expected)})`}) {`);
+    // gcc would merge such jumps into one, whose condition takes twice the instructions.
+    if (expected === false && whenTrue[0]?.kind === "jump") this.#line('  __asm__ __volatile__("");');
     this.#nested(whenTrue, following);
     if (whenFalse.length > 0) this.#line("} else {");
     this.#nested(whenFalse, following);

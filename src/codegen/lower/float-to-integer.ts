@@ -1,11 +1,27 @@
 // Processors agree only on converting a float that fits a signed integer. These reduce JavaScript's rules to that case,
 // which is written as a `wrap` to `i32` or `i64`.
 import type { Builder } from "../../ir/builder.ts";
-import type { Compute, IntegerType, Operand } from "../../ir/nodes.ts";
+import type { Compute, IntegerType, Operand, Statement } from "../../ir/nodes.ts";
+import type { Operation } from "../../ir/operations.ts";
 import { bitsOf, INTEGER_RANGES, isSigned } from "../../ir/types.ts";
+import { bodiesOf } from "../../ir/walk.ts";
 
-function truncateFitting(build: Builder, type: IntegerType, value: Operand): Operand {
+export function truncateFitting(build: Builder, type: IntegerType, value: Operand): Operand {
   return build.cast("convert", type, build.cast("wrap", bitsOf(type) === 32 ? "i32" : "i64", value));
+}
+
+/** The saturations to `i32` that are at once required to have changed nothing, as for an index. Any conversion does. */
+export function checkedSaturations(list: readonly Statement[], found = new Set<Operand>()): Set<Operand> {
+  const is = (one: Statement | undefined, operation: Operation, ...operands: Operand[]): one is Compute =>
+    one?.kind === "compute" && one.operation === operation && operands.every((x, n) => x === one.operands[n]);
+  for (const [n, one] of list.entries()) {
+    for (const inner of bodiesOf(one)) checkedSaturations(inner, found);
+    if (!is(one, "saturate") || one.result.type !== "i32") continue;
+    const [back, test, check] = list.slice(n + 1, n + 4);
+    const isTested = is(back, "convert", one.result) && is(test, "eq", back.result, one.operands[0]);
+    if (isTested && check?.kind === "require" && check.condition === test.result) found.add(one.result);
+  }
+  return found;
 }
 
 export function wrapFloat(build: Builder, type: IntegerType, value: Operand): Operand {

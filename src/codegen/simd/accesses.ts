@@ -17,6 +17,9 @@ import type { Value } from "./values.ts";
 /** An address as `base + index * pitch + ...`, with every uniform index already in the base. */
 export interface Address {
   readonly base: Input;
+  /** The same base as `origin + offset`, with a constant offset. */
+  readonly origin: Input;
+  readonly offset: Input;
   readonly terms: readonly { readonly index: Value; readonly pitch: Input }[];
   readonly wide: boolean;
   readonly region: object;
@@ -26,6 +29,7 @@ export interface Address {
 export function resolve({ out, values, frame, warpIndex }: Context, place: Place): Address {
   const {
     address,
+    start = 0,
     pitches: outer,
     warpPitch,
     wide = false,
@@ -33,12 +37,20 @@ export function resolve({ out, values, frame, warpIndex }: Context, place: Place
     region = place.memory,
   } = frame.placementOf(place.memory);
   const pitches = [...outer, ...(place.arrays ?? []).map(({ pitch }) => constant(frame.addressType, pitch))];
-  let base = out.compute("add", address, place.offset);
+  let base = address;
+  // Constants come last, so that neighbouring accesses share all the rest, and an instruction can hold them.
+  let offset: Input = constant(frame.addressType, start + place.offset);
   const terms: Address["terms"][number][] = [];
   for (const [axis, operand] of place.indices.entries()) {
     const index = values.of(operand);
     const isUniform = index.pattern?.stride === 0 && isTrue(index.pattern.guard);
-    if (isUniform) base = frame.advance(base, index.pattern.first, pitches[axis]);
+    const isFixed = pitches[axis].kind === "constant";
+    if (index.sum && isFixed) {
+      // Had the sum wrapped, it would be negative, and no index.
+      base = frame.advance(base, index.sum.base, pitches[axis]);
+      offset = frame.advance(offset, constant("i32", index.sum.offset), pitches[axis]);
+    } else if (operand.kind === "constant" && isFixed) offset = frame.advance(offset, operand, pitches[axis]);
+    else if (isUniform) base = frame.advance(base, index.pattern.first, pitches[axis]);
     else terms.push({ index, pitch: pitches[axis] });
   }
   if (warpPitch !== undefined) base = frame.advance(base, warpIndex, warpPitch);
@@ -46,7 +58,7 @@ export function resolve({ out, values, frame, warpIndex }: Context, place: Place
     terms.push({ index: values.linear(constant("i32", 0), 1), pitch: constant(frame.addressType, sizeOf(place.type)) });
   }
   const crossesRows = isLarge && terms.some(({ index, pitch }) => index.pattern?.stride && pitch.kind !== "constant");
-  return { base, terms, wide, region, crossesRows };
+  return { base: out.compute("add", base, offset), origin: base, offset, terms, wide, region, crossesRows };
 }
 
 /** Each lane's distance from the base in bytes: an `i32`, unless the view is too wide for that. */

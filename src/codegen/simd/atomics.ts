@@ -51,9 +51,35 @@ function applyUnread(context: Context, atomic: Atomic, address: Address, mask: I
   out.if(isUsable ? regular.guard : FALSE, applyRegular, () => applyToEachLane(context, atomic, address, mask), true);
 }
 
-export function emitAtomic(context: Context, atomic: Atomic, mask: Input): void {
+function addressOf(context: Context, atomic: Atomic): Address {
   const inView = resolve(context, atomic.place);
-  const address = { ...inView, base: context.privates.redirect(atomic, inView.base) };
+  const origin = context.privates.redirect(atomic, inView.origin);
+  return { ...inView, origin, base: context.out.compute("add", origin, inView.offset) };
+}
+
+/** Whether it goes to a private table lane by lane. Nothing can tell when it does, so it may wait for others. */
+export const isScatteredUpdate = ({ values }: Context, atomic: Atomic): boolean =>
+  atomic.table !== undefined &&
+  reducerOf(atomic) !== undefined &&
+  atomic.place.indices.some((index) => !values.of(index).pattern);
+
+/** Makes such updates in one loop over the lanes, as for the fields of a struct. */
+export function emitScatteredUpdates(context: Context, updates: readonly Atomic[], mask: Input): void {
+  const { out, values } = context;
+  const addresses = updates.map((update) => addressOf(context, update));
+  const inputs = updates.flatMap((update, n) => [offsetsOf(context, addresses[n]), values.lanesOf(update.operands[0])]);
+  out.site = updates[0].site;
+  out.eachLane(mask, inputs, (scalars) => {
+    for (const [n, update] of updates.entries()) {
+      const element = offsetBy(context, addresses[n].origin, scalars[2 * n]);
+      applyAt(out, update, out.compute("add", element, addresses[n].offset), [scalars[2 * n + 1]]);
+    }
+    return undefined;
+  });
+}
+
+export function emitAtomic(context: Context, atomic: Atomic, mask: Input): void {
+  const address = addressOf(context, atomic);
   const combines = canCombine(context, atomic);
   if (combines && !context.uses.has(atomic.result)) {
     applyUnread(context, atomic, address, mask);

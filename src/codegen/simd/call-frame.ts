@@ -12,6 +12,8 @@ import type { Values } from "./values.ts";
 /** Where a memory's elements are. */
 export interface Placement {
   readonly address: Input;
+  /** The bytes from there to the first element, for the arrays that share scratch memory. */
+  readonly start?: number;
   readonly pitches: readonly Input[];
   /** For `local` arrays, which keep the lanes of each element side by side: the bytes from one warp's copy to the next. */
   readonly warpPitch?: number;
@@ -92,8 +94,8 @@ export class CallFrame {
   }
 
   #placeArray({ space }: ArrayMemory, bytes: number, copies: number): Omit<Placement, "pitches"> {
-    const address = this.scratchAt(this.reserve(space === "local" ? bytes * copies : bytes));
-    return space === "local" ? { address, warpPitch: copies > 1 ? bytes : 0 } : { address };
+    const place = { address: this.scratch, start: this.reserve(space === "local" ? bytes * copies : bytes) };
+    return space === "local" ? { ...place, warpPitch: copies > 1 ? bytes : 0 } : place;
   }
 
   placementOf(memory: Memory): Placement {

@@ -1,15 +1,19 @@
-import type { Block, Carried, Exit, If, Label, Loop, Position, Statement, Variable } from "../../ir/nodes.ts";
+import { Effect, hasOnly } from "../../ir/effects.ts";
+import type { Atomic, Block, Carried, Exit, If, Label, Loop, Position, Statement, Variable } from "../../ir/nodes.ts";
 import { isCheap } from "../../ir/passes/if-conversion.ts";
 import { constant } from "../../ir/types.ts";
 import { fallsThrough, someStatement } from "../../ir/walk.ts";
 import { FALSE } from "../vector-ir/builder.ts";
 import type { Input, JumpLabel, Register } from "../vector-ir/instructions.ts";
 import { emitLoad, emitStore } from "./accesses.ts";
-import { emitAtomic } from "./atomics.ts";
+import { emitAtomic, emitScatteredUpdates, isScatteredUpdate } from "./atomics.ts";
 import { emitIndexCheck, emitPrint, emitRequire } from "./checks.ts";
 import type { Context } from "./context.ts";
 import { wanders } from "./cost.ts";
 import { emitWarpOperation, vote } from "./warps.ts";
+
+/** Those of a vector in space with its weight. Each holds registers while it waits. */
+const MOST_JOINED_UPDATES = 4;
 
 interface Result {
   readonly variable: Variable;
@@ -65,7 +69,19 @@ export class WarpWriter {
 
   list(body: readonly Statement[], entering: Input): Input | undefined {
     let mask: Input | undefined = entering;
-    for (const statement of body) mask = mask && this.#statement(statement, mask);
+    const waiting: Atomic[] = [];
+    const flush = (): void => emitScatteredUpdates(this.#context, waiting.splice(0), mask!);
+    for (const statement of body) {
+      const waits = statement.kind === "atomic" && isScatteredUpdate(this.#context, statement);
+      const mustFlush = waits
+        ? waiting.length === MOST_JOINED_UPDATES
+        : !hasOnly(statement, Effect.reads | Effect.faults);
+      if (mustFlush && waiting.length > 0) flush();
+      if (waits) waiting.push(statement);
+      else mask = this.#statement(statement, mask);
+      if (!mask) return undefined;
+    }
+    if (waiting.length > 0) flush();
     return mask;
   }
 
@@ -240,7 +256,7 @@ export class WarpWriter {
         advanceCarried(context, carried);
         if (looping) out.move(looping, remaining);
       },
-      { rarelyRepeats: statement.rarelyRepeats, wanders: wanders(statement, divergence) },
+      { rarelyRepeats: statement.rarelyRepeats, copies: statement.copies, wanders: wanders(statement, divergence) },
     );
     return undefined;
   }

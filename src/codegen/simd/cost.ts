@@ -1,11 +1,11 @@
 import { sizeOf } from "../../core/element-types.ts";
 import type { Divergence } from "../../ir/analysis/divergence.ts";
 import { counterOf, USUAL_TURNS } from "../../ir/analysis/loops.ts";
-import { definitionsOf } from "../../ir/analysis/use-def.ts";
+import { definitionsOf, dependsOn } from "../../ir/analysis/use-def.ts";
 import type { Loop, Statement } from "../../ir/nodes.ts";
 import type { Operation } from "../../ir/operations.ts";
 import { bitsOf, isFloat } from "../../ir/types.ts";
-import { someStatement } from "../../ir/walk.ts";
+import { bodiesOf, someStatement } from "../../ir/walk.ts";
 import type { SimdMachine } from "../vector-ir/instructions.ts";
 import { type Instruction, listsOf, type Register, type VectorProgram } from "../vector-ir/instructions.ts";
 
@@ -33,6 +33,7 @@ const FLOAT_LATENCY = 3.5;
 const RARE = 0.02;
 /** The share of the lanes that are on in a loop that wanders. */
 const WANDERING_LANES = 0.3;
+const MOST_OF_THE_TIME = 0.8;
 
 const SLOW: ReadonlySet<Operation> = new Set(["div", "rem", "sqrt"]);
 
@@ -48,7 +49,7 @@ function irregularStepOf(instruction: Instruction, { registerBytes }: SimdMachin
     // Only AVX-512 picks freely from two registers in one step.
     return ((registerBytes === 64 ? 1 : 2) * bitsOf(instruction.result.type)) / 8 / registerBytes;
   }
-  if (instruction.kind === "eachLane") return IRREGULAR_LANE * Math.max(instruction.inputs.length, 1);
+  if (instruction.kind === "eachLane") return BRANCH + IRREGULAR_LANE * Math.max(instruction.inputs.length, 1);
   if (instruction.kind === "load" && instruction.access.crossesRows) return FAR_LANE;
   const spread = "access" in instruction ? (instruction.access.spread ?? 1) : 1;
   if (typeof spread === "object") return IRREGULAR_LANE;
@@ -67,6 +68,26 @@ export function wanders(loop: Loop, { parts, strideOf }: Divergence): boolean {
   return !counterOf(loop, definitionsOf(loop.body)) && someStatement(loop.body, branches);
 }
 
+/** Whether nearly all the time goes into loops over memory whose ends only the data tell, as in a search or a list. */
+export function isLedByData(body: readonly Statement[]): boolean {
+  const definitions = definitionsOf(body);
+  const isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
+  let [led, all] = [0, 0];
+  function weigh(list: readonly Statement[], weight: number, isLed: boolean): void {
+    for (const statement of list) {
+      all += weight;
+      if (isLed) led += weight;
+      if (statement.kind === "loop") {
+        const counter = counterOf(statement, definitions);
+        const isOpen = !counter || [counter.initial, counter.limit].some(isLoaded);
+        weigh(statement.body, weight * USUAL_TURNS, isOpen && someStatement(statement.body, (one) => "place" in one));
+      } else for (const inner of bodiesOf(statement)) weigh(inner, weight, isLed);
+    }
+  }
+  weigh(body, 1, false);
+  return led > MOST_OF_THE_TIME * all;
+}
+
 /** Each turn of such a loop waits for the last one. */
 const carriesFloat = (loop: Instruction): boolean =>
   loop.kind === "loop" && loop.body.some((one) => one.kind === "move" && isFloat(one.result.type));
@@ -76,7 +97,7 @@ export function estimate({ body, layout, machine }: VectorProgram): Estimate {
   const registersOf = ({ type }: Register): number =>
     Math.ceil((layout.lanes * (type === "bool" ? layout.mainBits : bitsOf(type))) / 8 / machine.registerBytes);
 
-  function stepOf(instruction: Instruction): number {
+  function stepOf(instruction: Instruction, isScalar: boolean): number {
     if (instruction.kind === "if") return instruction.expected === undefined ? BRANCH : SCALAR_STEP;
     if (instruction.kind === "store") return instruction.access.spread === undefined ? 1 : 2;
     if (!("result" in instruction) || instruction.kind === "move" || instruction.kind === "lanes") return 0;
@@ -86,32 +107,33 @@ export function estimate({ body, layout, machine }: VectorProgram): Estimate {
     const folds =
       instruction.kind === "compute" &&
       (result.type === "bool" || result.type === "i64" || instruction.operation === "convert");
-    if (!result.vector) return isSlow ? SLOW_STEP : layout.width > 1 || folds ? 0 : SCALAR_STEP;
+    if (!result.vector) return isSlow ? SLOW_STEP : isScalar && !folds ? SCALAR_STEP : 0;
     return registersOf(result) * (isSlow ? 2 * SLOW_STEP : VECTOR_STEP);
   }
 
-  function visit(list: readonly Instruction[], weight: number): void {
+  function visit(list: readonly Instruction[], weight: number, isScalar: boolean): void {
     for (const instruction of list) {
       const perLane = irregularStepOf(instruction, machine);
       if (perLane > 0) irregular += weight * perLane * layout.lanes;
-      else cycles += weight * stepOf(instruction);
+      else cycles += weight * stepOf(instruction, isScalar);
       if (instruction.kind === "if") {
-        visit(instruction.whenTrue, instruction.expected === false ? weight * RARE : weight);
-        visit(instruction.whenFalse, instruction.expected === true ? weight * RARE : weight);
+        visit(instruction.whenTrue, instruction.expected === false ? weight * RARE : weight, isScalar);
+        visit(instruction.whenFalse, instruction.expected === true ? weight * RARE : weight, isScalar);
       } else {
         const repeats = instruction.kind === "loop" && !instruction.rarelyRepeats;
         const usualTurns = repeats
-          ? USUAL_TURNS / (instruction.wanders ? WANDERING_LANES : 1)
+          ? USUAL_TURNS / (instruction.wanders ? WANDERING_LANES : (instruction.copies ?? 1))
           : instruction.kind === "eachLane"
             ? layout.lanes
             : 1;
         const turns = instruction.kind === "eachWarp" ? instruction.count : usualTurns;
         const before = cycles;
-        for (const inner of listsOf(instruction)) visit(inner, weight * turns);
+        for (const inner of listsOf(instruction))
+          visit(inner, weight * turns, isScalar || instruction.kind === "eachLane");
         if (carriesFloat(instruction)) cycles = Math.max(cycles, before + weight * turns * FLOAT_LATENCY);
       }
     }
   }
-  visit(body, 1);
+  visit(body, 1, layout.width === 1);
   return { cyclesPerThread: (cycles + irregular) / layout.threads, irregularShare: irregular / (cycles + irregular) };
 }

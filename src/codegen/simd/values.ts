@@ -25,6 +25,8 @@ export interface Value {
   readonly known?: readonly Scalar[];
   /** It is the lanes of another vector, in an order that is known at compile time. */
   readonly permuted?: { readonly vector: Register; readonly sources: readonly number[] };
+  /** It is a uniform `i32` plus a positive constant. */
+  readonly sum?: { readonly base: Input; readonly offset: number };
   /** All the lanes: a vector, or a scalar for a uniform value. */
   lanes(): Input;
 }
@@ -114,6 +116,7 @@ export class Values {
           operands.map(({ pattern }) => pattern!.first),
         ),
       );
+      this.#noteSum(statement);
       return;
     }
     const computeLanes = (): Input => {
@@ -146,6 +149,12 @@ export class Values {
       const lanes = computeLanes();
       this.#values.set(result, { known, lanes: () => lanes });
     }
+  }
+
+  #noteSum({ operation, operands: [a, b], result }: Compute): void {
+    const isSum = operation === "add" && result.type === "i32" && b.kind === "constant" && Number(b.value) > 0;
+    if (!isSum || this.#divergence.strideOf(result) !== 0) return;
+    this.#values.set(result, { ...this.of(result), sum: { base: this.lanesOf(a), offset: Number(b.value) } });
   }
 
   /** Writes a choice of the lesser or the greater of two floats as one instruction, if it is such a choice. */

@@ -111,6 +111,7 @@ export interface Short {
 
 export interface LoopHints {
   readonly rarelyRepeats?: boolean;
+  readonly copies?: number;
   /** Each lane goes its own way through it, as through a tree, so that most lanes are off most of the time. */
   readonly wanders?: boolean;
 }

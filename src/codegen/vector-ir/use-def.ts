@@ -39,6 +39,12 @@ export function replaceEach(list: Instruction[], replace: (instruction: Instruct
   for (const instruction of list.splice(0)) for (const replacement of replace(instruction)) list.push(replacement);
 }
 
+/** A copy that reads other registers. It shares its inner lists and its target with the original. */
+export function withReads(instruction: Instruction, rename: (register: Register) => Register): Instruction {
+  const { body, whenTrue, whenFalse, ...own } = instruction as Instruction & Record<string, unknown>;
+  return { ...instruction, ...renamed(own as Instruction, rename) } as Instruction;
+}
+
 const OPAQUE: ReadonlySet<string | undefined> = new Set(["given", "region", "site"]);
 
 /** A copy on other registers, with targets of its own for the blocks inside it. */

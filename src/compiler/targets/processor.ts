@@ -2,7 +2,7 @@
 import type { LaunchFacts } from "../../codegen/facts.ts";
 import { inlinePrelude, lowerNumbers, type NumberOptions, sizeWithPrelude } from "../../codegen/lower/numbers.ts";
 import { type Schedule, USUAL_SCHEDULE } from "../../codegen/schedule.ts";
-import { estimate } from "../../codegen/simd/cost.ts";
+import { estimate, isLedByData } from "../../codegen/simd/cost.ts";
 import { translate } from "../../codegen/simd/index.ts";
 import { needsWarps, possibleLayouts } from "../../codegen/simd/layout.ts";
 import { type Nest, planNest } from "../../codegen/simd/nests/plan.ts";
@@ -15,6 +15,7 @@ import { keepChannelsInLanes, withChannelCounts } from "../../codegen/simd/passe
 import { relaxExtrema } from "../../codegen/simd/passes/extrema.ts";
 import { joinFieldAccesses } from "../../codegen/simd/passes/fields.ts";
 import { interleaveWarps } from "../../codegen/simd/passes/interleave.ts";
+import { joinChecks } from "../../codegen/simd/passes/join-checks.ts";
 import { keepStridingLoopsInStep } from "../../codegen/simd/passes/lockstep.ts";
 import { lowerThreads } from "../../codegen/simd/passes/lower-threads.ts";
 import { markNarrowProducts } from "../../codegen/simd/passes/narrow-products.ts";
@@ -26,6 +27,7 @@ import { shortenLanes } from "../../codegen/simd/passes/short-lanes.ts";
 import { splitOffInteriors } from "../../codegen/simd/passes/split-interiors.ts";
 import type { Plan } from "../../codegen/simd/passes/turns.ts";
 import { wholeDoublesAsIntegers } from "../../codegen/simd/passes/whole-doubles.ts";
+import { reuseValues } from "../../codegen/vector-ir/common-values.ts";
 import { removeDeadInstructions } from "../../codegen/vector-ir/dead-code.ts";
 import type { SimdMachine, VectorProgram, WarpLayout } from "../../codegen/vector-ir/instructions.ts";
 import { sizeOf as bytesOf } from "../../core/element-types.ts";
@@ -115,7 +117,7 @@ interface LoweringContext extends PassContext, Plan, NumberOptions {
 
 const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
   "whole-doubles": ({ body }, { layout }) => (layout.width === 1 ? wholeDoublesAsIntegers(body) : body),
-  "relax-extrema": ({ body }) => relaxExtrema(body),
+  "relax-extrema": ({ body }, { layout }) => relaxExtrema(body, layout.width === 1),
   "tile-nests": (program, context) =>
     context.tilings.length > 0 ? tileNests(program, context.tilings, context) : program.body,
   "spread-loops": (program, { tilings, layout, machine }) =>
@@ -133,6 +135,7 @@ const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
     sweep ? program.body : splitOffInteriors(program, layout.width, schedule),
   "lower-threads": lowerThreads,
   "simplify-threads": COMMON_REWRITES.simplify,
+  "join-checks": ({ body }, { layout }) => (layout.width === 1 ? joinChecks(body) : body),
   // Lanes that met after each block would no longer be known to have consecutive indices.
   "block-sums": ({ body }, { layout }) => addSumsInBlocks(body, () => analyseDivergence(body, layout.width).parts),
   "confine-exits": ({ body }, { layout }) => (layout.warps > 1 ? confineDivergentExits(body) : body),
@@ -144,6 +147,7 @@ const VECTOR_REWRITES: VectorRewrites<typeof PROCESSOR_VECTORS> = {
   "narrow-products": markNarrowProducts,
   // `privatise` may yet need the scratch memory.
   "dead-code": ({ body, scratch }) => removeDeadInstructions(body, [scratch]),
+  "reuse-values": ({ body }) => reuseValues(body),
   rematerialise,
   privatise,
   "interleave-warps": interleaveWarps,
@@ -175,9 +179,12 @@ export function vectorise(source: Program, machine: SimdMachine, context: PassCo
         `compiles at most ${MOST_STATEMENTS}. Call them in a loop, or split the kernel.`,
     );
   }
-  const { facts, schedule, observe } = context;
+  const { facts, observe } = context;
   const common = { ...context, hasFma: machine.hasFma, fast: source.math === "fast" };
   const { optimised, nest } = withNestPlanned(runPasses(PROCESSOR_IR, IR_REWRITES, source, common), machine, context);
+  // Such loops would be the same in a copy for the interior, which would only double the time to compile.
+  const isWrittenOnce = !nest && size > SMALL && isLedByData(optimised.body);
+  const schedule = isWrittenOnce ? { ...context.schedule, mostDoubledStatements: 0 } : context.schedule;
   const sweep = facts.sweep === true || nest !== undefined;
   const tilings = nest?.tilings ?? [];
   const alignments = alignmentsOf(source.views, facts, machine.registerBytes);

@@ -3,14 +3,19 @@
  * three to five instructions. Where nothing can see a zero's sign, a nest of them takes one each, and one test for NaN.
  *
  *     t = max(min(a, b), c); if (t < d) …   =>   m = a < b ? a : b; t = isNaN(a, b or c) ? NaN : c < m ? m : c
+ *
+ * Scalar code tests by branches that are never taken, once for all the nests that stand together, as in a box test.
  */
+import type { Site } from "../../../core/source.ts";
 import { Liveness } from "../../../ir/analysis/use-def.ts";
-import type { Builder } from "../../../ir/builder.ts";
-import type { Label, Operand, Statement, Variable } from "../../../ir/nodes.ts";
+import { Builder } from "../../../ir/builder.ts";
+import { Effect, hasOnly } from "../../../ir/effects.ts";
+import { memoised } from "../../../ir/maps.ts";
+import type { Compute, Label, Operand, Statement, Variable } from "../../../ir/nodes.ts";
 import type { Operation } from "../../../ir/operations.ts";
-import { rewrite } from "../../../ir/rewrite.ts";
+import { mapStatement } from "../../../ir/rewrite.ts";
 import { constant, isFloat } from "../../../ir/types.ts";
-import { forEachStatement, operandsOf, someStatement } from "../../../ir/walk.ts";
+import { countUses, forEachStatement, operandsOf, someStatement } from "../../../ir/walk.ts";
 
 /** These give the same for -0 as for 0. */
 const BLIND: readonly Operation[] = ["eq", "ne", "lt", "le", "abs", "wrap", "saturate", "exp", "cos", "hypot", "log"];
@@ -41,42 +46,115 @@ function valuesWhoseSignShows(body: readonly Statement[]): Set<Operand> {
   return liveness.solve();
 }
 
-/** A value that is `raw`, unless one of the `suspects` is NaN. */
+/** The extremum of its terms, unless one of the `suspects` is NaN. Any other value is a nest without terms. */
 interface Nest {
-  readonly raw: Operand;
+  readonly value: Operand;
+  readonly operation?: Operation;
+  readonly site?: Site;
+  readonly terms: readonly Nest[];
   readonly suspects: readonly Operand[];
 }
 
+const suspectsOf = (nests: readonly Nest[]): Operand[] => [...new Set(nests.flatMap(({ suspects }) => suspects))];
+
 /** In pairs, as a processor tests two numbers at once. */
-function isAnyNan(build: Builder, [first, ...others]: readonly Operand[]): Operand {
-  const isNan = (value: Operand): Operand => build.compute("ne", value, value);
-  if (others.length === 0) return isNan(first);
-  const pair = build.compute("or", isNan(first), isNan(others[0]));
-  return others.length === 1 ? pair : build.compute("or", pair, isAnyNan(build, others.slice(1)));
+function testsForNan(build: Builder, suspects: readonly Operand[]): Operand[] {
+  const tests = suspects.map((value) => build.compute("ne", value, value));
+  return tests.flatMap((test, n) => (n % 2 === 1 ? [] : tests[n + 1] ? build.compute("or", test, tests[n + 1]) : test));
 }
 
-const isExtremum = (one: Statement): boolean =>
+/** Gives a nest's value where it has no NaN, as a balanced tree. A NaN in its last term comes through by itself. */
+function rawValues(build: Builder): (nest: Nest) => Operand {
+  function pickAmong(operation: Operation, values: readonly Operand[]): Operand {
+    if (values.length === 1) return values[0];
+    const half = values.length >> 1;
+    const [a, b] = [values.slice(0, half), values.slice(half)].map((part) => pickAmong(operation, part));
+    return build.compute("select", build.compute("lt", ...(operation === "min" ? [a, b] : [b, a])), a, b);
+  }
+  const rawOf = memoised(
+    ({ value, operation, terms }: Nest): Operand => (operation ? pickAmong(operation, terms.map(rawOf)) : value),
+  );
+  return rawOf;
+}
+
+function valuesOf(build: Builder, nests: readonly Nest[], isScalar: boolean): Operand[] {
+  const raws = nests.map(rawValues(build));
+  const doubtful = nests.filter(({ suspects }) => suspects.length > 1);
+  const exactly = (): Operand[] =>
+    nests.map((nest, n) => {
+      if (!doubtful.includes(nest)) return raws[n];
+      const isNan = testsForNan(build, nest.suspects).reduce((a, b) => build.compute("or", a, b));
+      return build.compute("select", isNan, constant(nest.value.type, NaN), raws[n]);
+    });
+  if (!isScalar || doubtful.length === 0) return exactly();
+  return build.block(
+    raws.map(({ type }) => type),
+    (exit) => {
+      build.block([], (doubt) => {
+        for (const test of testsForNan(build, suspectsOf(doubtful))) build.if(test, () => doubt(), false);
+        exit(...raws);
+      });
+      exit(...exactly());
+    },
+  );
+}
+
+const isExtremum = (one: Statement): one is Compute =>
   one.kind === "compute" && (one.operation === "min" || one.operation === "max") && isFloat(one.result.type);
 
-export function relaxExtrema(body: readonly Statement[]): readonly Statement[] {
+export function relaxExtrema(body: readonly Statement[], isScalar: boolean): readonly Statement[] {
   if (!someStatement(body, isExtremum)) return body;
-  const signed = valuesWhoseSignShows(body);
-  const nests = new Map<Operand, Nest>();
-  function nestOf(value: Operand): Nest {
-    const nest = nests.get(value);
-    if (nest && nest.suspects.length < MOST_SUSPECTS) return nest;
-    return { raw: value, suspects: value.kind === "constant" && !Number.isNaN(value.value) ? [] : [value] };
+  const [signed, uses] = [valuesWhoseSignShows(body), countUses(body)];
+  const replaced = new Map<Operand, Operand>();
+  const use = (operand: Operand): Operand => replaced.get(operand) ?? operand;
+
+  function visit(list: readonly Statement[]): readonly Statement[] {
+    const statements: Statement[] = [];
+    /** Those that are not written yet, as they may grow. */
+    const open = new Map<Operand, Nest>();
+    /** The uses of each that are no other nest's. */
+    const outside = new Map<Nest, number>();
+
+    function close(): void {
+      const wanted = [...open.values()].filter((nest) => outside.get(nest)! > 0);
+      if (wanted.length > 0) write(wanted);
+      open.clear();
+    }
+
+    function write(wanted: readonly Nest[]): void {
+      const build = new Builder(wanted[0].site!);
+      build.statements = statements;
+      for (const [n, value] of valuesOf(build, wanted, isScalar).entries()) replaced.set(wanted[n].value, value);
+    }
+
+    function termsOf(operand: Operand, operation: Operation): readonly Nest[] {
+      const nest = open.get(operand);
+      if (!nest) {
+        const value = use(operand);
+        return [{ value, terms: [], suspects: value.kind === "constant" && !Number.isNaN(value.value) ? [] : [value] }];
+      }
+      outside.set(nest, outside.get(nest)! - 1);
+      return nest.operation === operation && uses.get(operand) === 1 ? nest.terms : [nest];
+    }
+
+    function add({ operation, operands, result, site }: Compute): void {
+      if (operands.some((one) => (open.get(one)?.suspects.length ?? 0) >= MOST_SUSPECTS)) close();
+      const terms = operands.flatMap((one) => termsOf(one, operation));
+      terms.sort((a, b) => a.suspects.length - b.suspects.length);
+      const nest = { value: result, operation, site, terms, suspects: suspectsOf(terms) };
+      open.set(result, nest);
+      outside.set(nest, uses.get(result) ?? 0);
+    }
+
+    for (const one of list) {
+      if (isExtremum(one) && !signed.has(one.result)) add(one);
+      else {
+        if (!hasOnly(one, Effect.reads | Effect.faults) || operandsOf(one).some((value) => open.has(value))) close();
+        statements.push(mapStatement(one, use, visit));
+      }
+    }
+    close();
+    return statements;
   }
-  return rewrite(body, (statement, build) => {
-    if (statement.kind !== "compute" || !isExtremum(statement) || signed.has(statement.result)) return undefined;
-    // A NaN in `b` comes through by itself.
-    const [a, b] = statement.operands.map(nestOf).sort((x, y) => x.suspects.length - y.suspects.length);
-    const order = statement.operation === "min" ? [a.raw, b.raw] : [b.raw, a.raw];
-    const raw = build.compute("select", build.compute("lt", ...order), a.raw, b.raw);
-    const suspects = [...new Set([...b.suspects, ...a.suspects])];
-    const isSafe = a.suspects.length === 0 && suspects.length <= 1;
-    const value = isSafe ? raw : build.compute("select", isAnyNan(build, suspects), constant(raw.type, NaN), raw);
-    nests.set(value, { raw, suspects });
-    return [value];
-  });
+  return visit(body);
 }

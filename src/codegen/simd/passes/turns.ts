@@ -1,18 +1,19 @@
 // The turns in which one warp goes through its share of a range. Positions and counts are `i64`.
 
-import { turnOf } from "../../../ir/analysis/loops.ts";
+import { hasInnerLoop, turnOf } from "../../../ir/analysis/loops.ts";
 import { analyseUniformity } from "../../../ir/analysis/uniformity.ts";
 import { definitionsOf } from "../../../ir/analysis/use-def.ts";
 import type { Builder } from "../../../ir/builder.ts";
-import type { Distribute, Memory, Operand, Program, Routine } from "../../../ir/nodes.ts";
+import type { Distribute, Loop, Memory, Operand, Program, Routine } from "../../../ir/nodes.ts";
 import { findInterior } from "../../../ir/passes/interior.ts";
 import { inline } from "../../../ir/rewrite.ts";
-import { constant } from "../../../ir/types.ts";
+import { constant, variable } from "../../../ir/types.ts";
 import { countStatements } from "../../../ir/walk.ts";
 import type { Schedule } from "../../schedule.ts";
 import type { WarpLayout } from "../../vector-ir/instructions.ts";
 import { laneOf } from "../layout.ts";
 import { type Alignments, stepsToAlignment } from "./alignment.ts";
+import { withoutBoundedChecks } from "./bounded-checks.ts";
 import { markRowsAhead } from "./prefetch.ts";
 
 /** How one version of a kernel is to run. */
@@ -72,10 +73,16 @@ export class Turns {
   }
 
   /** Takes turns until `stops`, and returns the carried values. */
-  until(steps: Steps, initial: readonly Operand[], stops: (at: Operand) => Operand, turn = this.#turn): Operand[] {
+  until(
+    steps: Steps,
+    initial: readonly Operand[],
+    stops: (at: Operand) => Operand,
+    turn = this.#turn,
+    copies?: number,
+  ): Operand[] {
     const build = this.#build;
     const types = initial.map(({ type }) => type);
-    return build.block(types, (exit) =>
+    return build.block(types, (exit) => {
       build.loop(
         [steps.first, ...initial],
         ([position, ...carried]) => {
@@ -84,8 +91,9 @@ export class Turns {
           return [build.compute("add", position, steps.step), ...next];
         },
         [undefined, ...this.#loop.carried.map(({ blocks }) => blocks)],
-      ),
-    );
+      );
+      if (copies) build.add([{ ...(build.statements.pop() as Loop), copies }]);
+    });
   }
 
   /** Full vectors without masks, and then the tail. */
@@ -119,14 +127,18 @@ export class Turns {
             indices,
             room ? build.compute("min", left, room) : left,
           );
-          const edge = build.compute("add", first, this.#roundDown(reach, run.lanes));
+          const isShort = this.#isShort(turn);
+          const step = isShort ? constant("i64", this.#setting.schedule.scalarTurns) : run.lanes;
+          const edge = build.compute("add", first, this.#roundDown(reach, step));
           const indicesAt = (position: Operand): Operand[] => {
             const steps = build.cast("convert", "i32", build.compute("sub", position, first));
             const start = build.compute("add", indices[indices.length - 1], steps);
             return [...indices.slice(0, -1), build.compute("add", start, laneOf(build, this.#setting.layout))];
           };
-          const steps = { first, step: run.lanes, indicesAt };
-          const kept = this.until(steps, carried, (at) => build.compute("le", edge, at), turn);
+          const steps = { first, step, indicesAt };
+          const stops = (at: Operand): Operand => build.compute("le", edge, at);
+          if (isShort) this.#inCopies(steps, stops, turn);
+          const kept = isShort ? [] : this.until(steps, carried, stops, turn);
           const most = build.compute("select", build.compute("eq", misalignment, 0), run.lanes, misalignment);
           const taken = this.#takenAt(run, edge, most);
           return [build.compute("add", edge, taken), ...this.#edgeTurn(run, edge, taken, kept)];
@@ -134,6 +146,35 @@ export class Turns {
         [undefined, ...this.#loop.carried.map(({ blocks }) => blocks && { ...blocks, turns: 1 })],
       ),
     );
+  }
+
+  /** Whether it is a scalar turn in which the loop's own steps would show. It must have one index, and so one long row. */
+  #isShort({ body, parameters }: Routine): boolean {
+    const { sweep, layout, schedule } = this.#setting;
+    if (!sweep || layout.width > 1 || parameters.length > 1) return false;
+    return countStatements(body) <= schedule.mostScalarStatements && !hasInnerLoop(body);
+  }
+
+  /** Takes several such turns at a time, without the checks that no value of their index can fail. */
+  #inCopies(steps: Steps, stops: (at: Operand) => Operand, turn: Routine): void {
+    const build = this.#build;
+    const { program, uniform, schedule } = this.#setting;
+    const copies = schedule.scalarTurns;
+    const take = (body: Routine["body"]): void => {
+      const index = variable("i32");
+      const all = build.collect(() => {
+        for (let copy = 0; copy < copies; copy++) inline(build, { ...turn, body }, [build.compute("add", index, copy)]);
+      });
+      this.until(steps, [], stops, { parameters: [index], body: all, results: [] }, copies);
+    };
+    const inside = definitionsOf(turn.body);
+    const given = new Set([...uniform].filter((value) => !inside.has(value)));
+    const unchecked = withoutBoundedChecks(build, { ...program, body: turn.body }, given);
+    if (!unchecked) take(turn.body);
+    else {
+      build.if(unchecked.condition, () => take(unchecked.body), true);
+      build.if(build.compute("not", unchecked.condition), () => take(turn.body), false);
+    }
   }
 
   #interiorAt(indices: readonly Operand[], most: Operand): { turn: Routine; reach: Operand; misalignment: Operand } {

@@ -5,17 +5,31 @@
  *     end = convert.f64 first + convert.f64 count; convert.f64 k < end   =>   the same in i64
  */
 import { SAFE_INTEGER } from "../../../ir/analysis/float-intervals.ts";
+import { counterOf } from "../../../ir/analysis/loops.ts";
+import { definitionsOf, mergesOf } from "../../../ir/analysis/use-def.ts";
 import type { Builder } from "../../../ir/builder.ts";
 import { memoised } from "../../../ir/maps.ts";
-import type { ArrayMemory, Compute, IntegerType, Memory, Operand, Statement } from "../../../ir/nodes.ts";
-import type { Operation } from "../../../ir/operations.ts";
+import type {
+  ArrayMemory,
+  Compute,
+  IntegerType,
+  Label,
+  Memory,
+  Operand,
+  Statement,
+  Variable,
+} from "../../../ir/nodes.ts";
 import { removeDeadCode } from "../../../ir/passes/dead-code.ts";
-import { mapBodies, rewrite } from "../../../ir/rewrite.ts";
+import { rewrite } from "../../../ir/rewrite.ts";
 import { bitsOf, constant, INTEGER_RANGES, isInteger, variable } from "../../../ir/types.ts";
-import { forEachStatement, memoriesOf } from "../../../ir/walk.ts";
+import { forEachStatement, memoriesOf, resultsOf } from "../../../ir/walk.ts";
+import { checkedSaturations } from "../../lower/float-to-integer.ts";
 
-/** What a local array is taken to hold at most, until a store shows otherwise. */
-const MOST_STORED = 2 ** 40;
+/** What a local array or a merge is taken to hold at most, until a value that goes there shows otherwise. */
+const MOST_HELD = 2 ** 40;
+
+/** A local array of doubles, a block's result or a value that a loop carries. */
+type Holder = Memory | Operand;
 
 /** The greatest size of a double. It is infinite unless the value is whole, and never -0. */
 type SizeOf = (value: Operand) => number;
@@ -28,21 +42,40 @@ function sizeOfResult({ operation, operands: [a, b, c] }: Compute, sizeOf: SizeO
   return operation === "select" ? Math.max(sizeOf(b), sizeOf(c)) : Infinity;
 }
 
-/** Takes out of `arrays` those that may hold anything else. */
-function findWholes(body: readonly Statement[], arrays: Set<Memory>): (value: Operand) => boolean {
+/** All that bounds the size of what each holder gets. A loop's counter stops within a step of its limit. */
+function boundsOfHolders(body: readonly Statement[]): Map<Holder, Operand[]> {
+  const [merges, definitions] = [mergesOf(body), definitionsOf(body)];
+  const bounds = new Map<Holder, Operand[]>();
+  for (const [merge, values] of merges)
+    if (merge.type === "f64" && definitions.get(merge)?.kind !== "distribute") bounds.set(merge, values);
+  for (const memory of memoriesOf(body))
+    if (memory.space === "local" && memory.element === "f64") bounds.set(memory, []);
+  forEachStatement(body, (one) => {
+    if (one.kind === "store") bounds.get(one.place.memory)?.push(one.value);
+    const counter = one.kind === "loop" && counterOf(one, definitions);
+    if (!counter || !bounds.has(counter.variable) || counter.step.kind !== "constant") return;
+    const { variable: counted, initial, limit, step, rises } = counter;
+    if (Number(step.value) > 0 === rises) bounds.set(counted, [initial, limit, step]);
+  });
+  return bounds;
+}
+
+/** Takes out of `holders` those that may get anything else. */
+function findWholes(body: readonly Statement[], holders: Map<Holder, Operand[]>): (value: Operand) => boolean {
   const sizes = new Map<Operand, number>();
   const sizeOf: SizeOf = (value) =>
     value.kind === "constant" && Number.isInteger(value.value) && !Object.is(value.value, -0)
       ? Math.abs(value.value as number)
-      : (sizes.get(value) ?? Infinity);
-  const count = arrays.size;
+      : (sizes.get(value) ?? (holders.has(value) ? MOST_HELD : Infinity));
   forEachStatement(body, (one) => {
     if (one.kind === "compute" && one.result.type === "f64") sizes.set(one.result, sizeOfResult(one, sizeOf));
-    if (one.kind === "load" && arrays.has(one.place.memory)) sizes.set(one.result, MOST_STORED);
-    if (one.kind === "store" && !(sizeOf(one.value) <= MOST_STORED)) arrays.delete(one.place.memory);
+    if (one.kind === "load" && holders.has(one.place.memory)) sizes.set(one.result, MOST_HELD);
   });
-  if (arrays.size < count) return findWholes(body, arrays);
-  return (value) => value.type === "f64" && sizeOf(value) < SAFE_INTEGER;
+  const count = holders.size;
+  for (const [holder, bounds] of holders) if (!bounds.every((one) => sizeOf(one) <= MOST_HELD)) holders.delete(holder);
+  if (holders.size < count) return findWholes(body, holders);
+  // There is room to spare for a counter's last step.
+  return (value) => value.type === "f64" && sizeOf(value) < SAFE_INTEGER / 2;
 }
 
 /** What stands for an operation that takes whole doubles to another type. */
@@ -54,32 +87,47 @@ function inIntegers(build: Builder, { operation, result }: Compute, operands: re
   return build.cast("convert", result.type, build.compute("min", build.compute("max", operands[0], least), most));
 }
 
-/** A saturation that is at once required to have changed nothing, as for an index, may as well wrap. */
-function withoutCheckedSaturation(list: readonly Statement[], isWhole: (value: Operand) => boolean): Statement[] {
-  const is = (one: Statement | undefined, operation: Operation, ...operands: Operand[]): one is Compute =>
-    one?.kind === "compute" && one.operation === operation && operands.every((x, n) => x === one.operands[n]);
-  return list.map((one, n) => {
-    if (one.kind !== "compute") return mapBodies(one, (inner) => withoutCheckedSaturation(inner, isWhole));
-    if (one.operation !== "saturate" || !isWhole(one.operands[0])) return one;
-    const [back, test, check] = list.slice(n + 1, n + 4);
-    const isTested = is(back, "convert", one.result) && is(test, "eq", back.result, one.operands[0]);
-    return isTested && check?.kind === "require" && check.condition === test.result
-      ? { ...one, operation: "wrap" }
-      : one;
-  });
-}
-
 export function wholeDoublesAsIntegers(body: readonly Statement[]): Statement[] {
-  const arrays = new Set(memoriesOf(body).filter(({ space, element }) => space === "local" && element === "f64"));
-  const isWhole = findWholes(body, arrays);
+  const holders = boundsOfHolders(body);
+  const isWhole = findWholes(body, holders);
+  const checked = checkedSaturations(body);
   const retyped = memoised((memory: Memory): Memory => ({ ...(memory as ArrayMemory), element: "i64" }));
   /** The doubles stay, for whatever else needs them. */
   const twins = new Map<Operand, Operand>();
   const twinOf = (value: Operand): Operand =>
     value.type !== "f64" ? value : value.kind === "constant" ? constant("i64", value.value) : twins.get(value)!;
+  for (const holder of holders.keys()) if ("kind" in holder) twins.set(holder, variable("i64"));
+  const resultsAt = new Map<Label, readonly Variable[]>();
+  forEachStatement(body, (one) => one.kind === "block" && resultsAt.set(one.label, one.results));
 
-  const rewritten = rewrite(withoutCheckedSaturation(body, isWhole), (one, build) => {
-    if ((one.kind === "load" || one.kind === "store") && arrays.has(one.place.memory)) {
+  /** The block, exit or loop, with the twins of its merges after the others. */
+  function withTwins(one: Statement): Statement | undefined {
+    if (one.kind === "exit") {
+      const wholes = one.values.filter((_, n) => holders.has(resultsAt.get(one.label)![n]));
+      return { ...one, values: [...one.values, ...wholes.map(twinOf)] };
+    }
+    if (one.kind === "block") {
+      const wholes = one.results.filter((result) => holders.has(result));
+      return { ...one, results: [...one.results, ...(wholes.map(twinOf) as Variable[])] };
+    }
+    if (one.kind !== "loop") return undefined;
+    const added = one.carried
+      .filter((carried) => holders.has(carried.variable))
+      .map(({ variable: held, initial, next }) => ({
+        variable: twinOf(held) as Variable,
+        initial: twinOf(initial),
+        next: twinOf(next),
+      }));
+    return { ...one, carried: [...one.carried, ...added] };
+  }
+
+  const rewritten = rewrite(body, (one, build) => {
+    const merging = withTwins(one);
+    if (merging) {
+      build.add([merging]);
+      return resultsOf(one);
+    }
+    if ((one.kind === "load" || one.kind === "store") && holders.has(one.place.memory)) {
       const place = { ...one.place, memory: retyped(one.place.memory), type: "i64" } as const;
       if (one.kind === "store") {
         build.add([{ ...one, place, value: twinOf(one.value) }]);
@@ -91,6 +139,15 @@ export function wholeDoublesAsIntegers(body: readonly Statement[]): Statement[] 
       build.add([{ kind: "compute", site: one.site, result: one.result, operation: "convert", operands: [result] }]);
       return [one.result];
     }
+    if (one.kind === "require") {
+      build.add([
+        {
+          ...one,
+          message: one.message.map((part) => (typeof part !== "string" && isWhole(part) ? twinOf(part) : part)),
+        },
+      ]);
+      return [];
+    }
     if (one.kind !== "compute") return undefined;
     if (isWhole(one.result)) {
       const operands = one.operands.map(twinOf);
@@ -101,7 +158,8 @@ export function wholeDoublesAsIntegers(body: readonly Statement[]): Statement[] 
       );
       return undefined;
     }
-    const made = one.operands.every(isWhole) && inIntegers(build, one, one.operands.map(twinOf));
+    const wanted: Compute = checked.has(one.result) ? { ...one, operation: "wrap" } : one;
+    const made = one.operands.every(isWhole) && inIntegers(build, wanted, one.operands.map(twinOf));
     return made ? [made] : undefined;
   });
   return removeDeadCode(rewritten);
