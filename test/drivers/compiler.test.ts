@@ -24,6 +24,16 @@ test("without a compiler, cpu is a DeviceError that says what to install", async
   }
 });
 
+test("on a Mac without developer tools, the system's compiler counts as none", async ({ skip }) => {
+  if (process.platform !== "linux") skip("needs a system that has /usr/bin/cc and no xcode-select");
+  const text = `
+    await ww.openDevice("cpu").then((device) => device.close());
+    Object.defineProperty(process, "platform", { value: "darwin" });
+    process.env.CC = "/usr/bin/cc -DNOT_PROBED_YET";
+    await ww.openDevice("cpu").catch((error) => console.log(error.code, error.message));`;
+  expect((await run(text, {})).stdout).toMatch(/^no-compiler .*\/usr\/bin\/cc is a stub/);
+});
+
 test("a warm start runs no compiler, and a damaged cache or another flag builds anew", async () => {
   const { path, takeRuns } = compiler("counting cc");
   const [cache, temporary] = [join(folder, "the cache"), fs.mkdtempSync(join(folder, "tmp-"))];

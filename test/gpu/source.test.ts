@@ -4,7 +4,7 @@ import { denseFacts } from "../../src/codegen/facts.ts";
 import { MOST_BLOCKS } from "../../src/codegen/gpu-c/abi.ts";
 import { compile } from "../../src/compiler/compile.ts";
 import { gpuCTarget } from "../../src/compiler/targets/gpu-c.ts";
-import { gridFacts, slicesOf } from "../../src/drivers/gpu/grids.ts";
+import { gridFacts, slicesOf, wholeGrid } from "../../src/drivers/gpu/grids.ts";
 import { compileKernel } from "../../src/language/compile.ts";
 
 const saxpy = kernel(
@@ -106,4 +106,13 @@ test("atomics that the hardware would get wrong are loops of compare-and-swap", 
   expect([loopsIn("cuda"), loopsIn("hip")]).toEqual([[], []]);
   expect(loopsIn("cuda", { math: "exact" })).toEqual(["add_f32"]);
   expect(loopsIn("hip", { onHost: true })).toEqual(["add_f32", "max_u32", "xor_u32"]);
+});
+
+test("a sweep's blocks shrink to what the driver gives its kernel, and a named block stays", () => {
+  const program = compileKernel(saxpy, { blockDim: [256, 1, 1], warpSize: 1, constants: [] });
+  const views = [1, 2].map(() => ({ shape: [1000], pitches: [4] }));
+  const launch = { program, gridDim: [4, 1, 1], sweep: 1000, scalars: [1], views };
+  const code = { blockDim: [256, 1, 1], elementsPerThread: 1 };
+  expect(wholeGrid(code, launch, 64)).toEqual({ blocks: [16, 1, 1], threads: [64, 1, 1] });
+  expect(wholeGrid(code, { ...launch, sweep: undefined }, 64)).toEqual({ blocks: [4, 1, 1], threads: [256, 1, 1] });
 });
