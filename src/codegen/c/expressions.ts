@@ -43,8 +43,8 @@ export class Expressions {
     this.#shorts = new ShortLanes(file);
   }
 
-  typeOf({ type, vector, isShort }: Pick<Register, "type" | "vector" | "isShort">): string {
-    if (isShort) return this.#shorts.type;
+  typeOf({ type, vector, isShort, isPacked }: Omit<Register, "kind">): string {
+    if (isShort) return isPacked ? this.#shorts.packedType : this.#shorts.type;
     if (!vector) return scalarType(type);
     return type === "bool" ? this.masks.type() : this.#file.vector(type, this.#file.lanesOf(type));
   }
@@ -105,7 +105,9 @@ export class Expressions {
         const { access } = instruction;
         if (!result.vector) return [this.#scalarAt(access)];
         if (result.isShort)
-          return this.#shorts.parts.map((n) => this.#shorts.load(access.type, this.scalar(access.address), n));
+          return this.#shorts.parts.map((n) =>
+            this.#shorts.load(access.type, this.scalar(access.address), n, result.isPacked),
+          );
         return this.#partAccesses(access).map((part) => this.#memory(access).load(part));
       }
       case "atomic":
@@ -179,6 +181,7 @@ export class Expressions {
     if (operation in COMPARISONS) return this.masks.compare(operation as Comparison, type, a, b);
     if (operation === "select")
       return this.masks.fit(a, bitsOf(type)).map((mask, n) => this.masks.select(type, mask, b[n], c[n]));
+    if (operation === "popcount") return a.map((part) => this.#math.popcount(part));
     if (ofLowHalves) return a.map((part, n) => this.#math.productOfLowHalves(type as IntegerType, part, b[n]));
     if (result.type !== type) return this.#math.convert(operation, type, result.type as Numeric, a);
     return a.map((_, n) =>
@@ -198,8 +201,8 @@ export class Expressions {
     );
     const [first, a, b] = all;
     if (operation === "splat") return first;
-    if (operation === "dot")
-      return first.map((sum, n) => (n < a.length ? shorts.dot(this.typeOf(result), sum, a[n], b[n]) : sum));
+    if (operation === "dot" || operation === "sad")
+      return first.map((sum, n) => (n < a.length ? shorts[operation](this.typeOf(result), sum, a[n], b[n]) : sum));
     const number = `${Number((operands.at(-1) as Constant).value)}`;
     return first.map((_, n) =>
       shorts.operation(

@@ -27,6 +27,12 @@ function bodyOf(file: SourceFile, masks: Masks, { operation, type, picks, isVect
       isVector ? `%${n}.${128 / bits}${bits === 32 ? "s" : "d"}` : `%${bits === 32 ? "s" : "d"}${n}`;
     return `__asm__("f${operation} ${[0, 1, 2].map(name).join(", ")}" : "=w"(r) : "w"(a), "w"(b));`;
   }
+  if (operation === "max" && isVector && file.instructions === "avx512") {
+    // `vrange` orders the zeros, but drops a NaN.
+    const letters = bits === 32 ? "ps" : "pd";
+    const steps = `vcmpunord${letters} %3, %2, %1; vrange${letters} $5, %3, %2, %0; vadd${letters} %3, %2, %0%{%1%}`;
+    return `${masks.type(bits)} k;\n__asm__("${steps}" : "=&v"(r), "=&Yk"(k) : "v"(a), "v"(b));`;
+  }
   if (!isVector && !file.isX86) {
     const [lesser, greater] = operation === "min" ? "ab" : "ba";
     return `r = a < b ? ${lesser} : b < a ? ${greater} : a != b ? a + b : __builtin_signbit(a) ? ${lesser} : ${greater};`;

@@ -21,6 +21,10 @@ export class ShortLanes {
     return this.#file.vector("u16", this.#lanes);
   }
 
+  get packedType(): string {
+    return this.#file.vector("u8", this.#lanes);
+  }
+
   splat(scalar: string): string {
     return this.#file.splat("u16", this.#lanes, `(u16)${scalar}`);
   }
@@ -39,9 +43,10 @@ export class ShortLanes {
     }));
   }
 
-  load(type: StoredType, address: string, part: number): string {
+  load(type: StoredType, address: string, part: number, isPacked = false): string {
     const file = this.#file;
     const stored = this.#partAt(type, address, part);
+    if (isPacked) return stored;
     if (bytesOf(type) === 2) return `(${this.type})${stored}`;
     // gcc would widen in halves.
     return this.#call(`from_${type}`, this.type, [file.vector(type, this.#lanes)], [stored], () =>
@@ -113,5 +118,16 @@ export class ShortLanes {
       return `#ifdef __AVX512VNNI__\n${oneStep}\n#else\n${twoSteps}\n#endif`;
     }
     return `(${result})${this.#call("dot", words, [words, this.type, this.type], [`(${words})${sum}`, a, b], body)}`;
+  }
+
+  /** Adds the absolute differences of two packed parts to some lanes of `sum`. On x86, which clears the upper half. */
+  sad(result: string, sum: string, a: string, b: string): string {
+    const file = this.#file;
+    const [half, kind] = [this.#lanes === 32 ? "t" : "x", file.instructions === "avx512" ? "v" : "x"];
+    const words = file.vector("u32", this.#lanes / 2);
+    const body = (): string =>
+      `__asm__("vpsadbw %2, %1, %${half}0" : "=${kind}"(r) : "${kind}"(c), "${kind}m"(b));\nr += a;`;
+    const types = [words, this.packedType, this.packedType];
+    return `(${result})${this.#call("sad", words, types, [`(${words})${sum}`, a, b], body)}`;
   }
 }

@@ -4,10 +4,11 @@ import type { SimdMachine, StoredType, WarpLayout } from "../vector-ir/instructi
 import type { InstructionSet } from "./abi.ts";
 
 const NATIVE = { canPrefetch: true, addressType: "i64" } as const;
+const X86 = { ...NATIVE, sumsDifferences: true };
 
 export const MACHINES: Readonly<Record<InstructionSet, SimdMachine>> = {
-  avx512: { ...NATIVE, registerBytes: 64, vectorRegisters: 32, hasFma: true, leastMaskedBytes: 1 },
-  avx2: { ...NATIVE, registerBytes: 32, vectorRegisters: 16, hasFma: true, leastMaskedBytes: 4 },
+  avx512: { ...X86, registerBytes: 64, vectorRegisters: 32, hasFma: true, leastMaskedBytes: 1 },
+  avx2: { ...X86, registerBytes: 32, vectorRegisters: 16, hasFma: true, leastMaskedBytes: 4 },
   neon: { ...NATIVE, registerBytes: 16, vectorRegisters: 32, hasFma: true },
   portable: { ...NATIVE, registerBytes: 16, vectorRegisters: 16, hasFma: false },
 };

@@ -61,6 +61,18 @@ export class VectorMath {
     });
   }
 
+  /** Of one part of `u32`. */
+  popcount(part: string): string {
+    const file = this.#file;
+    const [result, words] = (["i32", "u32"] as const).map((element) => file.vector(element, file.lanesOf(element)));
+    const byFields = `a -= a >> 1 & 0x55555555;
+a = (a & 0x33333333) + (a >> 2 & 0x33333333);
+a = ((a + (a >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;`;
+    const native = `#ifdef __AVX512VPOPCNTDQ__\n${x86(file, "vpopcntd", "a", "a")}\n#else\n${byFields}\n#endif`;
+    const body = `${file.instructions === "avx512" ? native : byFields}\nreturn (${result})a;`;
+    return file.call(`popcount_${words}`, [part], () => ({ result, parameters: `${words} a`, body }));
+  }
+
   productOfLowHalves(type: IntegerType, a: string, b: string): string {
     const file = this.#file;
     const [result, unsigned] = [type, "u64" as const].map((element) => file.vector(element, file.lanesOf(type)));

@@ -25,7 +25,7 @@ const X86_SIZES: Readonly<Record<number, readonly [mode: string, element: Elemen
 };
 
 /**
- * Loads and stores of one stored type, a part at a time. None touches a byte outside its first and last element.
+ * Loads and stores of one stored type, a part at a time. Only a gather of bytes reads beyond its elements.
  * Narrow integers pass through a *packed* vector, which holds them side by side in its first lanes.
  */
 export class VectorMemory {
@@ -271,6 +271,14 @@ else __asm__("vmovntps %1, %0" : "=m"(*(${this.#value} *)at) : "${file.instructi
           body: `${result} r = {0};\n__asm__ __volatile__(${operands} : "memory");\nreturn r;`,
         }),
       );
+    }
+    if (file.isX86 && this.#size === 1 && !mask) {
+      // The aligned word around a byte lies in the same page.
+      const [signed, unsigned] = (["i32", "u32"] as const).map((element) => file.vector(element, this.#lanes));
+      const words = new VectorMemory(file, this.#masks, "i32").#gather("at", "offsets - low", undefined);
+      const body = `${signed} low = ((offsets & 3) + (i32)(at & 3)) & 3;
+return (${result})((${this.#type === "i8" ? signed : unsigned})((${unsigned})${words} << (24 - 8 * low)) >> 24);`;
+      return file.call(`gather_${this.#type}`, [address, offsets], () => ({ result, parameters, body }));
     }
     if (!mask) {
       const body = `return (${result}){${count(this.#lanes).map(element).join(", ")}};`;

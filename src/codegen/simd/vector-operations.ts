@@ -5,15 +5,8 @@ import { bitsOf, constant, isBigint, isInteger, isSigned } from "../../ir/types.
 import { TRUE, type VectorBuilder } from "../vector-ir/builder.ts";
 import { type Input, isVector } from "../vector-ir/instructions.ts";
 
-function popcount32(out: VectorBuilder, word: Input): Input {
-  const fieldSums = (x: Input, shift: number, fields: number): Input =>
-    out.compute("add", out.compute("and", x, fields), out.compute("and", out.compute("shr", x, shift), fields));
-  const bytes = fieldSums(fieldSums(fieldSums(word, 1, 0x55555555), 2, 0x33333333), 4, 0x0f0f0f0f);
-  return out.cast("convert", "i32", out.compute("shr", out.compute("mul", bytes, 0x01010101), 24));
-}
-
 function popcount(out: VectorBuilder, value: Input): Input {
-  const count = (x: Input): Input => popcount32(out, out.cast("convert", "u32", x));
+  const count = (x: Input): Input => out.compute("popcount", out.cast("convert", "u32", x));
   return isBigint(value.type) ? out.compute("add", count(value), count(out.compute("shr", value, 32))) : count(value);
 }
 

@@ -21,6 +21,8 @@ export interface SimdMachine {
   readonly canPrefetch: boolean;
   /** The smallest elements that it loads and stores under a mask in one instruction, if it can at all. */
   readonly leastMaskedBytes?: number;
+  /** It has `sad`. */
+  readonly sumsDifferences?: boolean;
   readonly addressType: "i32" | "i64";
 }
 
@@ -46,6 +48,8 @@ export interface Register {
   isAnchored?: boolean;
   /** Its lanes hold only their low 16 bits. Only `short` instructions, and loads and stores of narrow rows, take it. */
   readonly isShort?: boolean;
+  /** It is short, and holds the bytes that a load gave side by side, for `sad` alone. */
+  readonly isPacked?: boolean;
   /** Only the sum of its lanes matters. */
   readonly isPartialSum?: boolean;
 }
@@ -100,11 +104,12 @@ export interface LanePair {
 /**
  * An operation on short vectors and constants. A shift or a division is by a constant, and a dividend has 15 bits.
  * `splat` takes a scalar. `dot` adds the products of two short vectors to a full one, each to any of its lanes.
+ * `sad` does the same with the absolute differences of two packed ones.
  */
 export interface Short {
   readonly kind: "short";
   readonly result: Register;
-  readonly operation: Operation | "splat" | "dot";
+  readonly operation: Operation | "splat" | "dot" | "sad";
   readonly operands: readonly Input[];
   readonly isSigned: boolean;
 }
@@ -119,7 +124,8 @@ export interface LoopHints {
 export type Instruction =
   /**
    * Of the IR's operations, only what processors have: no function of the prelude, and no `saturate`. `wrap` takes a
-   * float that fits. On vectors there are no bit counts, and integers are divided only by constants above 1.
+   * float that fits. On vectors the only bit count is `popcount` of `u32`, and integers are divided only by
+   * constants above 1.
    */
   | {
       readonly kind: "compute";

@@ -50,7 +50,8 @@ function rulesOf(one: Instruction, program: VectorProgram): Rules {
     }
     case "short": {
       const { operation, operands, result } = one;
-      const shorts = operation === "splat" ? [result] : operation === "dot" ? operands.slice(1) : [result, ...operands];
+      const isSum = operation === "dot" || operation === "sad";
+      const shorts = operation === "splat" ? [result] : isSum ? operands.slice(1) : [result, ...operands];
       return [[shorts.every((input) => isShort(input) || input.kind === "constant"), "a vector is not short"]];
     }
     case "move":

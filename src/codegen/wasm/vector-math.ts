@@ -107,6 +107,8 @@ function integerPart(
       return isSigned(type) ? op(`${shape}.abs`, a) : a;
     case "neg":
       return op(`${shape}.neg`, a);
+    case "popcount":
+      return op("i32x4.extadd_pairwise_i16x8_u", op("i16x8.extadd_pairwise_i8x16_u", op("i8x16.popcnt", a)));
     case "min":
     case "max":
       if (bitsOf(type) === 32) return op(`${shape}.${operation}${signOf(type)}`, a, b);

@@ -126,6 +126,24 @@ export function shortenLanes({ body, layout, machine }: VectorProgram): void {
     return parts.every((part) => part !== undefined) ? parts.flat() : undefined;
   }
 
+  /** Of `abs(a - b)` for two rows of `u8`, those rows as they lie in memory. */
+  function bytesApartIn(term: Input): Register[] | undefined {
+    const operandsOf = (value: Input | undefined, operation: Operation): readonly Input[] => {
+      const made = value && definitions.get(value);
+      return made?.kind === "compute" && made.operation === operation ? made.operands : [];
+    };
+    const loads = operandsOf(operandsOf(term, "abs")[0], "sub").map((operand) => definitions.get(operand));
+    const isRow = (one?: Instruction): one is Of<"load"> =>
+      one?.kind === "load" && one.access.type === "u8" && isPacked(one.access);
+    return machine.sumsDifferences && loads.length > 0 && loads.every(isRow) ? loads.map(packedTwinOf) : undefined;
+  }
+
+  const packedTwinOf = memoised((load: Of<"load">): Register => {
+    const result = { ...shortLike(load.result), isPacked: true };
+    additions(load).push({ ...load, result, access: { ...load.access } });
+    return result;
+  });
+
   const replacements = new Map<Instruction, Instruction[]>();
   forEachInstruction(body, (one) => {
     if (one.kind === "store" && isPacked(one.access) && isVector(one.value) && canBeShort(one.value)) {
@@ -133,7 +151,14 @@ export function shortenLanes({ body, layout, machine }: VectorProgram): void {
     }
     if (one.kind !== "compute" || one.operation !== "add" || !isWord(one.result)) return;
     let [sum] = one.operands;
-    const products = isVector(sum) && sum.isPartialSum ? productsIn(one.operands[1]) : undefined;
+    if (!isVector(sum) || !sum.isPartialSum) return;
+    const rows = bytesApartIn(one.operands[1]);
+    if (rows) {
+      const operands = [sum, ...rows];
+      replacements.set(one, [{ kind: "short", operation: "sad", isSigned: false, result: one.result, operands }]);
+      return;
+    }
+    const products = productsIn(one.operands[1]);
     const dots = products?.map((factors, n): Instruction => {
       const operands = [sum, ...factors.map((factor) => shortFor(factor, one))];
       sum = n === products.length - 1 ? one.result : register(sum.type, true);
