@@ -1,4 +1,5 @@
 // The buffers that generated programs start from.
+import { BoundedMap } from "../../src/core/bounded-map.ts";
 
 const WORDS = [0, 1, -1, 2, 255, 65536, 2 ** 31 - 1, -(2 ** 31)];
 const FLOATS = [0, -0, 0.5, -2.5, 1e-40, 3e9, -1e30, 2 ** 24, Infinity, NaN];
@@ -64,8 +65,7 @@ const FLOAT_EDGES = [
   NaN,
 ];
 
-/** A buffer whose values are `"small"`, `"edges"` of the integer types, the `"highest"`, the `"lowest"`, or `"any"`. */
-export function edgy(queue, type: string, shape: number[], seed: number, mood: string) {
+function edgyValues(type: string, length: number, seed: number, mood: string) {
   const next = randomWords(seed);
   const pick = (items) => items[next() % items.length];
   const bits = type[0] === "f" ? 34 : Number.parseInt(type.slice(1), 10);
@@ -87,7 +87,19 @@ export function edgy(queue, type: string, shape: number[], seed: number, mood: s
     if (mood === "small") return Number(whole) / 4;
     return mood === "edges" && next() % 2 ? pick(FLOAT_EDGES) : Number(whole) / pick([1, 1, 2, 1000, 2 ** 24]);
   };
+  return Array.from({ length }, value);
+}
+
+/** Every subject starts from the same values, and making them takes as long as running most programs. */
+const made = new BoundedMap<string, unknown[]>(256);
+
+/** A buffer whose values are `"small"`, `"edges"` of the integer types, the `"highest"`, the `"lowest"`, or `"any"`. */
+export function edgy(queue, type: string, shape: number[], seed: number, mood: string) {
   const buffer = queue.device.alloc(type, shape);
-  queue.copy(buffer, Array.from({ length: buffer.size }, value));
+  const given = [type, buffer.size, seed, mood] as const;
+  queue.copy(
+    buffer,
+    made.getOrMake(given.join(), () => edgyValues(...given)),
+  );
   return buffer;
 }

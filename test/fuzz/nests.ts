@@ -78,19 +78,47 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
     [!isFloat(type) && 2, () => [`let ${s} = 2 ** 40;`, `${s} += ${term};`, `best = ${s};`]],
     [2, () => ["", `${outputOf(nest, "cells")} += ${term};`, ""]],
     [ownRow && 3, () => ["", `${ownRow}[${k}] ${dice.pick(["=", "+="])} ${term};`, ""]],
+    [
+      2,
+      () => [
+        `let ${other} = ${dice.pick([0, 0, 2])};`,
+        `if (${key} ${compare} ${element("keys", other)}) ${other} = ${k};`,
+        `result += ${other};`,
+      ],
+    ],
+    [!isFloat(type) && 1, () => [`let ${s} = 0;`, `${s} += 32 - Math.clz32(${x} ^ ${y});`, `result += ${s};`]],
+    [
+      1,
+      () => [
+        `const ${s} = new Float64Array(73);`,
+        `${s}[${k}] = ${term};`,
+        `for (let q = 1; q < n; q++) result += ${s}[q] - ${s}[n >> 1];`,
+      ],
+    ],
+    // These may for a stretch, or for some sizes.
+    [
+      ownRow && 2,
+      () => [
+        "",
+        `${ownRow}[${k}] = Math.min(${ownRow}[${dice.pick(["n >> 1", "i", `${k} + (n & 1)`])}] + 1, ${x}, ${ownRow}[${k}]);`,
+        "",
+      ],
+    ],
     // None of these may run in lanes.
     [ownRow && 1, () => ["", `${ownRow}[${k} + 1] = ${ownRow}[${k}] > 1 ? ${x} : ${y};`, ""]],
     [1, () => [`let ${s} = 0;`, `${s} = ${s} > 5 ? ${x} : ${s} + ${y};`, `result += ${s};`]],
     [1, () => [`let ${s} = 0;`, `${s} += ${term};\nif (${k} > 20 && ${guard}) break;`, `result += ${s};`]],
   );
   const head = dice.pick([
-    ...Array(6).fill(`0; ${k} < n`),
-    `1; ${k} <= n - 1`,
-    `0; ${k} <= i`,
-    `i; ${k} < n`,
-    `0; ${k} < 40`,
+    ...Array(6).fill(`0; ${k} < n; ${k}++`),
+    `1; ${k} <= n - 1; ${k}++`,
+    `0; ${k} <= i; ${k}++`,
+    `i; ${k} < n; ${k}++`,
+    `0; ${k} < ${dice.pick([12, 16, 40])}; ${k}++`,
+    `n - 1; ${k} ${dice.pick([">=", ">"])} 0; ${k} -= ${dice.pick([1, 1, 3])}`,
+    `${dice.pick([0, 1])}; ${k} ${dice.pick(["< n", "<= n - 1"])}; ${k} += ${dice.pick([2, 3])}`,
   ]);
-  return statement(`${start}\nfor (let ${k} = ${head}; ${k}++) {\n${step}\n}\n${end}\n`);
+  return statement(`${start}\nfor (let ${k} = ${head}) {\n${step}\n}\n${end}\n`);
 }
 
 const outputOf = ({ outer }: Nest, name: string) => `${name}[i][${outer[1] ?? 0}]`;
@@ -144,6 +172,37 @@ function transposing(nest: Nest): Code {
   ]);
 }
 
+/** A window around each element, whose edges are skipped, clamped or wrapped. */
+function window(nest: Nest): Code {
+  const { dice } = nest;
+  const radius = dice.pick([1, 1, 1, 2, "(n & 3)"]);
+  const [guard, row, column] = dice.pick([
+    ["if (y < 0 || y >= h || x < 0 || x >= w) continue;", "y", "x"],
+    [`if (!(y >= 0 && x >= 0 && y <= h - 1 && x < ${dice.pick(["w", "w", "40"])})) continue;`, "y", "x"],
+    ["if (y < 0) continue;\nif (x < 0 || x > w - 1 || x > i + 20) continue;", "y", "x"],
+    ["", "Math.min(h - 1, Math.max(0, y))", "Math.min(w - 1, Math.max(0, x))"],
+    ["if (dx === 0 && dy === 0) continue;", "(y + h) % h", "(x + w) % w"],
+    ["", "y + 2", "x + 2"],
+  ]);
+  const value = at(nest, "a", row, column);
+  const step = dice.pick([
+    `result += ${value}; best++;`,
+    `result = Math.max(result, ${value});`,
+    `if (${value} > 1) best++;`,
+  ]);
+  const centre = at(nest, "b", "i", "j");
+  const end = dice.pick(["", "result += best;", `result = best === 3 || (result > 2 && ${centre} > 1) ? 1 : result;`]);
+  const loop = (name: string) => `for (let ${name} = -${radius}; ${name} <= ${radius}; ${name}++)`;
+  return statement(`${loop("dy")} ${loop("dx")} {\nconst y = i + dy, x = j + dx;\n${guard}\n${step}\n}\n${end}\n`);
+}
+
+/** An update from other elements of the same matrix, which mostly makes the kernel run in order. */
+function inPlace(nest: Nest): Code {
+  const { dice } = nest;
+  const other = () => dice.pick(["rows[i][n >> 2]", "rows[h >> 1][j]", "rows[i][j + (n & 3)]", "rows[0][j + 1]", "1"]);
+  return statement(`rows[i][j] = Math.min(${other()} + 1, ${other()}, ${at(nest, "a", "i", "j")});\n`);
+}
+
 /** Arithmetic that fits 16 bits, or just does not. */
 function pixelValue(nest: Nest, depth: number): Code {
   const { dice } = nest;
@@ -170,18 +229,24 @@ function pixelValue(nest: Nest, depth: number): Code {
 }
 
 export function nestProgram(dice: Dice): Generated {
-  const kind = dice.pick(["loops", "loops", "loops", "loops", "transposing", "pixels"]);
+  const kind = dice.pick(["loops", "loops", "loops", "loops", "transposing", "pixels", "window", "window", "inPlace"]);
   const narrow = ["u8", "u8", "i8", "i16", "u16"];
   const type = dice.pick(kind === "pixels" ? narrow : ["f32", "f32", "f32", "f64", "f64", "i32", ...narrow]);
   const outer = kind === "loops" && dice.chance(55) ? ["i"] : ["i", "j"];
   const nest = { dice, type, outer, isFlat: dice.chance(40) };
   const resultType =
-    kind === "pixels" ? dice.pick([...narrow, "u8clamped"]) : isFloat(type) ? type : dice.pick(["i32", "f64", "f32"]);
+    kind === "pixels" || (kind === "window" && narrow.includes(type))
+      ? dice.pick([...narrow, "u8clamped"])
+      : isFloat(type)
+        ? type
+        : dice.pick(["i32", "f64", "f32"]);
   // What is updated in place must hold every partial sum exactly.
   const sumType = resultType === "f32" && !isFloat(type) ? "f64" : resultType;
   const keyType = dice.pick(["f32", "f64", "i32", "u8"]);
 
-  const work = { loops, transposing, pixels: () => code`result = ${pixelValue(nest, 3)};\n` }[kind](nest);
+  const work = { loops, transposing, window, inPlace, pixels: () => code`result = ${pixelValue(nest, 3)};\n` }[kind](
+    nest,
+  );
   const skip = dice.chance(20)
     ? statement(`if (${dice.pick([`${outer.at(-1)} > i + 2`, "i === 5", "keys[i][1] > 0"])}) continue;\n`)
     : "";
@@ -230,7 +295,7 @@ export function nestProgram(dice: Dice): Generated {
   const sizes = () =>
     kind === "loops"
       ? [dice.pick([1, 4, 7, 13]), dice.pick(outer[1] ? [3, 17, 66] : [70]), dice.pick([0, 5, 8, 16, 33, 64, 71])]
-      : [dice.pick([3, 16, 37, 64]), dice.pick([16, 35, 70]), 33];
+      : [dice.pick([3, 16, 37, 64]), dice.pick([16, 35, 70]), dice.pick([33, 33, 34, 48])];
   const runs = [sizes(), sizes(), sizes()].map(([h, w, n]) => (outer[1] || dice.chance(50) ? [h, w, n] : [w, w, n]));
   const view = (of: string, rank = 2) => `ww.view("${of}", ${rank})`;
   const input = `ww.readonlyView("${type}", ${nest.isFlat ? 1 : 2})`;
