@@ -25,6 +25,8 @@ export const USUAL_SCHEDULE = {
   mostUnrolledTurns: 16,
   /** Of all turns together. Compile time grows faster than the code. */
   mostUnrolledStatements: 256,
+  /** In a sweep a longer loop is written out only for the interior, so that edges stay small and nests can be planned. */
+  mostUnrolledAtEdges: 64,
   /** Of all turns together. A C compiler spreads them out by itself, so only `wasm` lowers this. */
   mostUnrolledLoads: 256,
   /** A local array of up to 6 x 6 is kept in registers, or at least in the C compiler's hands. */
@@ -45,7 +47,9 @@ export const USUAL_SCHEDULE = {
   /** Whether a sweep starts with a short turn that aligns its stores. */
   alignStores: true,
   /** A shorter row would lose more by that extra turn than it gains. */
-  leastAlignedTurns: 16,
+  leastAlignedTurns: 12,
+  /** Whether a sweep that updates nothing takes some elements twice, in place of a turn with masks and checks. */
+  overlapTurns: true,
   /** Whether stores to a large view that is never read go around the caches. */
   streamStores: true,
 
@@ -57,6 +61,8 @@ export const USUAL_SCHEDULE = {
   leastSpreadTurns: 8,
   /** Of a tile that is transposed: two cache lines of `f32`. */
   tileRows: 32,
+  /** Whether a light stencil fills half of a register of 64 bytes, so that fewer of its loads straddle cache lines. */
+  halveStencils: true,
   /** A turn that is transposed in registers is written out for each lane. */
   mostTransposedStatements: 40,
 

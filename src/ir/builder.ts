@@ -1,5 +1,5 @@
 import type { Site } from "../core/source.ts";
-import type { Axis, Carried, Label, Operand, Position, Statement, Type, Variable } from "./nodes.ts";
+import type { Axis, Carried, Label, Loop, Operand, Position, Statement, Type, Variable } from "./nodes.ts";
 import { type Operation, resultType } from "./operations.ts";
 import { constant, variable } from "./types.ts";
 
@@ -73,6 +73,11 @@ export class Builder {
       }));
     });
     this.statements.push({ kind: "loop", site: this.site, carried, body: inner });
+  }
+
+  /** Gives hints to the loop that was just written. */
+  markLoop(hints: Pick<Loop, "inLanes" | "rarelyRepeats">): void {
+    this.statements.push({ ...(this.statements.pop() as Loop), ...hints });
   }
 
   /** Gives the statements that `write` adds, in place of keeping them. */

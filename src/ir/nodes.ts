@@ -320,6 +320,8 @@ export interface Program {
   readonly blockDim: Dim3;
   readonly warpSize: number;
   readonly math: MathMode;
+  /** Its result depends on the order of its turns, so it is only launched as one thread. */
+  readonly isInOrder?: boolean;
   /** A `return` is an exit from a block around all of it. */
   readonly body: readonly Statement[];
 }

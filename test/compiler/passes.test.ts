@@ -19,6 +19,11 @@ const WIDE_SUMS = each("let sum = 0; for (let k = 0; k < 9 * n; k++) sum += at[i
 
 const CASES = {
   "promote-cells": { text: each("for (let k = 0; k < n; k++) y[i] += x[k];"), takes: /store y.*next/s },
+  "carry-loads": {
+    text: "let best = 0; for (let k = 1; k < n; k++) if (x[k] > x[best]) best = k; y[0] = best;",
+    takes: /loop.*load.*load.*next/s,
+  },
+  "widen-indices": { text: each("y[i] = x[i + 1];"), brings: /mul turn, 16:i64/ },
   "plan-nests": { text: DOTS, brings: /loop in lanes/ },
   "merge-stores": { text: each("if (x[i] > 0) y[i] = 1; else y[i] = 2;"), takes: /store.*store/s },
   "sink-exits": { text: WIDE_SUMS, takes: /convert sum\S*\n *exit.*next/s },

@@ -18,7 +18,7 @@ export const warpStartOf = (build: Builder, { warps, width }: WarpLayout): Opera
 /** Those of the smallest register, which has 128 bits. */
 const FEWEST_LANES = 4;
 /** A mask has a bit for each in a `u64`. */
-const MOST_LANES = 64;
+export const MOST_LANES = 64;
 
 function mainBitsOf(body: readonly Statement[]): 32 | 64 {
   let balance = 0;

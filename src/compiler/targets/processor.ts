@@ -7,7 +7,7 @@ import { translate } from "../../codegen/simd/index.ts";
 import { needsWarps, possibleLayouts } from "../../codegen/simd/layout.ts";
 import { type Nest, planNest } from "../../codegen/simd/nests/plan.ts";
 import { spreadLoops } from "../../codegen/simd/nests/spread.ts";
-import { asLoopOverThreads } from "../../codegen/simd/nests/threads.ts";
+import { asLoopOverThreads, asOneTurn } from "../../codegen/simd/nests/threads.ts";
 import { type Tiling, tileNests } from "../../codegen/simd/nests/tiles.ts";
 import { sumInWords } from "../../codegen/simd/nests/word-sums.ts";
 import { alignmentsOf } from "../../codegen/simd/passes/alignment.ts";
@@ -27,21 +27,25 @@ import { shortenLanes } from "../../codegen/simd/passes/short-lanes.ts";
 import { splitOffInteriors } from "../../codegen/simd/passes/split-interiors.ts";
 import type { Plan } from "../../codegen/simd/passes/turns.ts";
 import { wholeDoublesAsIntegers } from "../../codegen/simd/passes/whole-doubles.ts";
+import { widenIndices } from "../../codegen/simd/passes/widen-indices.ts";
 import { reuseValues } from "../../codegen/vector-ir/common-values.ts";
 import { removeDeadInstructions } from "../../codegen/vector-ir/dead-code.ts";
 import type { SimdMachine, VectorProgram, WarpLayout } from "../../codegen/vector-ir/instructions.ts";
 import { sizeOf as bytesOf } from "../../core/element-types.ts";
 import { DeviceError } from "../../core/errors.ts";
 import { analyseDivergence } from "../../ir/analysis/divergence.ts";
-import type { Program } from "../../ir/nodes.ts";
+import { hasInnerLoop } from "../../ir/analysis/loops.ts";
+import type { Program, Statement } from "../../ir/nodes.ts";
 import { addSumsInBlocks } from "../../ir/passes/block-sums.ts";
+import { carryLoads } from "../../ir/passes/carry-loads.ts";
 import { confineDivergentExits } from "../../ir/passes/confine-exits.ts";
 import { removeDeadCode } from "../../ir/passes/dead-code.ts";
 import { mergeStores } from "../../ir/passes/merge-stores.ts";
 import { promoteArrays } from "../../ir/passes/promote-arrays.ts";
 import { promoteCells } from "../../ir/passes/promote-cells.ts";
 import { sinkExits } from "../../ir/passes/sink-exits.ts";
-import { countStatements } from "../../ir/walk.ts";
+import { unrollShortLoops } from "../../ir/passes/unroll.ts";
+import { countStatements, escapesOf } from "../../ir/walk.ts";
 import {
   type Observer,
   type PassContext,
@@ -91,18 +95,24 @@ export function tuneForProcessor(
   const registers = size > MEDIUM ? 1 : USUAL_SCHEDULE.registers;
   const accumulators = size <= SMALL && machine.registerBytes < 64 ? 2 * registers : registers;
   // A window of bytes can be added up in short lanes only once it is written out.
-  const isOnBytes = sweep && size <= SMALL && program.views.every(({ element }) => bytesOf(element) <= 2);
+  const isOnBytes = sweep && size <= 2 * SMALL && program.views.every(({ element }) => bytesOf(element) <= 2);
   const windows = isOnBytes ? { mostUnrolledStatements: 1024, mostUnrolledLoads: 256 } : {};
   return { ...windows, skip, vectors: size > HUGE ? "never" : USUAL_SCHEDULE.vectors, registers, accumulators };
 }
 
 const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext> = {
   ...COMMON_REWRITES,
+  unroll(program, context) {
+    const { facts, schedule } = context;
+    const early = facts.sweep ? { ...schedule, mostUnrolledStatements: schedule.mostUnrolledAtEdges } : schedule;
+    return COMMON_REWRITES.unroll(program, { ...context, schedule: early });
+  },
   "update-in-tables": (program, { facts }) => updateInTables(program, facts.hasTables === true),
   "update-in-registers": (program, { facts }) => (facts.aliased ? program.body : updateInRegisters(program)),
   "promote-arrays": ({ body }, context) => promoteArrays(body, context.schedule, (one) => simplified(one, context)),
   "sink-exits": ({ body }) => sinkExits(body),
   "promote-cells": ({ body }, { facts }) => (facts.aliased ? body : promoteCells(body)),
+  "carry-loads": ({ body }) => carryLoads(body),
   "merge-stores": ({ body }, { schedule }) => mergeStores(body, schedule.mostSpeculated),
   "bind-channels": (program, { facts }) => withChannelCounts(program, facts),
   "unroll-channels": ({ body }, { facts }) => (facts.sweep ? keepChannelsInLanes(body) : body),
@@ -144,6 +154,7 @@ const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
 const VECTOR_REWRITES: VectorRewrites<typeof PROCESSOR_VECTORS> = {
   "join-fields": joinFieldAccesses,
   "short-lanes": shortenLanes,
+  "widen-indices": widenIndices,
   "narrow-products": markNarrowProducts,
   // `privatise` may yet need the scratch memory.
   "dead-code": ({ body, scratch }) => removeDeadInstructions(body, [scratch]),
@@ -161,9 +172,12 @@ function withNestPlanned(
   const { facts, schedule, observe } = context;
   const isWanted = schedule.vectors !== "never" && !schedule.skip.includes(PLAN_NESTS.name);
   const isSmall = countStatements(program.body) <= schedule.mostDoubledStatements;
-  const loops = isWanted && isSmall ? (facts.sweep ? program.body : asLoopOverThreads(program)) : undefined;
+  const asSweep = program.isInOrder ? asOneTurn : asLoopOverThreads;
+  const loops = isWanted && isSmall ? (facts.sweep ? program.body : asSweep(program)) : undefined;
+  // What runs in order adds its floats in order.
+  const math = program.isInOrder ? "exact" : program.math;
   // Branches that have lost their checks may yet become selects.
-  const found = loops && planNest({ ...program, body: simplified(loops, context) }, facts, machine, schedule);
+  const found = loops && planNest({ ...program, math, body: simplified(loops, context) }, facts, machine, schedule);
   const nest = facts.sweep || found?.tilings.length ? found : undefined;
   const planned = nest ? { ...program, body: nest.body } : program;
   observe?.(PLAN_NESTS, planned);
@@ -194,6 +208,11 @@ export function vectorise(source: Program, machine: SimdMachine, context: PassCo
   const observeLowered: Observer = (pass, code) =>
     observe?.(pass, "scalars" in code ? { ...code, scalars: [...code.scalars, ...lowBits] } : code);
 
+  function writtenOut(body: readonly Statement[]): readonly Statement[] {
+    const isLeft = facts.sweep && !schedule.skip.includes("unroll") && hasInnerLoop(body) && escapesOf(body).size === 0;
+    return isLeft ? simplified(unrollShortLoops(body, schedule), context) : body;
+  }
+
   function inLayout(layout: WarpLayout): VectorProgram {
     const plan = {
       ...common,
@@ -205,6 +224,7 @@ export function vectorise(source: Program, machine: SimdMachine, context: PassCo
       alignments,
       large,
       sweep,
+      writtenOut,
       before: countStatements(optimised.body),
     };
     const lowered = runPasses(PROCESSOR_LOWERING, LOWERINGS, optimised, { ...plan, observe: observeLowered });

@@ -1,6 +1,6 @@
 // Loop analysis: induction variables, counted loops and trip counts.
 import { Effect, hasEffect, isPure } from "../effects.ts";
-import type { Compute, Distribute, Exit, If, Loop, Operand, Routine, Scalar, Statement } from "../nodes.ts";
+import type { Compute, Distribute, Exit, If, Loop, Operand, Routine, Scalar, Statement, Variable } from "../nodes.ts";
 import { evaluator } from "../operations.ts";
 import { bodiesOf, boundBy, countStatements, escapesOf, fallsThrough, operandsOf, someStatement } from "../walk.ts";
 import { invarianceIn } from "./invariance.ts";
@@ -23,7 +23,7 @@ export function stepOf({ carried }: Loop, variable: Operand, definitions: Defini
 
 /** The head of a `for` loop. Past `test`, the counter has not passed its limit; before that, nothing else reads it. */
 export interface Counter {
-  readonly variable: Operand;
+  readonly variable: Variable;
   readonly initial: Operand;
   readonly step: Operand;
   readonly limit: Operand;

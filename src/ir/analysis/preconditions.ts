@@ -25,33 +25,53 @@ export function evaluate(build: Builder, { terms, offset }: Affine): Operand {
   return build.compute("add", total, offset);
 }
 
+/** Stands for a need that does not apply. No form comes near it. */
+const AMPLE: Operand = constant("i64", 2n ** 61n);
+
 /** Of needs that differ only in their offsets, it keeps the strictest. */
 export class Preconditions {
   readonly #strictest = new Map<string, Precondition>();
   readonly #number = numbering();
 
   add(need: Precondition): void {
-    const { form, stride, when } = need;
+    const { form, stride } = need;
     if (stride >= 0 && (constantOf(form) ?? -1) >= 0) return;
-    const key = `${keyOfTerms(form, this.#number)} ${Math.min(stride, 0)} ${when && this.#number(when)}`;
+    const key = this.#keyOf(need);
     if (form.offset < (this.#strictest.get(key)?.form.offset ?? Number.POSITIVE_INFINITY))
       this.#strictest.set(key, need);
   }
 
-  /** For how many steps, up to `most`, all are met. It may be negative. */
-  reach(build: Builder, most: Operand): Operand {
-    let steps = most;
-    let areMet: Operand = constant("bool", true);
+  /**
+   * For how many steps, up to `most`, all are met. It may be negative. The test runs again for each start, so needs
+   * that differ only in what does not follow from that start are first combined, which can be hoisted.
+   */
+  reach(build: Builder, most: Operand, follows: (operand: Operand) => boolean): Operand {
+    const groups = new Map<string, Precondition & { readonly least: Operand }>();
     for (const { form, stride, when } of this.#strictest.values()) {
-      if (stride >= 0) {
-        const isMet = build.compute("le", 0, evaluate(build, form));
-        areMet = build.compute("and", areMet, when ? build.compute("or", build.compute("not", when), isMet) : isMet);
-      } else {
-        const room = build.compute("div", evaluate(build, sum(form, -stride)), -stride);
-        steps = build.compute("min", steps, when ? build.compute("select", when, room, most) : room);
-      }
+      const part = (isMoving: boolean): Affine => ({
+        terms: new Map([...form.terms].filter(([atom]) => follows(atom) === isMoving)),
+        offset: isMoving ? 0 : form.offset,
+      });
+      const [moving, own] = [part(true), evaluate(build, part(false))];
+      const [early, late] = when && follows(when) ? [undefined, when] : [when, undefined];
+      const value = early ? build.compute("select", early, own, AMPLE) : own;
+      const key = this.#keyOf({ form: moving, stride, when: late });
+      const other = groups.get(key)?.least;
+      groups.set(key, { form: moving, stride, when: late, least: other ? build.compute("min", other, value) : value });
     }
-    return build.compute("select", areMet, steps, 0);
+    let [steps, slack] = [most, AMPLE];
+    for (const { form, stride, when, least } of groups.values()) {
+      const value = build.compute("add", evaluate(build, form), least);
+      const own = stride >= 0 ? value : build.compute("div", build.compute("sub", value, stride), -stride);
+      const needed = when ? build.compute("select", when, own, AMPLE) : own;
+      if (stride >= 0) slack = build.compute("min", slack, needed);
+      else steps = build.compute("min", steps, needed);
+    }
+    return build.compute("select", build.compute("le", 0, slack), steps, 0);
+  }
+
+  #keyOf({ form, stride, when }: Precondition): string {
+    return `${keyOfTerms(form, this.#number)} ${Math.min(stride, 0)} ${when && this.#number(when)}`;
   }
 }
 

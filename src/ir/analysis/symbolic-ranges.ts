@@ -10,6 +10,7 @@ import type { Block, Compute, Distribute, Loop, Operand, Program, Statement, Var
 import { constant } from "../types.ts";
 import { forEachStatement, resultsOf } from "../walk.ts";
 import { type Affine, affine, coefficientsOf, constantOf, sum } from "./affine.ts";
+import { usualOutcomesIn } from "./edge-tests.ts";
 import { positionInterval } from "./intervals.ts";
 import { hoistCopy } from "./invariance.ts";
 import { type Counter, counterOf } from "./loops.ts";
@@ -33,7 +34,7 @@ import { type Definitions, definitionsOf, dependsOn } from "./use-def.ts";
 const ZERO = exactly(0);
 
 /** Defines `result` as another name for `value`. */
-const copyInto = ({ site }: Statement, result: Variable, value: Operand): Compute => ({
+export const copyInto = ({ site }: Statement, result: Variable, value: Operand): Compute => ({
   ...{ kind: "compute", site, result, operation: "select" },
   operands: [constant("bool", true), value, value],
 });
@@ -70,6 +71,7 @@ export class SymbolicRanges {
   readonly #inside: Definitions;
   readonly #isFar: (operand: Operand) => boolean;
   readonly #counts: (operand: Operand) => boolean;
+  readonly #usualOutcomes: ReadonlyMap<Operand, boolean>;
   readonly #invariants = new Map<Operand, Operand | undefined>();
   readonly #ranges = new Map<Operand, SymbolicRange | undefined>();
   readonly #reliedOn = new Set<SymbolicRange>();
@@ -82,6 +84,7 @@ export class SymbolicRanges {
     this.#inside = definitionsOf(body);
     this.#isFar = dependsOn(definitions, region.isFarSource);
     this.#counts = dependsOn(definitions, (operand) => this.#inside.get(operand)?.kind === "loop");
+    this.#usualOutcomes = moving ? usualOutcomesIn(body, definitions, this.#isFar) : new Map();
     if (moving) this.#ranges.set(moving[0], exactly(moving[1], 1));
     forEachStatement(body, (loop) => {
       const counter = loop.kind === "loop" && counterOf(loop, definitions);
@@ -104,7 +107,8 @@ export class SymbolicRanges {
   /** The value as it is computed before the region, if it stays the same. For a comparison, that becomes a need. */
   invariant(operand: Operand): Operand | undefined {
     if (operand.kind === "constant") return operand;
-    if (!this.#invariants.has(operand)) this.#invariants.set(operand, this.#findInvariant(operand));
+    if (!this.#invariants.has(operand))
+      this.#invariants.set(operand, this.#asUsual(operand, this.#findInvariant(operand)));
     return this.#invariants.get(operand);
   }
 
@@ -118,6 +122,16 @@ export class SymbolicRanges {
       if (!range?.needs?.some((need) => !need.when && isUnsatisfiable(need))) this.#ranges.set(operand, range);
     }
     return this.#ranges.get(operand);
+  }
+
+  /** A test for an edge becomes a constant, so that a window has no branches left. */
+  #asUsual(test: Variable, outcome: Operand | undefined): Operand | undefined {
+    const holds = this.#usualOutcomes.get(test);
+    if (!outcome || holds === undefined) return outcome;
+    const [comparison, usual] = [this.#inside.get(test)!, constant("bool", holds)];
+    this.needs.add(unless(holds ? this.#build.compute("not", outcome) : outcome));
+    this.replacements.set(comparison, [copyInto(comparison, test, usual)]);
+    return usual;
   }
 
   #findInvariant(variable: Variable): Operand | undefined {

@@ -26,7 +26,7 @@ export interface Flattened {
 }
 
 /** The block as straight-line code, if it is left only at its end, or its branches are cheap enough to be selects. */
-export function flatten(block: Block, mostSpeculated: number): Flattened | undefined {
+export function flatten(block: Block, mostSpeculated: number, mayRun = isCheap): Flattened | undefined {
   const { body, label } = block;
   const leaves = (statement: Statement): boolean => statement.kind === "exit" && statement.label === label;
   const firstExit = body.findIndex((statement) => someStatement([statement], leaves));
@@ -47,7 +47,7 @@ export function flatten(block: Block, mostSpeculated: number): Flattened | undef
         return b && a.map((value, k) => build.compute("select", statement.condition, value, b[k]));
       }
       // A statement that both arms reach would be defined twice.
-      if (!isCheap(statement) || build.statements.includes(statement)) return undefined;
+      if (!mayRun(statement) || build.statements.includes(statement)) return undefined;
       build.add([statement]);
     }
     return [];

@@ -9,13 +9,15 @@
 import { type Affine, keyOfTerms } from "../analysis/affine.ts";
 import { USUAL_TURNS } from "../analysis/loops.ts";
 import { atMost, evaluate, exactly, fits, isFixed, isUnsatisfiable } from "../analysis/preconditions.ts";
-import { type Region, SymbolicRanges } from "../analysis/symbolic-ranges.ts";
+import { copyInto, type Region, SymbolicRanges } from "../analysis/symbolic-ranges.ts";
+import { definitionsOf, dependsOn } from "../analysis/use-def.ts";
 import type { Builder } from "../builder.ts";
 import { Effect, hasEffect } from "../effects.ts";
 import { numbering } from "../maps.ts";
 import type { CheckIndex, If, Operand, Place, Statement } from "../nodes.ts";
 import { mapBodies } from "../rewrite.ts";
-import { bodiesOf, fallsThrough } from "../walk.ts";
+import { bodiesOf, fallsThrough, someStatement } from "../walk.ts";
+import { flatten, isCheap, MOST_SPECULATED } from "./if-conversion.ts";
 
 export interface Interior {
   /** The statements as they may run there. They define the same variables. */
@@ -38,6 +40,8 @@ interface Path {
   readonly when?: Operand;
   /** A condition that the analysis cannot follow may be what keeps its indices in bounds. */
   readonly isOpaque?: boolean;
+  /** Its condition changes from step to step. */
+  readonly varies?: boolean;
   readonly weight: number;
 }
 
@@ -49,6 +53,9 @@ export function findInterior(build: Builder, region: Region): Interior {
   const analysis = new SymbolicRanges(build, region);
   const { needs, replacements } = analysis;
   let savings = 0;
+  /** The results of the loads that may run whether their data asks for them or not. */
+  const harmless = new Set<Operand>();
+  const fixedConditions = new Set<Operand>();
 
   function visit(body: readonly Statement[], entering: Path, loopTest?: If): void {
     let path = entering;
@@ -60,7 +67,9 @@ export function findInterior(build: Builder, region: Region): Interior {
         visit(statement.whenFalse, ifFalse);
         path = !fallsThrough(statement.whenTrue) ? ifFalse : !fallsThrough(statement.whenFalse) ? ifTrue : path;
       } else if (statement.kind === "checkIndex") {
-        removeCheck(statement, path);
+        if (!needInBounds(statement, path)) continue;
+        replacements.set(statement, []);
+        savings += path.weight;
       } else if (statement.kind === "compute") {
         if (statement.operation === "select") analysis.invariant(statement.operands[0]);
       } else if ("place" in statement) {
@@ -68,6 +77,8 @@ export function findInterior(build: Builder, region: Region): Interior {
           const range = analysis.rangeOf(index);
           if (range) analysis.relyOn(range);
         }
+        if (statement.kind === "load" && path.varies && isInBounds(statement.place, path))
+          harmless.add(statement.result);
       } else {
         const inner = hasEffect(statement, Effect.repeats) ? { ...path, weight: path.weight * USUAL_TURNS } : path;
         for (const list of bodiesOf(statement)) visit(list, inner, analysis.counters.get(statement)?.test);
@@ -75,9 +86,11 @@ export function findInterior(build: Builder, region: Region): Interior {
     }
   }
 
-  function past(path: Path, condition: Operand, holds: boolean): Path {
+  function past(before: Path, condition: Operand, holds: boolean): Path {
     const fixed = analysis.invariant(condition);
+    const path = fixed ? before : { ...before, varies: true };
     if (fixed) {
+      fixedConditions.add(condition);
       const part = holds ? fixed : build.compute("not", fixed);
       return { ...path, when: path.when ? build.compute("and", path.when, part) : part };
     }
@@ -90,21 +103,41 @@ export function findInterior(build: Builder, region: Region): Interior {
     return ranges.some((range) => range && !isFixed(range)) ? { ...path, isOpaque: true } : path;
   }
 
-  function removeCheck(check: CheckIndex, { when, isOpaque, weight }: Path): void {
+  /** Whether it can be made a need that the index is in bounds, which it then is. */
+  function needInBounds(check: Pick<CheckIndex, "index" | "extent">, { when, isOpaque }: Path): boolean {
     const [index, extent] = isOpaque ? [] : [check.index, check.extent].map((operand) => analysis.rangeOf(operand));
-    if (!index || !extent) return;
+    if (!index || !extent) return false;
     const inBounds = [atMost(exactly(0), index, 0, when), atMost(index, extent, 1, when)];
-    if (inBounds.some(isUnsatisfiable)) return;
+    if (inBounds.some(isUnsatisfiable)) return false;
     const isExact = analysis.invariant(check.extent) !== undefined;
     for (const need of [...inBounds, ...(isExact ? [] : fits(extent, "i32"))]) needs.add(need);
     for (const range of [index, extent]) analysis.relyOn(range);
-    replacements.set(check, []);
-    savings += weight;
+    return true;
+  }
+
+  const isInBounds = ({ memory, indices, arrays }: Place, path: Path): boolean =>
+    memory.space === "argument" &&
+    !arrays?.length &&
+    indices.every((index, axis) => needInBounds({ index, extent: memory.extents[axis] }, path));
+
+  /** Loads that are in bounds anyway need not keep a choice of values from becoming selects. */
+  function withoutBranches(block: Statement): readonly Statement[] {
+    const isHarmless = (one: Statement): boolean => one.kind === "load" && harmless.has(one.result);
+    if (block.kind !== "block" || !someStatement(block.body, isHarmless)) return [block];
+    // The needs may rest on such a condition.
+    const isFixedTest = dependsOn(region.definitions, (operand) => fixedConditions.has(operand));
+    if (someStatement(block.body, (one) => one.kind === "if" && isFixedTest(one.condition))) return [block];
+    const flat = flatten(block, MOST_SPECULATED, (one) => isCheap(one) || isHarmless(one));
+    return flat
+      ? [...flat.statements, ...flat.results.map((one, n) => copyInto(block, block.results[n], one))]
+      : [block];
   }
 
   visit(region.body, { weight: 1 });
   const simplified = (list: readonly Statement[]): Statement[] =>
-    list.flatMap((old) => (replacements.get(old) ?? [old]).map((statement) => mapBodies(statement, simplified)));
+    list.flatMap((old) =>
+      (replacements.get(old) ?? [old]).flatMap((one) => withoutBranches(mapBodies(one, simplified))),
+    );
   const number = numbering();
   function formsAlongRow({ indices }: Place): Affine[] | undefined {
     const ranges = indices.map((index) => analysis.rangeOf(index));
@@ -125,7 +158,10 @@ export function findInterior(build: Builder, region: Region): Interior {
     rowOf,
     rowStartOf: (place) => formsAlongRow(place)?.map((form) => evaluate(build, form)),
     replace: (old, statement) => replacements.set(old, [statement]),
-    reach: (most) => needs.reach(build, most),
+    reach(most) {
+      const follows = dependsOn(definitionsOf(build.statements), (operand) => operand === region.moving?.[1]);
+      return needs.reach(build, most, follows);
+    },
     savings: savings + USUAL_TURNS * analysis.simplifications,
   };
 }

@@ -34,6 +34,22 @@ function cellsOf(turn: readonly Statement[], isInvariant: (operand: Operand) => 
   });
 }
 
+/** The loop's exit, as it is taken where the carried values are these. */
+const exitWith = ({ carried }: Loop, { exit }: CountedLoop, values: readonly Operand[]): Statement => ({
+  ...exit,
+  values: exit.values.map((value) => values[carried.findIndex((one) => one.variable === value)] ?? value),
+});
+
+/** Adds the loop's invariants, and then leaves as it would if it has no turn. */
+export function leaveIfEmpty(build: Builder, loop: Loop, counted: CountedLoop): void {
+  const { counter, hoisted } = counted;
+  build.add(hoisted);
+  const [low, high] = counter.rises ? [counter.initial, counter.limit] : [counter.limit, counter.initial];
+  const isEmpty = build.compute(counter.reachesLimit ? "lt" : "le", high, low);
+  const initial = loop.carried.map((one) => one.initial);
+  build.if(isEmpty, () => build.add([exitWith(loop, counted, initial)]));
+}
+
 function promote(
   build: Builder,
   loop: Loop,
@@ -42,15 +58,7 @@ function promote(
   checks: readonly Statement[],
 ): void {
   const { counter, hoisted, exit } = counted;
-  const leaveWith = (values: readonly Operand[]): Statement => ({
-    ...exit,
-    values: exit.values.map((value) => values[loop.carried.findIndex((one) => one.variable === value)] ?? value),
-  });
-  build.add(hoisted);
-  const [low, high] = counter.rises ? [counter.initial, counter.limit] : [counter.limit, counter.initial];
-  const isEmpty = build.compute(counter.reachesLimit ? "lt" : "le", high, low);
-  build.if(isEmpty, () => build.add([leaveWith(loop.carried.map(({ initial }) => initial))]));
-
+  leaveIfEmpty(build, loop, counted);
   const firsts = cells.map(({ load }) => ({ ...load, result: variable(load.result.type) }));
   build.add([...checks, ...firsts]);
   const held = cells.map(({ load, store }, n) => ({
@@ -71,7 +79,7 @@ function promote(
   const results = carried.map((one) => ({ ...one.variable }));
   build.add([{ kind: "block", site: loop.site, label, results, body: [{ ...loop, carried, body }] }]);
   build.add(cells.map(({ store }, n) => ({ ...store, value: results[loop.carried.length + n] })));
-  build.add([leaveWith(results)]);
+  build.add([exitWith(loop, counted, results)]);
 }
 
 /** For views that do not overlap. */

@@ -313,6 +313,7 @@ class Planner {
       const alone = [...this.#made.values()].find((one) => one.isInOrder)?.program ?? {
         ...program,
         blockDim: [1, 1, 1],
+        isInOrder,
       };
       sharing = { program: alone, isInOrder, costs: costs.map(([{ site }, kind]) => ({ kind, site })) };
     } else {

@@ -8,6 +8,7 @@ import { memoised } from "../../../ir/maps.ts";
 import type { ArgumentMemory, Carried, Combiner, Loop, MathMode, Operand, Place } from "../../../ir/nodes.ts";
 import { isFloat } from "../../../ir/types.ts";
 import { countUses, forEachStatement, someStatement } from "../../../ir/walk.ts";
+import { MOST_SPREAD } from "../../vector-ir/instructions.ts";
 
 /** A value that the loop only combines with terms. */
 export interface Fold {
@@ -29,6 +30,7 @@ export interface Selection {
 }
 
 export interface Reductions extends CountedLoop {
+  readonly step: number;
   readonly folds: readonly Fold[];
   readonly selections: readonly Selection[];
 }
@@ -77,27 +79,46 @@ function selectionsIn({ turn }: CountedLoop, rest: readonly Carried[], all: read
   });
 }
 
-/** For a loop that counts up by one, if all else that it carries can be worked out in parts. */
+/** For a loop that counts by a small constant, if all else that it carries can be worked out in parts. */
 export function reductionsOf(loop: Loop, math: MathMode): Reductions | undefined {
   const counted = countedLoopOf(loop);
   if (!counted) return undefined;
-  const { variable, step, rises } = counted.counter;
-  if (!rises || variable.type !== "i32" || step.kind !== "constant" || step.value !== 1) return undefined;
+  const { variable, rises } = counted.counter;
+  const step = counted.counter.step.kind === "constant" ? Number(counted.counter.step.value) : 0;
+  if (variable.type !== "i32" || Math.sign(step) !== (rises ? 1 : -1) || Math.abs(step) > MOST_SPREAD) return undefined;
   const carried = loop.carried.filter((one) => one.variable !== variable);
   const folds = carried.flatMap((one) => foldOf(loop, one, math) ?? []);
   const rest = carried.filter((one) => !folds.some((fold) => fold.carried === one));
   const selections = selectionsIn(counted, rest, carried);
   const selected = selections.flatMap(({ key, others }) => [key, ...others]);
-  return rest.every((one) => selected.includes(one)) ? { ...counted, folds, selections } : undefined;
+  return rest.every((one) => selected.includes(one)) ? { ...counted, step, folds, selections } : undefined;
 }
 
 /** So that no two lanes' indices wrap around to one. */
 const MOST_STEP = 2 ** 16;
 
-/** Whether each element that the loop stores to or updates is one turn's own. `definitions` are those of the whole program. */
-export function turnsAreApart(loop: Loop, counter: Operand, definitions: Definitions, isAliased: boolean): boolean {
+/** A store that goes along a row, and an access to the same view that does too, or stays at one element. */
+export interface Hazard {
+  readonly store: Place;
+  readonly other: Place;
+  readonly moves: boolean;
+}
+
+/** Each is tested whenever the loop starts. */
+const MOST_HAZARDS = 8;
+
+/**
+ * What a launch must rule out for each element that the loop stores to or updates to be one turn's own. Nothing if
+ * that cannot be had. `definitions` are those of the whole program.
+ */
+export function hazardsOf(
+  loop: Loop,
+  { counter: { variable: counter }, step }: Reductions,
+  definitions: Definitions,
+  isAliased: boolean,
+): Hazard[] | undefined {
   const allowed = Effect.reads | Effect.writes | Effect.faults | Effect.branches | Effect.repeats;
-  if (someStatement(loop.body, (one) => one.kind !== "atomic" && !hasOnly(one, allowed))) return false;
+  if (someStatement(loop.body, (one) => one.kind !== "atomic" && !hasOnly(one, allowed))) return undefined;
   const [inside, formOf] = [definitionsOf([loop]), wrappingFormsOf(definitions)];
   const isInvariant = memoised(
     (operand: Operand): boolean =>
@@ -114,12 +135,29 @@ export function turnsAreApart(loop: Loop, counter: Operand, definitions: Definit
   });
   const areApart = (store: Place, other: Place): boolean =>
     store.memory !== other.memory
-      ? !isAliased || other.memory.space !== "argument"
+      ? !isAliased || store.memory.space !== "argument" || other.memory.space !== "argument"
       : store.indices.some(
           (index, axis) =>
             tellsTurn(formOf(index)) &&
             (store.offset === other.offset || axis < (store.memory as ArgumentMemory).extents.length) &&
             distance(formOf(index), formOf(other.indices[axis])) === 0,
         );
-  return stored.every((store) => store.memory.space === "argument" && places.every((other) => areApart(store, other)));
+  /** 1 for a place that goes along a row, and 0 for one that stays. */
+  function paceOf({ indices, arrays }: Place): number | undefined {
+    if (arrays?.length || indices.length === 0 || !indices.slice(0, -1).every(isInvariant)) return undefined;
+    const form = formOf(indices.at(-1)!);
+    return isInvariant(indices.at(-1)!) ? 0 : tellsTurn(form) && form.terms.get(counter) === 1 ? 1 : undefined;
+  }
+
+  const hazards = stored.flatMap((store) =>
+    places.filter((other) => !areApart(store, other)).map((other) => ({ store, other, moves: paceOf(other) === 1 })),
+  );
+  const canBeTested = ({ store, other }: Hazard): boolean =>
+    store.memory === other.memory &&
+    paceOf(store) === 1 &&
+    paceOf(other) !== undefined &&
+    // The test would always fail.
+    !store.indices.every((index, axis) => distance(formOf(index), formOf(other.indices[axis])) !== undefined);
+  const mayBeCut = step === 1 && hazards.length <= MOST_HAZARDS && loop.carried.every(({ blocks }) => !blocks);
+  return hazards.length === 0 || (mayBeCut && hazards.every(canBeTested)) ? hazards : undefined;
 }

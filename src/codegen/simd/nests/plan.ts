@@ -7,20 +7,22 @@
  */
 import { roundUp, sizeOf } from "../../../core/element-types.ts";
 import { hoistCopy } from "../../../ir/analysis/invariance.ts";
-import { counterOf, hasInnerLoop } from "../../../ir/analysis/loops.ts";
+import { countedLoopOf, counterOf, hasInnerLoop } from "../../../ir/analysis/loops.ts";
 import { type Definitions, definitionsOf, dependsOn } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
 import { Effect, hasOnly } from "../../../ir/effects.ts";
 import { memoised } from "../../../ir/maps.ts";
-import type { Distribute, Loop, Operand, Place, Program, Statement, Variable } from "../../../ir/nodes.ts";
+import type { Distribute, Loop, Memory, Operand, Place, Program, Statement, Variable } from "../../../ir/nodes.ts";
 import { instantiate, mapBodies } from "../../../ir/rewrite.ts";
-import { bodiesOf, countUses, fallsThrough, forEachStatement, someStatement } from "../../../ir/walk.ts";
+import { isFloat } from "../../../ir/types.ts";
+import { bodiesOf, countUses, fallsThrough, forEachStatement, memoriesOf, someStatement } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import { sizeWithPrelude } from "../../lower/numbers.ts";
 import type { Schedule } from "../../schedule.ts";
-import type { SimdMachine } from "../../vector-ir/instructions.ts";
+import { CACHE_LINE_BYTES, type SimdMachine } from "../../vector-ir/instructions.ts";
 import { withPrefetch } from "../passes/prefetch.ts";
-import { reductionsOf, turnsAreApart } from "./independence.ts";
+import { aroundHazards } from "./hazards.ts";
+import { hazardsOf, reductionsOf } from "./independence.ts";
 import { crosses, isRegular, type Strides, stridesIn } from "./strides.ts";
 import type { Tiling } from "./tiles.ts";
 import { unflatten } from "./unflatten.ts";
@@ -51,13 +53,16 @@ const LANES = 16;
 const VECTOR_STATEMENT = 2 / LANES;
 const GATHER = 5;
 const SCATTER = 7;
-/** Of starting a loop in lanes, and combining them after it. */
-const SPREADING = 25;
+/** Of combining the lanes of one value after a loop. A selection takes three such. */
+const COMBINING = 25;
 /** The guess for a loop whose length is an argument, and for one whose length is loaded, as a sparse row's is. */
 const LONG_TURNS = 128;
 const RAGGED_TURNS = 8;
 /** Another way must cost less than this share of the usual one, as the estimates are rough. */
 const CLEAR_GAIN = 0.7;
+
+/** A stencil with at most so many statements for each of its loads waits on those loads. */
+const LIGHT_STENCIL = { leastLoads: 4, statementsPerLoad: 10 };
 
 const statementsOf = (body: readonly Statement[]): number => sizeWithPrelude(body, { hasFma: true, fast: false });
 
@@ -65,6 +70,27 @@ function placesIn(body: readonly Statement[]): Place[] {
   const places: Place[] = [];
   forEachStatement(body, (statement) => "place" in statement && places.push(statement.place));
   return places;
+}
+
+const writesTo = (one: Statement, memory: Memory): boolean =>
+  "place" in one && one.kind !== "load" && one.place.memory === memory;
+
+function loopsIn(body: readonly Statement[]): Loop[] {
+  const loops: Loop[] = [];
+  forEachStatement(body, (one) => one.kind === "loop" && one.body.length > 0 && loops.push(one));
+  return loops;
+}
+
+/** Where the lanes work for one turn, they share its arrays. In a sweep, no other warp has a part in shared memory. */
+function withArraysShared(body: readonly Statement[]): Statement[] {
+  const twinOf = memoised(
+    (memory: Memory): Memory => (memory.space === "local" ? { ...memory, space: "shared" } : memory),
+  );
+  const visit = (one: Statement): Statement =>
+    "place" in one
+      ? { ...one, place: { ...one.place, memory: twinOf(one.place.memory) } }
+      : mapBodies(one, (list) => list.map(visit));
+  return body.map(visit);
 }
 
 /** With these axes of the loop last, in this order. */
@@ -90,6 +116,15 @@ class Planner {
   readonly #along: (index: Operand) => Strides;
   readonly #isLoaded: (operand: Operand) => boolean;
   readonly #counterOf = memoised((loop: Loop) => counterOf(loop, this.#definitions));
+  /** For a loop that can run in lanes, what it costs apart from its turns, and what must be tested first. */
+  readonly #spreadOf = memoised((loop: Loop) => {
+    const reductions = reductionsOf(loop, this.#program.math);
+    const hazards = reductions && hazardsOf(loop, reductions, this.#definitions, this.#facts.aliased);
+    const combined = reductions ? reductions.folds.length + 3 * reductions.selections.length : 0;
+    return hazards && { hazards, overhead: COMBINING * Math.max(combined, 1) };
+  });
+  /** Turns that ran together would need a copy of each. */
+  readonly #locals: readonly Memory[];
 
   constructor(program: Program, loop: Distribute, facts: LaunchFacts, machine: SimdMachine, schedule: Schedule) {
     const definitions = definitionsOf(program.body);
@@ -99,6 +134,7 @@ class Planner {
     this.#machine = machine;
     this.#schedule = schedule;
     this.#definitions = definitions;
+    this.#locals = memoriesOf(loop.body).filter(({ space }) => space === "local");
     this.#along = stridesIn(program, facts, definitions);
     this.#isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
   }
@@ -112,10 +148,40 @@ class Planner {
     const [last, least] = [costs.length - 1, Math.min(...costs)];
     const axis = least < CLEAR_GAIN * costs[last] ? costs.lastIndexOf(least) : last;
     const inner = this.#inScalars(loop.body, true);
-    const usual = Math.min(costs[axis], this.#inScalars(loop.body, false).cost);
-    if (inner.cost < CLEAR_GAIN * usual && this.#mayRunAsScalars()) return this.#withInnerLanes(inner.loops);
-    const tiled = this.#downColumns(axis) ?? this.#transposing(costs.lastIndexOf(least));
-    return tiled ?? (axis === last ? undefined : { loop: endingIn(loop, axis) });
+    const scalar = this.#inScalars(loop.body, false).cost;
+    if (this.#mayRunAsScalars()) {
+      if (inner.cost < CLEAR_GAIN * Math.min(costs[axis], scalar)) return this.#withInnerLanes(inner.loops, axis);
+      if (scalar < costs[axis] && this.#hasRecurrences()) return this.#withInnerLanes([], axis);
+    }
+    const tiled =
+      this.#locals.length > 0 ? undefined : (this.#downColumns(axis) ?? this.#transposing(costs.lastIndexOf(least)));
+    const registers = this.#isLightStencil(axis) ? 0.5 : undefined;
+    return tiled ?? (axis === last && !registers ? undefined : { loop: endingIn(loop, axis), registers });
+  }
+
+  /** Its loads lie a few elements apart, so a vector as long as a cache line would straddle two in nearly all of them. */
+  #isLightStencil(axis: number): boolean {
+    const { body, indices } = this.#loop;
+    const { ofPlace } = this.#along(indices[axis]);
+    const places = placesIn(body).filter((place) => ofPlace(place) !== 0);
+    const inputs = places.filter(({ memory }) => !someStatement(body, (one) => writesTo(one, memory)));
+    const most = Math.max(...inputs.map(({ memory }) => inputs.filter((place) => place.memory === memory).length));
+    return (
+      this.#schedule.halveStencils &&
+      this.#machine.registerBytes === CACHE_LINE_BYTES &&
+      !hasInnerLoop(body) &&
+      most >= LIGHT_STENCIL.leastLoads &&
+      statementsOf(body) <= LIGHT_STENCIL.statementsPerLoad * most &&
+      places.every((place) => ofPlace(place) === 1 && sizeOf(place.type) >= 4)
+    );
+  }
+
+  /** Whether its loops each wait for a float from their last turn, and those of several rows can take turns. */
+  #hasRecurrences(): boolean {
+    const loops = loopsIn(this.#loop.body);
+    const waits = ({ carried }: Loop): boolean => carried.some(({ variable }) => isFloat(variable.type));
+    const isCounted = (loop: Loop): boolean => countedLoopOf(loop) !== undefined;
+    return loops.some(waits) && loops.every(isCounted) && this.#mayJam(loops, this.#loop.indices.length - 1);
   }
 
   #turnsBetween(first: Operand, end: Operand, guess: number): number {
@@ -149,12 +215,16 @@ class Planner {
       if (statement.kind !== "loop") return [{ cost: 1, loops: [] }, ...inner];
       const turns = this.#turnsOf(statement);
       const plain = { ...inner[0], cost: turns * inner[0].cost };
-      const counter = maySpread && reductionsOf(statement, this.#program.math)?.counter.variable;
-      if (!counter || !turnsAreApart(statement, counter, this.#definitions, this.#facts.aliased)) return [plain];
-      const cost = SPREADING + roundUp(turns, LANES) * this.#inLanes(statement.body, this.#along(counter));
+      const spread = maySpread && this.#spreadOf(statement);
+      if (!spread) return [plain];
+      const cost = spread.overhead + roundUp(turns, LANES) * this.#spreadTurn(statement);
       return [cost < plain.cost ? { cost, loops: [statement] } : plain];
     });
     return { cost: choices.reduce((sum, { cost }) => sum + cost, 0), loops: choices.flatMap(({ loops }) => loops) };
+  }
+
+  #spreadTurn(loop: Loop): number {
+    return this.#inLanes(loop.body, this.#along(this.#counterOf(loop)!.variable));
   }
 
   /** An atomic is left to one lane, so the others must not need its result. */
@@ -173,7 +243,9 @@ class Planner {
       return counter !== undefined && ofValue(counter.initial) === 0 && ofValue(counter.limit) === 0;
     };
     const isLong = this.#turnsBetween(begin[axis], end[axis], LONG_TURNS) >= jammedTurns;
-    return jammedTurns > 1 && isLong && statementsOf(body) <= mostJammedStatements && loops.every(isShared);
+    const isSmall = statementsOf(body) <= mostJammedStatements && this.#locals.length === 0;
+    const isPlain = (loop: Loop): boolean => isShared(loop) && !this.#spreadOf(loop)?.hazards.length;
+    return jammedTurns > 1 && isLong && isSmall && loops.every(isPlain);
   }
 
   /** An axis, other than the one that the strips go along, whose values can share what they read of these places. */
@@ -185,7 +257,8 @@ class Planner {
     );
   }
 
-  #withInnerLanes(loops: readonly Loop[]): Plan {
+  /** `axis` is the one that the lanes would take otherwise. */
+  #withInnerLanes(loops: readonly Loop[], axis: number): Plan {
     const loop = this.#loop;
     const { jammedTurns } = this.#schedule;
     const [last, places] = [loop.indices.length - 1, placesIn(loops)];
@@ -195,25 +268,37 @@ class Planner {
     const tiling = { hasLanesAlong: false, rows: jamsRows ? jammedTurns : 1, jamsRows, columns };
     // Jammed sums hide each other's latency, and a longer vector would leave more of its lanes idle.
     const isNarrow = places.some(({ type }) => sizeOf(type) < 4);
-    const registers = (jamsRows || columns > 1) && this.#machine.registerBytes === 64 && !isNarrow ? 1 : 2;
+    const isShort = loops.every((one) => this.#turnsOf(one) <= LANES);
+    const registers =
+      this.#machine.registerBytes === 64 && (isShort || ((jamsRows || columns > 1) && !isNarrow)) ? 1 : 2;
 
-    function marked(statement: Statement): Statement {
-      if (statement.kind === "loop" && loops.includes(statement)) return { ...statement, inLanes: true };
-      if (statement.kind !== "atomic") return mapBodies(statement, (list) => list.map(marked));
+    const marked = (statement: Statement): readonly Statement[] => {
       const build = new Builder(statement.site);
+      if (statement.kind === "loop" && loops.includes(statement)) {
+        const { hazards } = this.#spreadOf(statement)!;
+        return hazards.length > 0 ? aroundHazards(build, statement, hazards) : [{ ...statement, inLanes: true }];
+      }
+      if (statement.kind !== "atomic") return [mapBodies(statement, (list) => list.flatMap(marked))];
       build.block([], () => build.if(build.compute("eq", build.position("lane"), 0), () => build.add([statement])));
-      return build.statements[0];
-    }
+      return build.statements;
+    };
     const tiles: Distribute = {
       ...(jamsRows ? endingIn(loop, across, last) : loop),
       over: "tiles",
-      body: loop.body.map(marked),
+      body: withArraysShared(loop.body.flatMap(marked)),
     };
-    return { loop: tiles, guard: this.#someIsLong(loops), tiling, registers };
+    return { loop: tiles, guard: this.#someIsLong(loops, axis, registers), tiling, registers };
   }
 
   /** Where the launch's arguments decide whether the inner loops fill enough of a vector, the test for that. */
-  #someIsLong(loops: readonly Loop[]): Guard | undefined {
+  #someIsLong(loops: readonly Loop[], axis: number, registers: number): Guard | undefined {
+    const { begin, end } = this.#loop;
+    if (loops.length === 0 || this.#turnsBetween(begin[axis], end[axis], LONG_TURNS) === 1) return undefined;
+    const total = (cost: (loop: Loop) => number): number => loops.reduce((sum, loop) => sum + cost(loop), 0);
+    const oneVector = total((loop) => this.#spreadOf(loop)!.overhead + registers * LANES * this.#spreadTurn(loop));
+    const acrossRows = total(({ body }) => this.#inLanes(body, this.#along(this.#loop.indices[axis])));
+    const { leastSpreadTurns } = this.#schedule;
+    const least = Math.max(leastSpreadTurns, Math.min(Math.round(oneVector / acrossRows), 3 * leastSpreadTurns));
     const build = new Builder(this.#loop.site);
     const inside = definitionsOf([this.#loop]);
     const before = memoised((operand: Operand): Operand | undefined => {
@@ -229,7 +314,7 @@ class Planner {
       const counter = this.#counterOf(loop)!;
       const [first, end] = [counter.initial, counter.limit].map(before);
       if (!first || !end || (first.kind === "constant" && end.kind === "constant")) return undefined;
-      tests.push(build.compute("le", this.#schedule.leastSpreadTurns, build.compute("sub", end, first)));
+      tests.push(build.compute("le", least, build.compute("sub", ...(counter.rises ? [end, first] : [first, end]))));
     }
     return { statements: build.statements, condition: tests.reduce((a, b) => build.compute("or", a, b)) };
   }
@@ -343,8 +428,11 @@ export function planNest(
   const loops: Distribute[] = [];
   forEachStatement(program.body, (one) => one.kind === "distribute" && loops.push(one));
   const isSpecial = (one: Statement): boolean =>
-    "place" in one ? one.place.memory.space === "local" : one.kind !== "position" && !hasOnly(one, ORDINARY);
-  if (someStatement(program.body, isSpecial) || !areIndependent(loops, facts.aliased)) return undefined;
+    !("place" in one) && one.kind !== "position" && !hasOnly(one, ORDINARY);
+  const around = replaced(program.body, new Map(loops.map((loop) => [loop, []])));
+  const hasOuterArray = memoriesOf(around).some(({ space }) => space === "local");
+  if (hasOuterArray || someStatement(program.body, isSpecial) || !areIndependent(loops, facts.aliased))
+    return undefined;
 
   const plans = loops.map((loop) => planLoop(program, loop, facts, machine, schedule));
   const twins = new Map(plans.flatMap((plan, n) => (plan ? [[loops[n], plan.statements] as const] : [])));

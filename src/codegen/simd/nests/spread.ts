@@ -36,11 +36,19 @@ function winning(build: Builder, isWinner: Operand, value: Operand): Operand {
   return type === "bool" ? build.compute("ne", kept, 0) : build.cast(isFloat(type) ? "bitcast" : "convert", type, kept);
 }
 
+/** An integer that is ordered as the number is, since the lanes' extreme is much quicker to find among those. */
+function rankOf(build: Builder, key: Operand): Operand {
+  if (!isFloat(key.type)) return key;
+  const bits = build.cast("bitcast", key.type === "f32" ? "i32" : "i64", key);
+  const size = build.compute("and", bits, identityOf("min", bits.type));
+  return build.compute("select", build.compute("lt", bits, 0), build.compute("neg", size), size);
+}
+
 /** The lane that holds what the turns select in order: of those with the best key, the earliest or the latest. */
 function winnerOf(build: Builder, { seeks, isStrict }: Selection, key: Operand, turn: Operand): Operand {
-  const best = combined(build, seeks, key);
   // Only a first key can be NaN, and then every lane has kept it.
-  const isWorse = seeks === "max" ? build.compute("lt", key, best) : build.compute("lt", best, key);
+  const rank = rankOf(build, key);
+  const isWorse = build.compute("ne", rank, combined(build, seeks, rank));
   const order = isStrict ? "min" : "max";
   const tied = build.compute("select", isWorse, identityOf(order, "i32"), turn);
   return build.compute("and", build.compute("not", isWorse), build.compute("eq", turn, combined(build, order, tied)));
@@ -63,14 +71,11 @@ class Spreading {
     this.#width = width;
     const { counter, folds, selections, turn } = reductions;
     const noted = new Builder(build.site);
+    const rising = counter.rises ? counter.variable : noted.compute("not", counter.variable);
     for (const selection of selections) {
       const { key, condition, candidate, isInverted } = selection;
       const last = variable("i32", "turn");
-      const next = noted.compute(
-        "select",
-        condition,
-        ...(isInverted ? [last, counter.variable] : [counter.variable, last]),
-      );
+      const next = noted.compute("select", condition, ...(isInverted ? [last, rising] : [rising, last]));
       this.#turnOf.set(selection, { variable: last, initial: NEVER, next });
       if (!isInverted || !isFloat(candidate.type)) continue;
       const [doubt, initial] = [variable("bool"), build.compute("ne", key.initial, key.initial)];
@@ -101,17 +106,18 @@ class Spreading {
   /** An integer sum gets all of a turn's terms in one addition, which may then put them in any lane. */
   #turn(start: Operand, held: readonly Operand[]): readonly Operand[] {
     const build = this.#build;
-    const { counter } = this.#reductions;
+    const { counter, step } = this.#reductions;
     const addsOnce = (n: number): boolean => this.#isIntegerSum(n);
-    const parameters = [counter.variable, ...this.#partials.map((one) => one.variable)] as Carried["variable"][];
+    const parameters = [counter.variable, ...this.#partials.map((one) => one.variable)];
     const routine = { parameters, body: this.#body, results: this.#partials.map(({ next }) => next) };
-    const index = build.compute("add", start, build.position("lane"));
+    const index = build.compute("add", start, build.compute("mul", build.position("lane"), step));
     const next = inline(build, routine, [index, ...held.map((one, n) => (addsOnce(n) ? constant(one.type, 0) : one))]);
     return next.map((one, n) => (addsOnce(n) ? build.compute("add", held[n], one) : one));
   }
 
   wholeVectors(first: Operand, end: Operand): readonly Operand[] {
     const build = this.#build;
+    const { step } = this.#reductions;
     const initial = this.#partials.map((one) => one.initial);
     return build.block(
       initial.map(({ type }) => type),
@@ -119,9 +125,9 @@ class Spreading {
         build.loop(
           [first, ...initial],
           ([start, ...held]) => {
-            build.if(build.compute("le", end, start), () => exit(...held));
+            build.if(build.compute("le", ...(step > 0 ? [end, start] : [start, end])), () => exit(...held));
             for (const [n, one] of held.entries()) one.isPartialSum = this.#isIntegerSum(n);
-            return [build.compute("add", start, this.#width), ...this.#turn(start, held)];
+            return [build.compute("add", start, step * this.#width), ...this.#turn(start, held)];
           },
           [undefined, ...this.#partials.map(({ blocks }) => blocks)],
         ),
@@ -181,19 +187,26 @@ function masksTail({ body }: Loop, { leastMaskedBytes = Number.POSITIVE_INFINITY
   );
 }
 
+/** As an `i32`, which may have wrapped. */
+function turnsOf(build: Builder, { counter, step }: Reductions): Operand {
+  const [low, high] = counter.rises ? [counter.initial, counter.limit] : [counter.limit, counter.initial];
+  const end = build.compute("max", low, build.compute("add", high, Number(counter.reachesLimit)));
+  const span = build.cast("convert", "u32", build.compute("sub", end, low));
+  const size = Math.abs(step);
+  return build.cast("convert", "i32", build.compute("div", build.compute("add", span, size - 1), size));
+}
+
 export function spreadLoops(program: Program, width: number, machine: SimdMachine): Statement[] {
   return rewrite(program.body, (loop, build) => {
     const reductions = loop.kind === "loop" && loop.inLanes && reductionsOf(loop, program.math);
     if (!reductions) return undefined;
     const { counter, hoisted, exit } = reductions;
     build.add(hoisted);
-    const end = build.compute(
-      "max",
-      counter.initial,
-      build.compute("add", counter.limit, Number(counter.reachesLimit)),
+    const turns = turnsOf(build, reductions);
+    const left = build.compute("and", turns, width - 1);
+    const [end, tail] = [turns, build.compute("sub", turns, left)].map((taken) =>
+      build.compute("add", counter.initial, build.compute("mul", taken, reductions.step)),
     );
-    const left = build.compute("and", build.compute("sub", end, counter.initial), width - 1);
-    const tail = build.compute("sub", end, left);
 
     const spreading = new Spreading(build, reductions, width);
     const isMasked = masksTail(loop, machine);

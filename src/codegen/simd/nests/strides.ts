@@ -52,9 +52,10 @@ export function stridesIn(program: Program, facts: LaunchFacts, definitions: Def
     const stays = (operand: Operand): boolean => ofValue(operand) === 0;
     const ofValue = memoised((operand: Operand): Stride => {
       const definition = definitions.get(operand);
-      if (operand === index || !definition || definition.kind === "distribute") return Number(operand === index);
+      const step = definition?.kind === "loop" ? stepOf(definition, operand, definitions) : undefined;
+      if (operand === index) return step?.kind === "constant" ? Number(step.value) : 1;
+      if (!definition || definition.kind === "distribute") return 0;
       if (definition.kind === "loop") {
-        const step = stepOf(definition, operand, definitions);
         const { initial } = definition.carried.find(({ variable }) => variable === operand)!;
         if (step?.kind === "constant") return ofValue(initial);
         if (boundBy(definition).some((other) => other === index)) return undefined;

@@ -4,13 +4,13 @@
  *
  *     f(blockIdx.x, threadIdx.x)   =>   for block, thread of elements(gridDim.x, blockDim.x) { f(block, thread) }
  */
-import { hasInnerLoop } from "../../../ir/analysis/loops.ts";
+import { hasInnerLoop, turnOf } from "../../../ir/analysis/loops.ts";
 import { Builder } from "../../../ir/builder.ts";
 import { Effect, hasEffect } from "../../../ir/effects.ts";
-import type { Program, Statement } from "../../../ir/nodes.ts";
-import { rewrite } from "../../../ir/rewrite.ts";
+import type { Operand, Program, Statement } from "../../../ir/nodes.ts";
+import { inline, rewrite } from "../../../ir/rewrite.ts";
 import { constant, variable } from "../../../ir/types.ts";
-import { someStatement } from "../../../ir/walk.ts";
+import { fallsThrough, someStatement } from "../../../ir/walk.ts";
 
 const mayMeetOthers = (one: Statement): boolean =>
   one.kind === "distribute" ||
@@ -35,4 +35,33 @@ export function asLoopOverThreads({ body, blockDim }: Program): Statement[] | un
     { kind: "distribute", site, over: "elements", indices, begin, end, carried: [], results: [], body: turn },
   ]);
   return build.statements;
+}
+
+/**
+ * A kernel that runs in order is the one turn of a loop, in which its own loops are plain ones. The lanes can then take
+ * the turns of those, where that changes nothing.
+ */
+export function asOneTurn({ body }: Program): Statement[] | undefined {
+  const isOdd = (one: Statement): boolean =>
+    one.kind === "distribute" && (!fallsThrough(one.body) || one.carried.some(({ blocks }) => blocks));
+  if (!hasInnerLoop(body) || someStatement(body, isOdd)) return undefined;
+  const turn = rewrite(body, (loop, build) => {
+    if (loop.kind !== "distribute") return undefined;
+    const nest = (indices: readonly Operand[], held: readonly Operand[]): readonly Operand[] => {
+      const axis = indices.length;
+      if (axis === loop.indices.length) return inline(build, turnOf(loop), [...indices, ...held]);
+      const types = held.map(({ type }) => type);
+      return build.block(types, (exit) =>
+        build.loop([loop.begin[axis], ...held], ([index, ...current]) => {
+          build.if(build.compute("le", loop.end[axis], index), () => exit(...current));
+          const next = nest([...indices, index], current);
+          return [build.compute("add", index, 1), ...next];
+        }),
+      );
+    };
+    const initial = loop.carried.map((one) => one.initial);
+    return nest([], initial);
+  });
+  const once = { indices: [variable("i32")], begin: [constant("i32", 0)], end: [constant("i32", 1)] };
+  return [{ kind: "distribute", site: body[0].site, over: "elements", ...once, carried: [], results: [], body: turn }];
 }

@@ -8,15 +8,13 @@
 import { turnOf } from "../../../ir/analysis/loops.ts";
 import { definitionsOf } from "../../../ir/analysis/use-def.ts";
 import type { Builder } from "../../../ir/builder.ts";
-import type { Distribute, Loop, Memory, Operand, Program, Statement, Variable } from "../../../ir/nodes.ts";
+import type { Distribute, Memory, Operand, Program, Statement, Variable } from "../../../ir/nodes.ts";
 import { findInterior } from "../../../ir/passes/interior.ts";
 import { inline, instantiate, rewrite } from "../../../ir/rewrite.ts";
 import { constant, variable } from "../../../ir/types.ts";
 import { countStatements, someStatement } from "../../../ir/walk.ts";
-import type { LaunchFacts } from "../../facts.ts";
-import type { Schedule } from "../../schedule.ts";
-import type { WarpLayout } from "../../vector-ir/instructions.ts";
 import { Box } from "../passes/box.ts";
+import type { Plan } from "../passes/turns.ts";
 import { jam } from "./jam.ts";
 import { crosses, stridesIn } from "./strides.ts";
 import { type SquareTurn, squareTurnOf, takeSquare } from "./transpose.ts";
@@ -46,15 +44,11 @@ function count(
       turn(index);
       return [build.compute("add", index, step)];
     });
-    if (inLanes) build.add([{ ...(build.statements.pop() as Loop), inLanes }]);
+    build.markLoop({ inLanes });
   });
 }
 
-export interface TileSetting {
-  readonly facts: LaunchFacts;
-  readonly schedule: Schedule;
-  readonly layout: WarpLayout;
-}
+export type TileSetting = Pick<Plan, "facts" | "schedule" | "layout" | "writtenOut">;
 
 /** A way to run the interior of a strip. */
 interface Way {
@@ -138,7 +132,7 @@ class Strips {
     const build = this.#build;
     const [row, column] = [variable("i32", "row"), variable("i32", "column")];
     const indices = strip.indicesAt(row, column);
-    const turn = instantiate(turnOf(this.#loop), indices).body;
+    const turn = this.#setting.writtenOut(instantiate(turnOf(this.#loop), indices).body);
     const body = [{ ...this.#loop, indices: [row], begin: [strip.top], end: [strip.bottom], body: turn }];
     const steps = build.compute("min", left, 2 ** 30);
     const interior = findInterior(build, {

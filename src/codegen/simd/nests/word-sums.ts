@@ -7,12 +7,13 @@ import { I32_MAX, magnitudeOf } from "../../../ir/analysis/intervals.ts";
 import { analyseRanges } from "../../../ir/analysis/ranges.ts";
 import { computationOf, definitionsOf } from "../../../ir/analysis/use-def.ts";
 import type { Builder } from "../../../ir/builder.ts";
-import type { Carried, Loop, Operand, Program, Statement, Variable } from "../../../ir/nodes.ts";
+import type { Carried, Loop, Operand, Program, Statement } from "../../../ir/nodes.ts";
 import { removeDeadCode } from "../../../ir/passes/dead-code.ts";
 import { inline, rewrite } from "../../../ir/rewrite.ts";
 import { bitsOf, constant } from "../../../ir/types.ts";
 import { someStatement } from "../../../ir/walk.ts";
 import { type Reductions, reductionsOf } from "./independence.ts";
+import { inStretches } from "./stretches.ts";
 
 /** With shorter blocks, combining the lanes after each would cost what the narrow sum saves. */
 const LEAST_TURNS = 2 ** 12;
@@ -20,57 +21,24 @@ const LEAST_TURNS = 2 ** 12;
 /** The `i32` term of each sum that is taken in blocks. */
 type Terms = ReadonlyMap<Carried, Operand>;
 
-function inBlocks(
-  build: Builder,
-  loop: Loop,
-  { counter, hoisted, turn, exit }: Reductions,
-  terms: Terms,
-  turns: number,
-): void {
+function inBlocks(build: Builder, loop: Loop, counted: Reductions, terms: Terms, turns: number): void {
   const { carried } = loop;
-  const at = carried.findIndex(({ variable }) => variable === counter.variable);
   const routine = {
     parameters: carried.map(({ variable }) => variable),
-    body: turn,
+    body: counted.turn,
     results: carried.map((one) => terms.get(one) ?? one.next),
   };
   const isWord = (n: number): boolean => terms.has(carried[n]);
-  const blocks = carried.map((one) => one.blocks);
-  build.add(hoisted);
-  const end = build.compute("add", counter.limit, Number(counter.reachesLimit));
-
-  function takeBlock(totals: readonly Operand[], stop: Operand): readonly Operand[] {
+  inStretches(build, loop, counted, (totals, _, take) => {
+    function turn(held: readonly Operand[]): Operand[] {
+      const values = held.map((one, n) => (isWord(n) ? totals[n] : one));
+      return inline(build, routine, values).map((one, n) => (isWord(n) ? build.compute("add", held[n], one) : one));
+    }
     const starts = totals.map((total, n) => (isWord(n) ? constant("i32", 0) : total));
-    return build.block(
-      starts.map(({ type }) => type),
-      (leave) => {
-        const step = (held: Variable[]): Operand[] => {
-          build.if(build.compute("le", stop, held[at]), () => leave(...held));
-          const next = inline(
-            build,
-            routine,
-            held.map((one, n) => (isWord(n) ? totals[n] : one)),
-          );
-          return next.map((one, n) => (isWord(n) ? build.compute("add", held[n], one) : one));
-        };
-        build.loop(starts, step, blocks);
-        build.add([{ ...(build.statements.pop() as Loop), inLanes: true }]);
-      },
+    return take(starts, constant("u32", turns), { inLanes: true, turn }).map((one, n) =>
+      isWord(n) ? build.compute("add", totals[n], build.cast("convert", totals[n].type, one)) : one,
     );
-  }
-
-  build.loop(
-    carried.map(({ initial }) => initial),
-    (totals) => {
-      const values = exit.values.map((value) => totals[routine.parameters.indexOf(value as Variable)] ?? value);
-      build.if(build.compute("le", end, totals[at]), () => build.add([{ ...exit, values }]));
-      const left = build.cast("convert", "u32", build.compute("sub", end, totals[at]));
-      const stop = build.compute("add", totals[at], build.cast("convert", "i32", build.compute("min", left, turns)));
-      return takeBlock(totals, stop).map((one, n) =>
-        isWord(n) ? build.compute("add", totals[n], build.cast("convert", totals[n].type, one)) : one,
-      );
-    },
-  );
+  });
 }
 
 /** For the loops that are marked to run in lanes. */
@@ -86,8 +54,9 @@ export function sumInWords(program: Program): readonly Statement[] {
   const sizes = new Map<Operand, number>([...widenings.values()].map(({ result, size }) => [result, size]));
 
   const body = rewrite(program.body, (loop, build) => {
-    const reductions = isSpread(loop) && reductionsOf(loop, program.math);
-    if (!reductions) return undefined;
+    if (!isSpread(loop)) return undefined;
+    const reductions = reductionsOf(loop, program.math);
+    if (reductions?.step !== 1) return undefined;
     const definitions = definitionsOf(reductions.turn);
     const terms = new Map<Carried, Operand>();
     let largest = 1;

@@ -44,6 +44,20 @@ export class Box {
     return coordinates.map((coordinate) => build.cast("convert", "u32", coordinate));
   }
 
+  /** Those of the next flat position, without a division. */
+  #following(coordinates: readonly Operand[], extents: readonly Operand[]): Operand[] {
+    const build = this.#build;
+    const next: Operand[] = [];
+    let carry: Operand = constant("u32", 1);
+    for (let axis = coordinates.length - 1; axis >= 0; axis--) {
+      const sum = build.compute("add", coordinates[axis], carry);
+      const wraps = build.compute("eq", sum, build.cast("convert", "u32", extents[axis]));
+      next[axis] = axis === 0 ? sum : build.compute("select", wraps, 0, sum);
+      carry = build.cast("convert", "u32", wraps);
+    }
+    return next;
+  }
+
   toIndices(coordinates: readonly Operand[]): Operand[] {
     const build = this.#build;
     return this.#begin.map((begin, n) => build.compute("add", build.cast("convert", "i32", coordinates[n]), begin));
@@ -69,22 +83,23 @@ export class Box {
     const first = build.compute("mul", share, block);
     const end = build.compute("min", tiles, build.compute("add", first, share));
 
-    const visitRow = (row: Operand): void => {
+    const visitRow = (row: Operand, coordinates: readonly Operand[]): void => {
       const rowStart = build.compute("mul", row, perRow);
       const column = (tile: Operand): Operand => build.compute("mul", build.compute("sub", tile, rowStart), columns);
       visit(
-        this.coordinates(row, outer).map((one, axis) => (isCut(axis) ? build.compute("mul", one, rows) : one)),
+        coordinates.map((one, axis) => (isCut(axis) ? build.compute("mul", one, rows) : one)),
         build.compute("max", column(first), 0),
         build.compute("min", column(end), length),
       );
     };
     build.block([], (exit) => {
       build.if(build.compute("le", end, first), () => exit());
-      if (outer.length === 0) return visitRow(count(0));
-      build.loop([build.compute("div", first, perRow)], ([row]) => {
+      if (outer.length === 0) return visitRow(count(0), []);
+      const top = build.compute("div", first, perRow);
+      build.loop([top, ...this.coordinates(top, outer)], ([row, ...coordinates]) => {
         build.if(build.compute("le", end, build.compute("mul", row, perRow)), () => exit());
-        visitRow(row);
-        return [build.compute("add", row, 1)];
+        visitRow(row, coordinates);
+        return [build.compute("add", row, 1), ...this.#following(coordinates, outer)];
       });
     });
   }

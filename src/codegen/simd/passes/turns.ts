@@ -4,16 +4,18 @@ import { hasInnerLoop, turnOf } from "../../../ir/analysis/loops.ts";
 import { analyseUniformity } from "../../../ir/analysis/uniformity.ts";
 import { definitionsOf } from "../../../ir/analysis/use-def.ts";
 import type { Builder } from "../../../ir/builder.ts";
-import type { Distribute, Loop, Memory, Operand, Program, Routine } from "../../../ir/nodes.ts";
+import type { Distribute, Loop, Memory, Operand, Program, Routine, Statement } from "../../../ir/nodes.ts";
 import { findInterior } from "../../../ir/passes/interior.ts";
 import { inline } from "../../../ir/rewrite.ts";
-import { constant, variable } from "../../../ir/types.ts";
-import { countStatements } from "../../../ir/walk.ts";
+import { variable } from "../../../ir/types.ts";
+import { countStatements, forEachStatement, someStatement } from "../../../ir/walk.ts";
+import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
 import type { WarpLayout } from "../../vector-ir/instructions.ts";
 import { laneOf } from "../layout.ts";
 import { type Alignments, stepsToAlignment } from "./alignment.ts";
 import { withoutBoundedChecks } from "./bounded-checks.ts";
+import { count } from "./box.ts";
 import { markRowsAhead } from "./prefetch.ts";
 
 /** How one version of a kernel is to run. */
@@ -24,6 +26,9 @@ export interface Plan {
   readonly alignments: Alignments;
   /** The views that are worth prefetching from. */
   readonly large: ReadonlySet<Memory>;
+  readonly facts: LaunchFacts;
+  /** The turn with its short loops written out, where that has been left for the interior. */
+  writtenOut(body: readonly Statement[]): readonly Statement[];
 }
 
 export interface Setting extends Plan {
@@ -47,7 +52,23 @@ interface Run {
   indicesAt(position: Operand): readonly Operand[];
 }
 
-const FEWEST_ALIGNED_TURNS = constant("i64", 6);
+/** The code for the interior from some position on. Where it reaches no further than that, there is none. */
+interface Stretch {
+  readonly turn: Routine;
+  readonly reach: Operand;
+  /** The steps after which its stores are aligned, or 0 if they are now or it does not pay. */
+  readonly misalignment: Operand;
+}
+
+/** The carried values, and the lanes that the turn at an edge may take, after the interior has run up to `edge`. */
+type Arrival = [edge: Operand, most: Operand, ...carried: Operand[]];
+
+/** A turn that overlaps the next costs less than one with masks, so it pays on shorter rows. */
+const FEWEST_ALIGNED_TURNS = 6;
+/** The lanes of the first turn at an edge where a run starts, and of one within it, which may span two rows' ends. */
+const [FIRST_EDGE, INNER_EDGE] = [count(1), count(2)];
+/** Each further turn at the same edge takes so many times as many. */
+const EDGE_GROWTH = 4;
 
 type Steps = Pick<Run, "first" | "indicesAt"> & { readonly step: Operand };
 
@@ -55,6 +76,14 @@ export function uniformValuesOf(program: Program): Set<Operand> {
   const { varies } = analyseUniformity(program);
   const given = [...program.scalars, ...program.views.flatMap(({ extents }) => extents)];
   return new Set([...given, ...definitionsOf(program.body).keys()].filter((operand) => !varies(operand)));
+}
+
+/** Whether taking a turn twice changes nothing. */
+function isIdempotent(body: readonly Statement[]): boolean {
+  const [loaded, stored] = [new Set<Memory>(), new Set<Memory>()];
+  forEachStatement(body, (one) => "place" in one && (one.kind === "load" ? loaded : stored).add(one.place.memory));
+  const updates = [...stored].some((memory) => loaded.has(memory));
+  return !updates && !someStatement(body, ({ kind }) => kind === "atomic" || kind === "print");
 }
 
 export class Turns {
@@ -68,8 +97,8 @@ export class Turns {
     this.#build = build;
     this.#loop = loop;
     this.#setting = setting;
-    this.#turn = turnOf(loop);
     this.#isWrittenOnce = countStatements(loop.body) > setting.schedule.mostDoubledStatements;
+    this.#turn = { ...turnOf(loop), body: this.#isWrittenOnce ? setting.writtenOut(loop.body) : loop.body };
   }
 
   /** Takes turns until `stops`, and returns the carried values. */
@@ -115,35 +144,37 @@ export class Turns {
     const build = this.#build;
     if (this.#isWrittenOnce || this.#loop.indices.length === 0)
       return this.strided({ ...run, step: run.lanes }, initial);
+    const { sweep, facts, layout, schedule } = this.#setting;
+    const mayOverlap =
+      schedule.overlapTurns && sweep && !facts.aliased && layout.width > 1 && isIdempotent(this.#loop.body);
     const types = initial.map(({ type }) => type);
     return build.block(types, (exit) =>
       build.loop(
-        [run.first, ...initial],
-        ([first, ...carried]) => {
+        [run.first, mayOverlap ? FIRST_EDGE : run.lanes, ...initial],
+        ([first, few, ...carried]) => {
           build.if(build.compute("le", run.end, first), () => exit(...carried));
-          const { indices, room } = run.rowAt(first);
           const left = build.compute("sub", run.end, first);
-          const { turn, reach, misalignment } = this.#interiorAt(
-            indices,
-            room ? build.compute("min", left, room) : left,
-          );
-          const isShort = this.#isShort(turn);
-          const step = isShort ? constant("i64", this.#setting.schedule.scalarTurns) : run.lanes;
-          const edge = build.compute("add", first, this.#roundDown(reach, step));
-          const indicesAt = (position: Operand): Operand[] => {
-            const steps = build.cast("convert", "i32", build.compute("sub", position, first));
-            const start = build.compute("add", indices[indices.length - 1], steps);
-            return [...indices.slice(0, -1), build.compute("add", start, laneOf(build, this.#setting.layout))];
-          };
-          const steps = { first, step, indicesAt };
-          const stops = (at: Operand): Operand => build.compute("le", edge, at);
-          if (isShort) this.#inCopies(steps, stops, turn);
-          const kept = isShort ? [] : this.until(steps, carried, stops, turn);
-          const most = build.compute("select", build.compute("eq", misalignment, 0), run.lanes, misalignment);
+          const [edge, most, ...kept] = build.block(["i64", "i64", ...types], (arrive) => {
+            build.if(build.compute("lt", left, run.lanes), () => arrive(first, run.lanes, ...carried));
+            const { indices, room } = run.rowAt(first);
+            const stretch = this.#interiorAt(indices, room ? build.compute("min", left, room) : left, mayOverlap);
+            const indicesAt = (position: Operand): Operand[] => {
+              const steps = build.cast("convert", "i32", build.compute("sub", position, first));
+              const start = build.compute("add", indices[indices.length - 1], steps);
+              return [...indices.slice(0, -1), build.compute("add", start, laneOf(build, layout))];
+            };
+            const steps = { first, step: run.lanes, indicesAt };
+            if (!mayOverlap) return arrive(...this.#inWholeTurns(stretch, steps, carried));
+            build.if(build.compute("lt", stretch.reach, run.lanes), () => arrive(first, few));
+            const end = this.#inOverlappingTurns(stretch, steps);
+            const isLast = build.compute("le", build.compute("sub", run.end, end), run.lanes);
+            arrive(end, build.compute("select", isLast, run.lanes, INNER_EDGE));
+          });
           const taken = this.#takenAt(run, edge, most);
-          return [build.compute("add", edge, taken), ...this.#edgeTurn(run, edge, taken, kept)];
+          const more = mayOverlap ? build.compute("min", build.compute("mul", most, EDGE_GROWTH), run.lanes) : few;
+          return [build.compute("add", edge, taken), more, ...this.#edgeTurn(run, edge, taken, kept)];
         },
-        [undefined, ...this.#loop.carried.map(({ blocks }) => blocks && { ...blocks, turns: 1 })],
+        [undefined, undefined, ...this.#loop.carried.map(({ blocks }) => blocks && { ...blocks, turns: 1 })],
       ),
     );
   }
@@ -177,10 +208,44 @@ export class Turns {
     }
   }
 
-  #interiorAt(indices: readonly Operand[], most: Operand): { turn: Routine; reach: Operand; misalignment: Operand } {
+  /** What fills no vector is left to the edge, and so are the steps to alignment. */
+  #inWholeTurns({ turn, reach, misalignment }: Stretch, steps: Steps, carried: readonly Operand[]): Arrival {
     const build = this.#build;
-    const { program, layout, sweep, alignments, large, uniform, schedule } = this.#setting;
-    const { body, indices: variables } = this.#loop;
+    const isAligned = build.compute("eq", misalignment, 0);
+    const isShort = this.#isShort(turn);
+    const step = isShort ? count(this.#setting.schedule.scalarTurns) : steps.step;
+    const edge = build.compute("add", steps.first, this.#roundDown(build.compute("select", isAligned, reach, 0), step));
+    const stops = (at: Operand): Operand => build.compute("le", edge, at);
+    if (isShort) this.#inCopies({ ...steps, step }, stops, turn);
+    const kept = isShort ? [] : this.until(steps, carried, stops, turn);
+    return [edge, build.compute("select", isAligned, steps.step, misalignment), ...kept];
+  }
+
+  /** One turn up to alignment, whole turns, and one that ends with the interior. It gives that end. */
+  #inOverlappingTurns({ turn, reach, misalignment }: Stretch, steps: Steps): Operand {
+    const build = this.#build;
+    const { first, step } = steps;
+    const end = build.compute("add", first, reach);
+    const last = build.compute("sub", end, step);
+    const aligned = build.compute("min", build.compute("add", first, misalignment), last);
+    build.block([], (exit) => {
+      build.loop([first], ([start]) => {
+        const isHead = build.compute("lt", start, aligned);
+        const limit = build.compute("select", isHead, start, last);
+        this.until({ ...steps, first: start }, [], (at) => build.compute("lt", limit, at), turn);
+        const done = build.compute("add", start, this.#roundDown(build.compute("sub", end, start), step));
+        build.if(build.compute("and", build.compute("not", isHead), build.compute("eq", done, end)), () => exit());
+        return [build.compute("select", isHead, aligned, last)];
+      });
+      build.markLoop({ rarelyRepeats: true });
+    });
+    return end;
+  }
+
+  #interiorAt(indices: readonly Operand[], most: Operand, mayOverlap: boolean): Stretch {
+    const build = this.#build;
+    const { program, layout, sweep, alignments, large, uniform, schedule, writtenOut } = this.#setting;
+    const [body, variables] = [writtenOut(this.#loop.body), this.#loop.indices];
     const last = variables.length - 1;
     const axisOf = (operand: Operand): number => (variables as readonly Operand[]).indexOf(operand);
     const interior = findInterior(build, {
@@ -190,21 +255,13 @@ export class Turns {
       moving: [variables[last], build.cast("convert", "i64", indices[last])],
     });
     markRowsAhead(body, interior, large, schedule);
-    const none = constant("i64", 0);
     // Only in a sweep can no kernel tell which lanes share a turn.
     const steps =
       sweep && schedule.alignStores ? stepsToAlignment(build, body, interior, alignments, layout.width) : undefined;
-    const possible = interior.reach(most);
-    // Where the run starts at an edge, the turn that takes the edge can align what follows for nothing.
-    const leastTurns = build.compute(
-      "select",
-      build.compute("lt", possible, layout.width),
-      FEWEST_ALIGNED_TURNS,
-      schedule.leastAlignedTurns,
-    );
-    const isLong = build.compute("le", build.compute("mul", leastTurns, layout.width), most);
-    const misalignment = steps ? build.compute("select", isLong, build.cast("convert", "i64", steps), none) : none;
-    const reach = build.compute("select", build.compute("eq", misalignment, 0), possible, none);
+    const reach = interior.reach(most);
+    const leastTurns = mayOverlap ? FEWEST_ALIGNED_TURNS : schedule.leastAlignedTurns;
+    const isLong = build.compute("le", leastTurns * layout.width, reach);
+    const misalignment = steps ? build.compute("select", isLong, build.cast("convert", "i64", steps), 0) : count(0);
     return { turn: { ...this.#turn, body: interior.simplified(body) }, reach, misalignment };
   }
 
