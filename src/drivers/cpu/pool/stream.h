@@ -159,16 +159,18 @@ int ww_submit(stream *stream, const word *words, int count) {
 }
 
 /*
- * Gives short work the time to end, which saves a trip through the event loop. A worker that shares this core may have
- * had it all the while, and hands it back just before the end, so then there is a second try.
+ * Gives short work the time to end, which saves a trip through the event loop. Time for which a worker has had this core
+ * does not count, or the wait would often be given up just before the end.
  */
 void ww_linger(stream *stream) {
   const word start = now();
-  SPIN_UNTIL(!LOAD(stream->unfinished));
-  if (!LOAD(stream->unfinished)) return;
-  const word waited = now() - start;
-  if (waited > SPIN_NANOSECONDS + TURN_NANOSECONDS && waited < LONGEST_SPIN_NANOSECONDS)
-    SPIN_UNTIL(!LOAD(stream->unfinished));
+  for (word spun = 0, last = start; spun < SPIN_NANOSECONDS && last - start < LONGEST_SPIN_NANOSECONDS;) {
+    SPIN_FOR(0, !LOAD(stream->unfinished));
+    if (!LOAD(stream->unfinished)) return;
+    const word turn = now() - last;
+    if (turn < TURN_NANOSECONDS) spun += turn;
+    last += turn;
+  }
 }
 
 /* Waits for a mark to be reached, but not for long: Node can end a worker thread only while it runs JavaScript. */
