@@ -66,6 +66,8 @@ export class Timeline {
   #batch = 0;
   #batchBytes = 0;
   #marks = 0;
+  /** The entries that the stream's last mark stands for, until that is reached. */
+  #lastMarked: { count: number } | undefined;
   #window = NEVER;
   #isHalted = false;
 
@@ -370,7 +372,11 @@ export class Timeline {
       this.#refusal = { order: point.order, error };
       return true;
     }
-    if (isTimed || this.#first < this.#next) {
+    if (!isTimed && this.#batch === 0 && this.#lastMarked) {
+      // The mark that is under way will do.
+      this.#next++;
+      this.#lastMarked.count++;
+    } else if (isTimed || this.#first < this.#next) {
       this.#next++;
       this.#batch++;
       this.#flush(isTimed);
@@ -424,20 +430,22 @@ export class Timeline {
   }
 
   #flush(timed = false): void {
-    const count = this.#batch;
-    if (count === 0) return;
+    if (this.#batch === 0) return;
+    const marked = { count: this.#batch };
+    this.#lastMarked = marked;
     this.#batch = this.#batchBytes = 0;
     this.#marks++;
-    const settle = (outcome: Outcome): void => this.#settle(count, outcome);
+    const settle = (outcome: Outcome): void => this.#settle(marked, outcome);
     this.#stream!.mark(this.#leaders?.isEmpty === false ? this.#leaders.behind(settle) : settle, timed);
   }
 
   /** The first so many entries were a batch. */
-  #settle(count: number, { time, lines, faults, error }: Outcome): void {
+  #settle(marked: { readonly count: number }, { time, lines, faults, error }: Outcome): void {
+    if (marked === this.#lastMarked) this.#lastMarked = undefined;
     const stream = this.#stream!;
     let hasRun = !this.#isHalted;
     const ruin = error && hasRun && !this.#abortion ? this.#failureOf(error) : undefined;
-    for (let left = count, launch = 0, seen = 0; left > 0 && hasRun; left--) {
+    for (let left = marked.count, launch = 0, seen = 0; left > 0 && hasRun; left--) {
       const entry = this.#entries[this.#first]!;
       const order = this.#orders[this.#first];
       const fault = entry.kind === "launch" && faults?.[seen]?.launch === launch++ ? faults[seen++] : undefined;
@@ -476,7 +484,8 @@ export class Timeline {
 
   #reach(point: Point, time: number): void {
     if (this.#abortion) point.reach(time, [this.#abortion]);
-    else point.reach(time, point.purpose === "read" ? NO_FAILURES : this.#troubles.at(point.order));
+    else if (point.purpose === "read" || this.#troubles.isEmpty) point.reach(time, NO_FAILURES);
+    else point.reach(time, this.#troubles.at(point.order));
   }
 
   #reasonsToSkip(step: Step, order: number): readonly Failure[] {
@@ -532,7 +541,7 @@ export class Timeline {
       this.#first = 0;
       this.#next -= ended;
     }
-    this.#troubles.forgetBefore(this.oldestOrder);
+    if (!this.#troubles.isEmpty) this.#troubles.forgetBefore(this.oldestOrder);
     if (this.#entries.length > 0 || this.#marks > 0 || !this.#isBusy) return;
     if (this.#stream) this.context.resources.returnStream(this.#trace?.bare ?? this.#stream);
     this.#stream = this.#obstacle = undefined;

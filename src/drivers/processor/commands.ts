@@ -111,7 +111,7 @@ export class CommandWriter {
 
   /** This writer has held it before, and so has room for it. */
   #restore({ halves, chunkCount, scratchBytes }: Command): void {
-    for (let n = 0; n < halves.length; n++) this.halves[n] = halves[n];
+    this.halves.set(halves);
     this.wordCount = halves.length / 2;
     this.chunkCount = chunkCount;
     this.scratchBytes = scratchBytes;
