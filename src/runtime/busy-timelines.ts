@@ -1,4 +1,5 @@
 // The timelines of all devices that have work, and the signals that can abort them.
+import { removeFrom } from "../core/lists.ts";
 import type { Context } from "./context.ts";
 import { lastOrder, unseenOn } from "./failure.ts";
 import { type Point, reportToWait } from "./point.ts";
@@ -11,7 +12,7 @@ interface BusyTimeline {
   abort(): void;
 }
 
-const busy = new Set<BusyTimeline>();
+const busy: BusyTimeline[] = [];
 /** One listener for each signal, and only while there is work, since Node warns of more than ten. */
 const listening = new WeakMap<object, Set<BusyTimeline>>();
 
@@ -20,7 +21,7 @@ function onAbort({ target }: Event): void {
 }
 
 export function addBusy(timeline: BusyTimeline, signal: AbortSignal | undefined): void {
-  busy.add(timeline);
+  busy.push(timeline);
   timeline.context.hold();
   if (!signal) return;
   const peers = listening.get(signal) ?? new Set();
@@ -29,14 +30,14 @@ export function addBusy(timeline: BusyTimeline, signal: AbortSignal | undefined)
 }
 
 export function removeBusy(timeline: BusyTimeline, signal: AbortSignal | undefined): void {
-  busy.delete(timeline);
+  removeFrom(busy, timeline);
   const peers = signal && listening.get(signal);
   if (peers?.delete(timeline) && peers.size === 0) signal!.removeEventListener("abort", onAbort);
   timeline.context.letGo();
 }
 
 /** Whether some queue's stream has work, whose threads may want the cores. */
-export const isAnyStreamBusy = (): boolean => [...busy].some((timeline) => timeline.isOnStream);
+export const isAnyStreamBusy = (): boolean => busy.some((timeline) => timeline.isOnStream);
 
 /** The least order of all work that has not ended. */
 export function oldestOrder(): number {

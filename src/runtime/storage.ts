@@ -1,4 +1,5 @@
 import { DeviceError, UsageError } from "../core/errors.ts";
+import { removeFrom } from "../core/lists.ts";
 import type { MemoryKind } from "./api.ts";
 import type { Context, Resources } from "./context.ts";
 import type { Driver, HostBytes, Memory } from "./driver.ts";
@@ -15,21 +16,21 @@ const forgotten = new FinalizationRegistry<{ resources: Resources; memory: Memor
  * V8 keeps whatever has been registered until its next full collection, by which a loop of short-lived buffers would
  * grow the heap by tens of megabytes. So small ones are registered only if they outlive the turn, or many others.
  */
-const unregistered = new Map<Storage, Memory>();
+const unregistered: Storage[] = [];
 const MOST_UNREGISTERED = 64;
 const SMALL_BYTES = 2 ** 20;
 let isRegistrationDue = false;
 
 function registerAll(): void {
-  for (const [storage, memory] of unregistered) {
-    forgotten.register(storage, { resources: storage.context!.resources, memory, bytes: storage.bytes }, storage);
+  for (const storage of unregistered.splice(0)) {
+    const { context, bytes } = storage;
+    forgotten.register(storage, { resources: context!.resources, memory: storage.memoryOn(context!)!, bytes }, storage);
   }
-  unregistered.clear();
 }
 
-function freeWhenForgotten(storage: Storage, memory: Memory): void {
-  unregistered.set(storage, memory);
-  if (storage.bytes > SMALL_BYTES || unregistered.size > MOST_UNREGISTERED) {
+function freeWhenForgotten(storage: Storage): void {
+  unregistered.push(storage);
+  if (storage.bytes > SMALL_BYTES || unregistered.length > MOST_UNREGISTERED) {
     registerAll();
   } else if (!isRegistrationDue) {
     isRegistrationDue = true;
@@ -79,7 +80,7 @@ export class Storage {
     // Registering collected memory would keep it until the event loop turns, which a long loop never lets it do.
     if (!context || origin === "wrapped" || memory.collected) return;
     context.resources.allocatedBytes += bytes;
-    freeWhenForgotten(this, memory);
+    freeWhenForgotten(this);
   }
 
   /** Memory of the library's own, which is freed when the last task that holds it has ended. */
@@ -242,7 +243,7 @@ export class Storage {
     if (this.#exposed) return;
     const memory = this.#memory!;
     this.#memory = this.#loan = undefined;
-    if (!memory.collected && !unregistered.delete(this)) forgotten.unregister(this);
+    if (!memory.collected && !removeFrom(unregistered, this)) forgotten.unregister(this);
     if (this.heir) this.heir(memory);
     else this.context!.resources.free(memory, this.bytes);
   }

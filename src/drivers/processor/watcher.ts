@@ -1,4 +1,5 @@
 // How JavaScript's thread learns that a processor's streams have reached their marks.
+import { removeFrom } from "../../core/lists.ts";
 import { now, setImmediate } from "../../core/timers.ts";
 
 /** For how long waits may be answered on the spot before the event loop gets a turn. */
@@ -23,7 +24,7 @@ export interface Bell {
 
 export class Watcher {
   readonly #bell: Bell;
-  readonly #pending = new Set<Watched>();
+  readonly #pending: Watched[] = [];
   /** When the check that has not run yet was asked for. */
   #dueSince: number | undefined;
   /** The stream whose wait has been put off until that check. */
@@ -34,14 +35,14 @@ export class Watcher {
   }
 
   watch(stream: Watched): void {
-    this.#pending.add(stream);
+    this.#pending.push(stream);
     this.checkSoon();
   }
 
   forget(stream: Watched): void {
-    this.#pending.delete(stream);
+    removeFrom(this.#pending, stream);
     if (this.#putOff === stream) this.#putOff = undefined;
-    if (this.#pending.size === 0) this.#bell.rest();
+    if (this.#pending.length === 0) this.#bell.rest();
   }
 
   /** Answers a wait on the spot if it can, but a loop of short launches and waits must still let timers and I/O run. */
@@ -67,10 +68,10 @@ export class Watcher {
   }
 
   check(): void {
-    if (this.#pending.size === 0) return;
+    if (this.#pending.length === 0) return;
     // Before looking, or a mark that is reached in between would ring no bell.
     this.#bell.arm();
     for (const stream of [...this.#pending]) stream.collect();
-    if (this.#pending.size > 0) this.#bell.listen();
+    if (this.#pending.length > 0) this.#bell.listen();
   }
 }
