@@ -55,14 +55,6 @@ export class LaunchStep implements DeviceStep {
     return this.#compilation === undefined;
   }
 
-  /** The same code on the same views. It must have been compiled. */
-  repeatedWith(scalars: readonly Scalar[]): LaunchStep {
-    const { program, gridDim, sweep, views, aliased } = this.#launch;
-    this.#memo ??= {};
-    const launch = { program, gridDim, sweep, scalars, views, aliased, memo: this.#memo };
-    return new LaunchStep(this.views, this.accesses, this.#driver, launch, this.#code);
-  }
-
   prepare(manner: Manner): Promise<unknown> | undefined {
     if (!this.#compilation) return undefined;
     const { pending, code, error } = this.#compilation;
@@ -75,5 +67,31 @@ export class LaunchStep implements DeviceStep {
 
   submit(stream: Stream): void {
     stream.launch(this.#code, this.#launch);
+  }
+
+  submitWith(stream: Stream, scalars: readonly Scalar[]): void {
+    const { program, gridDim, sweep, views, aliased } = this.#launch;
+    this.#memo ??= {};
+    stream.launch(this.#code, { program, gridDim, sweep, scalars, views, aliased, memo: this.#memo });
+  }
+}
+
+/** A step that has been compiled, once more and with other scalars. It is small, as thousands may be queued. */
+export class RepeatedStep implements DeviceStep {
+  readonly kind = "launch";
+  readonly views: readonly StridedView[];
+  readonly accesses: readonly Access[];
+  readonly #first: LaunchStep;
+  readonly #scalars: readonly Scalar[];
+
+  constructor(first: LaunchStep, scalars: readonly Scalar[]) {
+    this.views = first.views;
+    this.accesses = first.accesses;
+    this.#first = first;
+    this.#scalars = scalars;
+  }
+
+  submit(stream: Stream): void {
+    this.#first.submitWith(stream, this.#scalars);
   }
 }

@@ -10,7 +10,7 @@ import type { Access } from "./contents.ts";
 import type { Context } from "./context.ts";
 import type { Launch, LaunchView, Manner } from "./driver.ts";
 import { type CheckedGrid, checkGrid, sameGrid } from "./grid.ts";
-import { LaunchStep } from "./launch-step.ts";
+import { LaunchStep, RepeatedStep } from "./launch-step.ts";
 import { checkFits } from "./requirements.ts";
 import { type Declared, type Resolution, resolve } from "./resolution.ts";
 import type { Arguments, Placement } from "./sharing.ts";
@@ -140,7 +140,7 @@ export class LaunchTask extends CheckedTask {
     const last = this.#last;
     const isAlike = last?.body === body && last.context === context && last.manner === manner;
     if (isAlike && last.step.isCompiled && last.resolution.holdsForScalars(scalars)) {
-      timeline.enqueue(last.step.repeatedWith(scalars));
+      timeline.enqueue(new RepeatedStep(last.step, scalars));
       return;
     }
     const since = context.trace ? now() : 0;

@@ -26,6 +26,8 @@ type Occasion = "call" | "turn" | "block";
 
 /** A batch ends here at the latest, so that a long loop that never yields still gets its memory back. */
 const BATCH_STEPS = 256;
+/** On a processor a mark costs little, and V8 doubles its young generation for the steps that outlive collections. */
+const PROCESSOR_BATCH_STEPS = 64;
 const BATCH_BYTES = 2 ** 24;
 /** The steps that a stream has at once if it cannot be cancelled, or right after a fault, which may not be the last. */
 const NARROW_WINDOW = 8;
@@ -283,7 +285,8 @@ export class Timeline {
       return true;
     }
     this.#next++;
-    if (++this.#batch >= BATCH_STEPS || isAlone || (this.#batchBytes >= BATCH_BYTES && this.#batch > 1)) {
+    const mostSteps = this.context.driver.info.core ? PROCESSOR_BATCH_STEPS : BATCH_STEPS;
+    if (++this.#batch >= mostSteps || isAlone || (this.#batchBytes >= BATCH_BYTES && this.#batch > 1)) {
       this.#flush();
       this.#stream?.poll(false);
     } else {
