@@ -4,6 +4,7 @@ export const valuesIn = (message: Message): Operand[] => message.filter((part) =
 
 /** The statement lists directly inside a statement. */
 export function bodiesOf(statement: Statement): (readonly Statement[])[] {
+  if (statement.kind === "compute") return [];
   if (statement.kind === "if") return [statement.whenTrue, statement.whenFalse];
   return "body" in statement ? [statement.body] : [];
 }
@@ -12,6 +13,8 @@ export function bodiesOf(statement: Statement): (readonly Statement[])[] {
 export function forEachStatement(body: readonly Statement[], visit: (statement: Statement) => void): void {
   for (const statement of body) {
     visit(statement);
+    // Most statements are operations, and this walk is the compiler's hottest code.
+    if (statement.kind === "compute") continue;
     for (const inner of bodiesOf(statement)) forEachStatement(inner, visit);
   }
 }
@@ -63,14 +66,14 @@ export function operandsOf(statement: Statement): readonly Operand[] {
 
 /** The variables that the statement defines for the statements after it. */
 export function resultsOf(statement: Statement): readonly Variable[] {
-  if ("result" in statement) return [statement.result];
+  if (statement.kind === "compute" || "result" in statement) return [statement.result];
   if ("results" in statement) return statement.results;
   return statement.kind === "barrier" && statement.vote ? [statement.vote.result] : [];
 }
 
 /** The variables that the statement defines for its own body. */
 export function boundBy(statement: Statement): readonly Variable[] {
-  if (!("carried" in statement)) return [];
+  if (statement.kind !== "loop" && statement.kind !== "distribute") return [];
   const carried = statement.carried.map(({ variable }) => variable);
   return statement.kind === "distribute" ? [...statement.indices, ...carried] : carried;
 }

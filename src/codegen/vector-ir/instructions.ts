@@ -241,6 +241,7 @@ export function usualListsOf(instruction: Instruction): Instruction[][] {
 export function forEachInstruction(body: readonly Instruction[], visit: (instruction: Instruction) => void): void {
   for (const instruction of body) {
     visit(instruction);
+    if (instruction.kind === "compute") continue;
     for (const inner of listsOf(instruction)) forEachInstruction(inner, visit);
   }
 }

@@ -83,6 +83,7 @@ class Planner {
   readonly #feared: Plan = { obstacles: new Map(), atomic: new Set(), agreeing: new Set() };
   readonly #open: [Hazard, Verdict][] = [];
   readonly #general: Dependences;
+  readonly #scatters = new WeakMap<Dependences, Set<Memory>>();
   /** Whether a value comes from memory, and may differ between turns. */
   readonly #isData: (operand: Operand) => boolean;
   /** The parameters that any answer has rested on. */
@@ -226,24 +227,41 @@ class Planner {
     const accesses = this.#accesses.filter(
       (one) => one.place.memory.space === "argument" && (one.kind === "store" || !inUpdates.has(one)),
     );
+    // Each store meets itself first: a scatter to a hundred places then need not ask about its thousands of pairs.
+    for (const store of accesses)
+      if (store.kind === "store" && this.#at(store).shared) this.#addCollision(store, store);
     for (const [n, store] of accesses.entries()) {
       if (store.kind !== "store") continue;
       for (const [m, other] of accesses.entries()) {
         const [mine, theirs] = [store.place.memory, other.place.memory];
         if (mine !== theirs && !overlapOf(this.#overlaps, program.views, mine, theirs)) continue;
         // One thread does all the stores that stand outside the loops.
-        if (other.kind === "store" && (m < n || !(this.#at(store).shared || this.#at(other).shared))) continue;
-        this.#add({
-          verdictOf: (dependences) => dependences.collision(store, other),
-          // A scatter to a hundred places has thousands of pairs.
-          isCoveredBy: this.#commute(store, other) ? ({ atomic }) => atomic.has(store) && atomic.has(other) : undefined,
-          settle: (plan, verdict, dependences) => this.#settleCollision(plan, store, other, verdict, dependences),
-          isSettledBy: (verdict, dependences) =>
-            (verdict === "perhaps" || (other === store && this.#updates.has(store))) &&
-            [store, other].every((one) => dependences.isIndexedByData(one, this.#isData)),
-        });
+        if (other.kind === "store" && (m <= n || !(this.#at(store).shared || this.#at(other).shared))) continue;
+        this.#addCollision(store, other);
       }
     }
+  }
+
+  /** Updates of one view that only the data index are taken to meet themselves if the first of them may. */
+  #collision(dependences: Dependences, store: Store, other: Access): Verdict {
+    const { memory, indices } = store.place;
+    const isScattered = indices.every((index) => index.kind === "constant" || this.#isData(index));
+    if (store !== other || !isScattered || !this.#commute(store, store)) return dependences.collision(store, other);
+    const scatters = this.#scatters.get(dependences) ?? new Set();
+    const verdict = scatters.has(memory) ? "perhaps" : dependences.collision(store, store);
+    if (verdict === "perhaps") this.#scatters.set(dependences, scatters.add(memory));
+    return verdict;
+  }
+
+  #addCollision(store: Store, other: Access): void {
+    this.#add({
+      verdictOf: (dependences) => this.#collision(dependences, store, other),
+      isCoveredBy: this.#commute(store, other) ? ({ atomic }) => atomic.has(store) && atomic.has(other) : undefined,
+      settle: (plan, verdict, dependences) => this.#settleCollision(plan, store, other, verdict, dependences),
+      isSettledBy: (verdict, dependences) =>
+        (verdict === "perhaps" || (other === store && this.#updates.has(store))) &&
+        [store, other].every((one) => dependences.isIndexedByData(one, this.#isData)),
+    });
   }
 
   /** Whether both are updates in loops, which give the same in any order. */
