@@ -15,6 +15,8 @@ export const MOST_PAGES = 2 ** 16 - 1;
 /** An access may add so much to an address, which must not then wrap. So all that a kernel names lies well above. */
 export const MOST_OFFSET = 2 ** 12 - 1;
 export const LOWEST_ADDRESS = 2 ** 13;
+/** A load takes the lanes that are off along with their neighbours, so there must be memory for 64 of 8 bytes beyond. */
+export const OVERREAD_BYTES = 2 ** 9;
 
 export type Entry = (slots: number, data: number, scratch: number, faulted: number, first: number, end: number) => void;
 

@@ -27,7 +27,7 @@ export function storeScalar(type: StoredType, address: Code, value: Code, offset
 const loadBytes = (bytes: number, address: Code, offset: number): Code =>
   access(bytes === PART_BYTES ? "v128.load" : `v128.load${8 * bytes}_zero`, offset, address);
 
-/** The accesses of one stored type. None touches a byte outside its first and last element. */
+/** The accesses of one stored type. None touches a byte outside the elements of its lanes. */
 export class VectorMemory {
   readonly #writer: FunctionWriter;
   readonly #type: StoredType;
@@ -48,29 +48,20 @@ export class VectorMemory {
 
   load(result: Register, place: Access): void {
     const writer = this.#writer;
-    this.#choose(
-      place,
-      () => writer.assign(result, this.#loadRegular(place)),
-      () => writer.assign(result, this.gather(this.#locate(place, undefined))),
-    );
+    // Some lane is on, so the others of a run lie in the memory too. Nothing looks at what they read.
+    const isRun = typeof place.spread === "number";
+    writer.assign(result, isRun ? this.#loadRegular(place) : this.gather(this.#locate(place, undefined)));
   }
 
   store(value: Input, place: Access): void {
     const writer = this.#writer;
     const parts = writer.parts(value);
     const sink = (): Code => op("i32.add", get(PARAMETERS.scratch), i32(writer.work(PART_BYTES)));
-    this.#choose(
-      place,
-      () => this.#storeRegular(place, parts),
-      () => this.#scatter(this.#locate(place, sink), parts),
-    );
-  }
-
-  #choose({ spread, mask }: Access, regular: () => void, irregular: () => void): void {
-    const writer = this.#writer;
-    if (typeof spread !== "number") irregular();
-    else if (isAllOn(mask)) regular();
-    else writer.if(allLanes(writer.parts(mask)), regular, irregular, true);
+    const regular = (): void => this.#storeRegular(place, parts);
+    const irregular = (): void => this.#scatter(this.#locate(place, sink), parts);
+    if (typeof place.spread !== "number") irregular();
+    else if (isAllOn(place.mask)) regular();
+    else writer.if(allLanes(writer.parts(place.mask)), regular, irregular, true);
   }
 
   /** Lanes that are off go to `sink`, or else to address 0. */

@@ -2,6 +2,7 @@
 import { sizeOf } from "../../core/element-types.ts";
 import type { Access, Input, Short } from "../vector-ir/instructions.ts";
 import { count, type FunctionWriter, PART_BYTES, SHORT_LANES } from "./function-writer.ts";
+import { paired } from "./masks.ts";
 import { access, type Code, i32, op, shuffle } from "./opcodes.ts";
 import { constantOf } from "./vector-math.ts";
 
@@ -20,12 +21,14 @@ export function loadShorts(writer: FunctionWriter, { type, address, offset = 0 }
 }
 
 export function storeShorts(writer: FunctionWriter, { type, address, offset = 0 }: Access, value: Input): void {
-  const lowBytes = count(PART_BYTES).map((n) => (2 * n) % PART_BYTES);
-  for (const [n, part] of shortParts(writer, value).entries()) {
-    const at = [offset + n * SHORT_LANES * sizeOf(type), writer.scalar(address)] as const;
-    if (sizeOf(type) === 2) writer.write(access("v128.store", ...at, part));
-    else writer.write(access("v128.store64_lane", ...at, shuffle(part, part, lowBytes)), 0);
+  const lowBytes = count(PART_BYTES).map((n) => 2 * n);
+  const [parts, start] = [shortParts(writer, value), writer.scalar(address)];
+  if (sizeOf(type) === 1 && parts.length === 1) {
+    writer.write(access("v128.store64_lane", offset, start, shuffle(parts[0], parts[0], lowBytes)), 0);
+    return;
   }
+  const stored = sizeOf(type) === 2 ? parts : paired(parts, lowBytes);
+  writer.write(stored.map((part, n) => access("v128.store", offset + n * PART_BYTES, start, part)));
 }
 
 /** Of 15 bits, by multiplying with a reciprocal that is rounded up. */

@@ -1,3 +1,4 @@
+import { sizeWithPrelude } from "../../codegen/lower/numbers.ts";
 import { removeDeadInstructions } from "../../codegen/vector-ir/dead-code.ts";
 import type { WasmEngine, WasmKernel } from "../../codegen/wasm/abi.ts";
 import { encodeKernel, machineOf } from "../../codegen/wasm/index.ts";
@@ -5,6 +6,8 @@ import { foldOffsets } from "../../codegen/wasm/passes/offsets.ts";
 import { applyPeepholes } from "../../codegen/wasm/passes/peepholes.ts";
 import { anchorValues, hoistInvariants } from "../../codegen/wasm/passes/placement.ts";
 import { loadIntoAllLanes } from "../../codegen/wasm/passes/splat-loads.ts";
+import type { Program } from "../../ir/nodes.ts";
+import { someStatement } from "../../ir/walk.ts";
 import type { Target } from "../compile.ts";
 import { runVectorPasses, type VectorRewrites } from "../pass.ts";
 import { WASM_PIPELINE, WASM_VECTORS } from "../pipelines.ts";
@@ -19,6 +22,14 @@ const REWRITES: VectorRewrites<typeof WASM_VECTORS> = {
   "anchor-values": anchorValues,
 };
 
+/** In so short a turn V8's steps of the loop itself show, and four registers for each value still fit. */
+const MOST_WIDENED_STATEMENTS = 40;
+
+/** Whether it does little for each element of one long row. More rows would have more ends, where wide vectors lose. */
+const isShortRow = ({ body }: Program): boolean =>
+  sizeWithPrelude(body, { hasFma: true, fast: false }) <= MOST_WIDENED_STATEMENTS &&
+  !someStatement(body, (one) => one.kind === "loop" || (one.kind === "distribute" && one.indices.length > 1));
+
 export const wasmTarget = (engine: WasmEngine): Target<WasmKernel, WasmEngine> => ({
   machine: engine,
   passes: WASM_PIPELINE,
@@ -30,6 +41,7 @@ export const wasmTarget = (engine: WasmEngine): Target<WasmKernel, WasmEngine> =
       // V8 makes all the loads of straight code first, and runs out of registers.
       mostUnrolledLoads: 12,
       ...choices,
+      ...(facts.sweep && isShortRow(program) && { registers: 4 }),
     };
   },
   generate(program, context) {

@@ -1,5 +1,5 @@
 // The device's one linear memory, cut into blocks. It grows on demand, and addresses never change.
-import { LOWEST_ADDRESS, MOST_PAGES, PAGE_BYTES } from "../../codegen/wasm/abi.ts";
+import { LOWEST_ADDRESS, MOST_PAGES, OVERREAD_BYTES, PAGE_BYTES } from "../../codegen/wasm/abi.ts";
 import { roundUp } from "../../core/element-types.ts";
 import { DeviceError } from "../../core/errors.ts";
 import { BUFFER_ALIGNMENT } from "../../runtime/driver.ts";
@@ -7,7 +7,7 @@ import { Heap } from "./heap.ts";
 
 /** The driver's own blocks start out below this, where they cannot split the room for large buffers. */
 const FIRST_BUFFER = 2 ** 24;
-const END = MOST_PAGES * PAGE_BYTES;
+const END = MOST_PAGES * PAGE_BYTES - OVERREAD_BYTES;
 export const BUFFER_BYTES = END - FIRST_BUFFER;
 const GROWTH = 1.25;
 const LARGE_BYTES = 2 ** 20;
@@ -69,7 +69,7 @@ export class Arena {
   }
 
   #reach(end: number): boolean {
-    const needed = Math.ceil(end / PAGE_BYTES);
+    const needed = Math.ceil((end + OVERREAD_BYTES) / PAGE_BYTES);
     if (needed <= this.#pages) return true;
     const generous = Math.min(MOST_PAGES, Math.max(needed, Math.ceil(this.#pages * GROWTH)));
     return this.#tryToGrow(generous) || this.#tryToGrow(needed);
