@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { compileText, thrownBy } from "./support.ts";
 
-const GROWN = "const s = [{ n: 0 }]; while (x[0]--) s.push({ n: x[1] });";
+const GROWN = "const s = [{ n: 0 }]; while (x[0]--) s.push({ n: x[1] }); s.push(s[0]);";
 
 /** Statements with a gap, what is refused in it, the code and the advice of the error, and what the advice leads to. */
 const MISTAKES = [
@@ -32,7 +32,13 @@ const MISTAKES = [
     "{ ...ps[i] }",
     "{ ...ps[x[1]] }",
   ],
-  [`${GROWN} x[0] = s[0]… === s[1]…;`, "", "object-identity", "Compare fields", ".n"],
+  [
+    "const s = []; while (x[0]--) s.push([{ n: x[1] }]); x[0] = s[0][0]… === s[1][0]…;",
+    "",
+    "object-identity",
+    "Compare fields",
+    ".n",
+  ],
   ["x[0] = …;", "m[x[1]] === m[0]", "object-identity", "Compare their indices", "x[1] === 0"],
   ["let a = []; while (x[0]--) …; x[1] = a.length;", "a = [...a, 1]", "changing-shape", "push()", "a.push(1)"],
   ["const a = …; while (x[0]--) a.push(1); x[1] = a[0];", "new Int32Array(1)", "changing-shape", "plain array", "[0]"],
@@ -79,6 +85,13 @@ const MISTAKES = [
     "recursion",
     "depth === 4",
     "depth === 4 || n < 0",
+  ],
+  [
+    "m[0][0] = …;",
+    "+m[0][1].toFixed(2)",
+    "unknown-member",
+    "Math.round(x * 100) / 100",
+    "Math.round(m[0][1] * 100) / 100",
   ],
   ["m[0]…;", " = 1", "bad-assignment", "fill()", ".fill(1)"],
   ["x[0] = [1, 2].…(0, 1)[0];", "subarray", "unknown-member", "slice()", "slice"],

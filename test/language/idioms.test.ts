@@ -2,7 +2,7 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { createView, kernel, openDevice, readonlyView, reduceInto, scan, view } from "warpweft";
 import { resultsOf } from "../support/object-cases.ts";
-import { fromText } from "./support.ts";
+import { compileText, fromText, thrownBy } from "./support.ts";
 
 const device = await openDevice("debug");
 const queue = device.createQueue({ blocking: true });
@@ -54,6 +54,37 @@ test.each(
       const removed = list.splice(x - 2, y, 9, x);
       return [list.length, list.at(-2), removed[0] ?? -1, ...Int8Array.of(1, 2, 3, 4).copyWithin(x - 1, y - 3)];
     },
+    "the top of a stack changes in place": (x, y) => {
+      const path = [{ n: x, tried: 0 }];
+      let done = 0;
+      while (path.length > 0) {
+        const top = path[path.length - 1];
+        if (top.tried++ < 2 && top.n > y + 4) path.push({ n: top.n - 1, tried: 0 });
+        else {
+          path.pop();
+          done += top.n * top.tried;
+        }
+      }
+      return [done];
+    },
+    "an item is popped, changed and pushed again": (x, y) => {
+      const pending = [[x, 0]];
+      let steps = 0;
+      for (let item = pending.pop(); item; item = pending.pop()) {
+        item[0] -= y + 1;
+        steps += ++item[1];
+        if (item[0] > 0) pending.push(item);
+      }
+      return [steps];
+    },
+    "two names for one item of a stack": (x, y) => {
+      const runs = [{ count: 1 }];
+      while (runs.length < x) runs.push({ count: runs.length });
+      const [first, other] = [runs[0], runs[y % runs.length]];
+      other.count += 10;
+      for (const run of runs) run.count *= 2;
+      return [first.count, other.count, first === other];
+    },
     "constant strings": (x, y) => {
       let hash = x;
       for (const letter of "né😀") hash = hash * 31 + letter.codePointAt(0);
@@ -69,6 +100,17 @@ test.each(
 )("%s", async (_, fn) => {
   const { actual, expected } = await resultsOf(queue, fn);
   expect(actual).toEqual(expected);
+});
+
+test.each([
+  "const p = { n: 1 }; s.push(p, p); s[1].n++",
+  "const p = { n: 1 }; s.push(p); s[1].n++; x[0] = p.n",
+  "const top = s.at(-1); s.pop().n++; x[0] = top.n",
+  "const first = s[0]; s[x[1]] = { n: 2 }; first.n++",
+  "ps[0] = s[0]; s[0].n++",
+])("an object that may be in two places is not changed in one: %s", (statements) => {
+  const text = `const s = [{ n: 0, x: 0, y: 0 }]; while (x[0]--) s.push({ n: x[1], x: 0, y: 0 }); ${statements};`;
+  expect(thrownBy(() => compileText(text)).code).toBe("shared-object");
 });
 
 test("the remainder of a long product that may be negative is no guess", () => {

@@ -217,7 +217,7 @@ const TOOLS: Table = {
     return apart !== undefined && apart >= 0 ? literal(apart) : UNDEFINED;
   }),
   window: fn(3, (cx: Context, [given, begin, length]) => {
-    const list = currentView(given);
+    const list = elementOf(given) ? currentView(given) : given;
     if (isArray(list) && list.traits.element) forceIntoMemory(cx, list.contents);
     if (list.kind !== "view")
       cx.fail("unknown-member", `This is ${describe(list)}, which has no subarray here. Use slice().`);

@@ -4,7 +4,7 @@ import type { Operand } from "../../ir/nodes.ts";
 import { type Context, siteKey } from "./context.ts";
 import { storedOperand } from "./conversions.ts";
 import { dispatch, fault } from "./flow.ts";
-import { either, isNumeric, pick } from "./forms.ts";
+import { either, isNumeric, pick, without } from "./forms.ts";
 import { checkedIndex } from "./indices.ts";
 import { arrayInMemory, newStack, overflowMessage, stackCapacity } from "./local-arrays.ts";
 import { allocate, contentsOf, newArray, withField, withItems } from "./objects.ts";
@@ -19,6 +19,7 @@ import {
   sitesOf,
   unrollToIndex,
 } from "./placement.ts";
+import { noteChanged } from "./stack-items.ts";
 import { store } from "./stores.ts";
 import {
   ABSENT,
@@ -113,6 +114,7 @@ export function resize(cx: Context, array: Aggregate, items: readonly Value[]): 
   change(cx, array, (old, isSame) =>
     isSame.kind === "constant" ? withItems(old, items) : makeStack(cx, sitesOf(old)),
   );
+  noteChanged(cx, array, UNDEFINED);
 }
 
 function setInRegisters(cx: Context, array: Aggregate, index: Operand, value: Value): void {
@@ -158,17 +160,12 @@ export function withoutNullish(cx: Context, choice: Value): Value {
   if (isAbsent(choice)) fault(cx, "missing-value", "this is undefined, which has no members.");
   if (choice.kind !== "choice") return choice;
   const { selector, options } = choice;
-  const present = options.filter((option) => !isNullish(option));
-  if (present.length === 0 || present.length === options.length) return choice;
+  if (options.every(isNullish)) return choice;
   for (const [n, option] of options.entries()) {
     if (!isNullish(option)) continue;
     cx.require(not(cx, equals(cx, selector, n)), "missing-value", `this is ${describe(option)}, which has no members.`);
   }
-  return pick(
-    cx,
-    selector,
-    options.map((option) => (isNullish(option) ? present[0] : option)),
-  );
+  return without(cx, choice, isNullish);
 }
 
 /** What an iterator gives for one item. */

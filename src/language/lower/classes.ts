@@ -21,19 +21,12 @@ import {
 } from "./values.ts";
 import { setField } from "./writes.ts";
 
-const prototypeOf = (owner: Class): Aggregate => lookUpOwn(owner.properties, "prototype") as Aggregate;
-
-function lookUpOwn(object: Aggregate, name: string): Value | undefined {
-  const found = fieldOf(object, name);
-  return found?.kind === "deferred" ? found.resolve() : found;
-}
-
 /** A function in the text of the class. */
 function methodOf(cx: Context, owner: Class, node: FunctionNode, isStatic: boolean, callParent?: Builtin): Closure {
   const { definition, birth, scope, settings } = owner;
   const refusal = refusalIn(node);
   if (refusal) throw cx.error(refusal.code, refusal.message, [{ ...refusal, source: definition.source }, cx.site]);
-  const home = isStatic ? owner.properties : prototypeOf(owner);
+  const home = isStatic ? owner.properties : (lookUpProperty(cx, owner, "prototype") as Aggregate);
   return { kind: "closure", node, definition, birth, scope, settings, home, callParent };
 }
 

@@ -8,7 +8,7 @@ import { constant, isBigint, isFloat, loadedType } from "../../ir/types.ts";
 import { bySign, exactBig } from "./bigints.ts";
 import type { Context } from "./context.ts";
 import { failUnlessSetLater } from "./flow.ts";
-import { blend, isNumeric, pick, pickOperand } from "./forms.ts";
+import { blend, isNumeric, pickOperand, without } from "./forms.ts";
 import {
   fractionKind,
   isBig,
@@ -57,12 +57,7 @@ function withoutAbsent(cx: Context, value: Value): Value {
   for (const [n, option] of options.entries()) {
     if (isAbsent(option)) cx.require(not(cx, equals(cx, selector, n)), "missing-value", message);
   }
-  const present = options.find((option) => !isAbsent(option)) ?? literal(0);
-  return pick(
-    cx,
-    selector,
-    options.map((option) => (isAbsent(option) ? present : option)),
-  );
+  return options.every(isAbsent) ? literal(0) : without(cx, value, isAbsent);
 }
 
 /** The value as a number or a bigint. A boolean counts as 0 or 1. */

@@ -354,3 +354,11 @@ export function pick(cx: Context, index: Operand, items: readonly Value[]): Valu
       : pickOperand(cx, index, column, isAt),
   );
 }
+
+/** A value that is known not to be one of the options that `isRuledOut` finds. */
+export function without(cx: Context, value: Value, isRuledOut: (option: Value) => boolean): Value {
+  const present = value.kind === "choice" && value.options.find((option) => !isRuledOut(option));
+  if (!present || !value.options.some(isRuledOut)) return value;
+  const options = value.options.map((option) => (isRuledOut(option) ? present : option));
+  return pick(cx, value.selector, options);
+}

@@ -76,5 +76,5 @@ export function checkedIndex(cx: Context, key: Value, extent: Operand): Operand 
   return operand;
 }
 
-export const isKnownBelow = (index: Operand, extent: Operand): boolean =>
+const isKnownBelow = (index: Operand, extent: Operand): boolean =>
   index.kind === "constant" && extent.kind === "constant" && Number(index.value) >= 0 && index.value < extent.value;

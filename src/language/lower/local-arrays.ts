@@ -11,7 +11,8 @@ import type { Context, Frame } from "./context.ts";
 import { either, formOf, instantiate, sameForm, slotsFor } from "./forms.ts";
 import { checkedIndex } from "./indices.ts";
 import { int, ZERO } from "./operands.ts";
-import { decisionsOf, keepInRegisters, type Plan, turnIntoStack } from "./placement.ts";
+import { decisionsOf, keepInRegisters, letItemsChange, type Plan, turnIntoStack } from "./placement.ts";
+import { detached, detachItems, IS_COPY, itemIn } from "./stack-items.ts";
 import { store } from "./stores.ts";
 import {
   ABSENT,
@@ -25,7 +26,6 @@ import {
   typed,
   UNDEFINED,
   type Unusable,
-  unusable,
   type Value,
   type View,
 } from "./values.ts";
@@ -36,12 +36,6 @@ const DEFAULT_STACK = 64;
 const MOST_FILLED_AT_ONCE = 16;
 /** Items that take more widenings than this hold something that is made anew each time. */
 const MAX_WIDENINGS = 32;
-
-const IS_COPY = unusable(
-  "shared-object",
-  "This object is in an array whose length changes at run time, or came from one. Such an array holds copies, so " +
-    "they are read-only. Change a copy, as in { ...stack[i] }, or replace the item: stack[i] = { ...stack[i], depth }.",
-);
 
 /** The memory of an array, or of all those that a run-time index chooses among. */
 interface Block {
@@ -83,8 +77,9 @@ function newMemory(
 }
 
 /** What memory can hold of the value. The objects in it become read-only, as their copies will not follow them. */
-function asItem(cx: Context, plan: Plan, birth: number, value: Value): Value {
-  const frozen: Unusable = { ...IS_COPY, avoid: () => keepInRegisters(plan) };
+function asItem(cx: Context, plan: Plan, root: Root, value: Value): Value {
+  const { birth } = root;
+  const frozen: Unusable = { ...IS_COPY, avoid: () => letItemsChange(plan) };
   const refuse = (problem: string): never => {
     keepInRegisters(plan);
     return cx.fail("changing-shape", `An array whose length changes at run time cannot hold ${problem}`);
@@ -93,6 +88,8 @@ function asItem(cx: Context, plan: Plan, birth: number, value: Value): Value {
     if (part.kind === "aggregate" && cx.loops.some((since) => since > birth && since <= part.cell.birth)) {
       refuse("instances of a class that each turn of a loop defines anew. Define it before the loop.");
     }
+    // The home of an item that is changed where it is.
+    if (part.kind === "view" && part.root.storage && part.axes.length === 0) cx.usable(frozen);
     const isLocal = part.kind === "stack" || (part.kind === "view" && part.root.space === "local");
     const isMadeHere = isLocal || ((part.kind === "closure" || part.kind === "class") && part.birth >= 0);
     return isMadeHere ? refuse(`${describe(part)} that the kernel has made. Keep an index instead.`) : cx.usable(part);
@@ -104,18 +101,19 @@ function asItem(cx: Context, plan: Plan, birth: number, value: Value): Value {
       refuse("a struct that a store may change. Keep its index, or a copy, as in { ...ps[i] }.");
     }
     const { keys, items } = contents;
-    const copy: Contents = { kind: "contents", keys, items, home: UNDEFINED, frozen };
+    const isMoved = plan.ownsItems && !contents.frozen && optionsOf(item).includes(snapshot);
+    const copy: Contents = { kind: "contents", keys, items, home: UNDEFINED, frozen: isMoved ? undefined : frozen };
     Object.assign(snapshot, { tag: typed(ZERO), contents: copy });
     if (object.cell.birth < 0) continue;
     for (const one of [object, ...liveAliases(object)]) {
-      cx.variables.set(one.cell, { ...one.contents, frozen: one.contents.frozen ?? frozen });
+      const kept = { ...one.contents, frozen: one.contents.frozen ?? frozen };
+      cx.variables.set(one.cell, isMoved ? detached(kept, root) : kept);
     }
   }
   return item;
 }
 
-function plainStorage(cx: Context, plan: Plan, shape: number[], name: () => string, isStack: boolean): Root["storage"] {
-  const birth = cx.clock++;
+function plainRoot(cx: Context, plan: Plan, shape: number[], name: () => string, isStack: boolean): Root {
   const formFor = (samples: readonly Value[]) => formOf(cx, samples, 0, true);
   const form = plan.samples.length > 0 ? formFor(plan.samples) : undefined;
   const slots = form ? slotsFor(cx, form, undefined) : [];
@@ -124,7 +122,7 @@ function plainStorage(cx: Context, plan: Plan, shape: number[], name: () => stri
     const memory = memories[slot];
     return { memory, indices, type: memory.element, offset: 0 };
   };
-  return {
+  const storage: Root["storage"] = {
     read(indices) {
       let slot = 0;
       const fill = (type: Type): Operand => {
@@ -136,7 +134,7 @@ function plainStorage(cx: Context, plan: Plan, shape: number[], name: () => stri
     },
     write(indices, value) {
       const { samples } = plan;
-      const item = asItem(cx, plan, birth, value);
+      const item = asItem(cx, plan, root, value);
       if (samples.length === 0 || !sameForm(formFor(samples), formFor([...samples, item]))) {
         if (samples.push(item) > MAX_WIDENINGS) {
           keepInRegisters(plan);
@@ -150,6 +148,9 @@ function plainStorage(cx: Context, plan: Plan, shape: number[], name: () => stri
       }
     },
   };
+  const locate = (): never => cx.fail("bad-argument", "This takes a view or a typed array, not a plain array.");
+  const root: Root = { element: "f64", space: "local", birth: cx.clock++, homes: new Map(), locate, storage };
+  return root;
 }
 
 function newBlock(cx: Context, plan: Plan, length: number, element: ScalarType | undefined, isStack = false): Block {
@@ -164,22 +165,9 @@ function newBlock(cx: Context, plan: Plan, length: number, element: ScalarType |
       suggested ??= given;
     },
   } as const;
-  let whole: View;
-  if (element) whole = viewOfMemory(cx, newMemory(cx, element, shape, name), shape.map(int), more);
-  else {
-    const storage = plainStorage(cx, plan, shape, name, isStack);
-    const locate = (): never => cx.fail("bad-argument", "This takes a view or a typed array, not a plain array.");
-    const root: Root = {
-      element: "f64",
-      space: "local",
-      birth: cx.clock++,
-      homes: new Map(),
-      locate,
-      storage,
-      ...more,
-    };
-    whole = viewOfRoot(root, shape.map(int));
-  }
+  const whole = element
+    ? viewOfMemory(cx, newMemory(cx, element, shape, name), shape.map(int), more)
+    : viewOfRoot(Object.assign(plainRoot(cx, plan, shape, name, isStack), more), shape.map(int));
   return { plan, shape, whole, body: cx.body, arrivals: cx.arrivals };
 }
 
@@ -261,6 +249,7 @@ export function storeInStack(cx: Context, stack: Stack, key: Value | undefined, 
   const longer = cx.compute("add", [length, int(1)]);
   const index = key ? checkedIndex(cx, key, longer) : length;
   cx.require(cx.compute("lt", [index, capacity]), "stack-overflow", ...overflowMessage(capacity));
+  if (key) detachItems(cx, stack.view.root);
   store(cx, narrow(cx, stack.view, 0, index), value);
   cx.variables.set(stack.length, typed(key ? cx.compute("max", [length, cx.compute("add", [index, int(1)])]) : longer));
 }
@@ -270,10 +259,14 @@ export function popFromStack(cx: Context, stack: Stack): Value {
   if (knownValue(typed(length)) === 0) return ABSENT;
   const shorter = cx.compute("max", [cx.compute("sub", [length, int(1)]), ZERO]);
   cx.variables.set(stack.length, typed(shorter));
-  return either(cx, cx.compute("lt", [ZERO, length]), load(cx, narrow(cx, stack.view, 0, shorter)), ABSENT);
+  detachItems(cx, stack.view.root);
+  const slot = narrow(cx, stack.view, 0, shorter);
+  const item = slot.root.storage ? itemIn(cx, slot, true) : load(cx, slot);
+  return either(cx, cx.compute("lt", [ZERO, length]), item, ABSENT);
 }
 
 /** `stack.length = value`, which may only make it shorter. */
 export function truncateStack(cx: Context, stack: Stack, value: Value): void {
+  detachItems(cx, stack.view.root);
   cx.variables.set(stack.length, typed(checkedIndex(cx, value, cx.compute("add", [lengthOf(stack), int(1)]))));
 }

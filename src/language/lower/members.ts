@@ -185,7 +185,8 @@ function plainMember(cx: Context, value: Value, key: Value): Value {
   // The library's own text asks for a length to tell an array from a number.
   if (cx.frame.definition.internal && name === "length") return UNDEFINED;
   const what = name === undefined ? "cannot be indexed" : `has no ${name} in a kernel`;
-  const message = `This is ${describe(value)}, which ${what}.`;
+  const advice = name === "toFixed" ? " To round to two places, write Math.round(x * 100) / 100." : "";
+  const message = `This is ${describe(value)}, which ${what}.${advice}`;
   return isNullish(value) ? failUnlessSetLater(cx, "unknown-member", message) : cx.fail("unknown-member", message);
 }
 
@@ -234,7 +235,7 @@ export function inMemory(cx: Context, reference: Reference): Reference {
   if (reference.kind === "pending") return { ...reference, follow: (option) => inMemory(cx, reference.follow(option)) };
   if (reference.kind !== "member" || reference.holder.kind !== "aggregate") return reference;
   const { home, frozen } = reference.holder.contents;
-  return home.kind === "view" && !frozen ? stepIntoElement(cx, home, reference.key) : reference;
+  return home.kind === "view" && !frozen && !home.root.storage ? stepIntoElement(cx, home, reference.key) : reference;
 }
 
 export function assignVariable(cx: Context, cell: Cell, value: Value): void {

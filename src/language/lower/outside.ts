@@ -2,7 +2,7 @@
 import type { AnyNode } from "acorn";
 import { elementCount } from "../../core/shapes.ts";
 import type { Scalar, TableMemory, Type } from "../../ir/nodes.ts";
-import { coerce } from "../../ir/types.ts";
+import { coerce, loadedType } from "../../ir/types.ts";
 import { TYPED_ARRAYS } from "../builtins/array-types.ts";
 import { globalNamed } from "../builtins/globals.ts";
 import { builtinFunction, EXTENSIONS } from "../builtins/tables.ts";
@@ -38,15 +38,6 @@ import {
   type Value,
 } from "./values.ts";
 import { viewOfMemory } from "./views.ts";
-
-const TABLE_TYPES: Record<string, Type> = {
-  Uint32Array: "u32",
-  Float16Array: "f32",
-  Float32Array: "f32",
-  Float64Array: "f64",
-  BigInt64Array: "i64",
-  BigUint64Array: "u64",
-};
 
 const imported = (): Map<object, Value> => new Map();
 const importedAsF32 = (): Map<object, Value> => new Map();
@@ -206,7 +197,7 @@ function importObject(cx: Context, captured: Captured & object, name: string): V
       const { type, items } = captured;
       const array = TYPED_ARRAYS[type] ?? "f16";
       if (items.length === 0) return timelessObject(cx, contentsOf([], undefined, readOnly(name)), { element: array });
-      return table(cx, name, TABLE_TYPES[type] ?? "i32", [items.length], [...items], { array });
+      return table(cx, name, loadedType(array), [items.length], [...items], { array });
     }
     case "array": {
       // Rows may be one array many times over, so a few bytes can stand for any number of entries.
@@ -232,7 +223,7 @@ function importObject(cx: Context, captured: Captured & object, name: string): V
   }
 }
 
-export function importValue(cx: Context, captured: Captured, name: string): Value {
+function importValue(cx: Context, captured: Captured, name: string): Value {
   if (typeof captured !== "object" || captured === null) return literal(captured);
   const values = importedValues(cx);
   const known = values.get(captured);

@@ -5,7 +5,7 @@ import { compare } from "./comparisons.ts";
 import type { Context } from "./context.ts";
 import { truthy } from "./conversions.ts";
 import { branch, dispatch, failUnlessSetLater } from "./flow.ts";
-import { pick } from "./forms.ts";
+import { without } from "./forms.ts";
 import { assignVariable, fieldsOf, getMember, keyOf, write } from "./members.ts";
 import { newObject } from "./objects.ts";
 import { int } from "./operands.ts";
@@ -89,14 +89,6 @@ function bindObject(cx: Context, pattern: ObjectPattern, source: Value, declares
       bind(cx, property.value, getMember(cx, source, literal(key)), declares);
     }
   }
-}
-
-/** A value that is known not to be one of the options that `isAbsent` finds. */
-export function without(cx: Context, value: Value, isAbsent: (option: Value) => boolean): Value {
-  const present = value.kind === "choice" && value.options.find((option) => !isAbsent(option));
-  if (!present || !value.options.some(isAbsent)) return value;
-  const options = value.options.map((option) => (isAbsent(option) ? present : option));
-  return pick(cx, value.selector, options);
 }
 
 function orDefault(cx: Context, value: Value, fallback: Expression): Value {

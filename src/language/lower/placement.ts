@@ -26,6 +26,8 @@ export interface Plan {
   readonly isPooled: boolean;
   /** What has been stored in them, as far as it has widened their form. */
   readonly samples: Value[];
+  /** Whether the objects in this stack may be changed (see `stack-items.ts`). */
+  ownsItems?: boolean;
 }
 
 const decisions = () => ({
@@ -63,6 +65,15 @@ export function untilPlaced(cx: Context, build: () => void): void {
 export function keepInRegisters(plan: Plan): void {
   if (plan.place !== "memory") return;
   plan.place = "registers";
+  throw REPLANNED;
+}
+
+/** For an array in memory, one of whose objects is written to. It returns if nothing more can be tried. */
+export function letItemsChange(plan: Plan): void {
+  keepInRegisters(plan);
+  if (plan.place !== "stack" || plan.ownsItems) return;
+  plan.ownsItems = true;
+  plan.samples.length = 0;
   throw REPLANNED;
 }
 

@@ -14,9 +14,9 @@ import { storedOperand } from "./conversions.ts";
 import { dispatch } from "./flow.ts";
 import { fieldOf, withItems } from "./objects.ts";
 import { int } from "./operands.ts";
+import { IS_COPY, mayBeInStack } from "./stack-items.ts";
 import {
   type Aggregate,
-  type Cell,
   type Contents,
   describe,
   isArray,
@@ -75,12 +75,6 @@ function liesIn(cx: Context, inner: Value, outer: View): boolean | undefined {
   return answers.includes(false) ? false : answers.includes(undefined) ? undefined : true;
 }
 
-/** Those of the cells that exist on this path. */
-function living(cells: Set<Cell>): Cell[] {
-  for (const cell of cells) if (!cell.value) cells.delete(cell);
-  return [...cells];
-}
-
 /** The places of the items in the object that a store to this member of it may change. */
 function placesHit({ keys, items }: Contents, { path, origin }: View): number[] {
   const [step, index] = [path[path.length - 1], origin[origin.length - 1]];
@@ -96,8 +90,7 @@ export function noteStore(cx: Context, view: View, stored?: Value): void {
   if (!isMember && !rowToken) return;
   const parentToken = isMember ? root.homes.get(homeKey(path.slice(0, -1))) : undefined;
 
-  for (const cell of living(cx.variables.inViews)) {
-    const contents = cell.value as Contents;
+  for (const [cell, contents] of cx.variables.objectsInViews()) {
     const { home, frozen, storedIn = [] } = contents;
     const isParent = (one: Value): one is View =>
       isMember && one.kind === "view" && one.path.length === path.length - 1 && liesIn(cx, view, one) !== false;
@@ -123,8 +116,7 @@ export function noteStore(cx: Context, view: View, stored?: Value): void {
 
 /** The structs that were in this part of the view keep their values, and are no longer surely there. */
 function noteReplaced(cx: Context, view: View): void {
-  for (const cell of living(cx.variables.inViews)) {
-    const contents = cell.value as Contents;
+  for (const [cell, contents] of cx.variables.objectsInViews()) {
     const answers = optionsOf(contents.home).map((home) => liesIn(cx, home, view));
     if (answers.every((answer) => answer === false)) continue;
     const home = answers.every((answer) => answer) ? UNDEFINED : contents.home;
@@ -141,8 +133,7 @@ function noteRowReplaced(cx: Context, row: View): void {
     liesIn(cx, one, row) !== false;
   const isHit = (value: Value): boolean => optionsOf(value).some(isPart);
   const spoil = (value: Value): Value => (isHit(value) ? ROW_WAS_REPLACED : value);
-  for (const cell of living(cx.variables.holdingViews)) {
-    const value = cell.value as Value;
+  for (const [cell, value] of cx.variables.holdersOfViews()) {
     if (value.kind !== "contents" ? !isHit(value) : !value.items.some(isHit)) continue;
     cx.variables.set(cell, value.kind === "contents" ? withItems(value, value.items.map(spoil)) : ROW_WAS_REPLACED);
   }
@@ -150,6 +141,7 @@ function noteRowReplaced(cx: Context, row: View): void {
 
 function noteCopied(cx: Context, object: Aggregate, { root: { homes }, path, axes }: View): void {
   if (object.cell.birth < 0) return;
+  if (mayBeInStack(object.contents)) cx.usable(IS_COPY);
   const key = homeKey(path, axes.length);
   const token = homes.get(key) ?? {};
   homes.set(key, token);

@@ -1,16 +1,22 @@
-import { type Cell, isUndefined, type Scope, type Value } from "./values.ts";
+import { type Cell, type Contents, isUndefined, type Scope, type Value } from "./values.ts";
 
 /** The variables that differ from some earlier point, with their values. */
 export type Changes = Map<Cell, Value>;
 
 const mayBeView = ({ kind }: Value): boolean => kind === "view" || kind === "choice";
 
+/** Those of the cells that exist on this path, with their values. */
+function living(cells: Set<Cell>): [Cell, Value][] {
+  for (const cell of cells) if (!cell.value) cells.delete(cell);
+  return Array.from(cells, (cell) => [cell, cell.value as Value]);
+}
+
 /** The current value of every variable, with a log through which a branch can go back to an earlier state. */
 export class Variables {
   /** The cells of objects that are in a view or have been stored in one, and so must learn of stores. */
-  readonly inViews = new Set<Cell>();
+  readonly #inViews = new Set<Cell>();
   /** The cells that may hold a view, and so must learn of a store that replaces a whole row. */
-  readonly holdingViews = new Set<Cell>();
+  readonly #holdingViews = new Set<Cell>();
   readonly #written: Cell[] = [];
   readonly #before: (Value | undefined)[] = [];
 
@@ -22,8 +28,16 @@ export class Variables {
     this.#written.push(cell);
     this.#before.push(cell.value);
     cell.value = value;
-    if (value.kind === "contents" && (value.storedIn || !isUndefined(value.home))) this.inViews.add(cell);
-    if (value.kind === "contents" ? value.items.some(mayBeView) : mayBeView(value)) this.holdingViews.add(cell);
+    if (value.kind === "contents" && (value.storedIn || !isUndefined(value.home))) this.#inViews.add(cell);
+    if (value.kind === "contents" ? value.items.some(mayBeView) : mayBeView(value)) this.#holdingViews.add(cell);
+  }
+
+  objectsInViews(): [Cell, Contents][] {
+    return living(this.#inViews) as [Cell, Contents][];
+  }
+
+  holdersOfViews(): [Cell, Value][] {
+    return living(this.#holdingViews);
   }
 
   changesSince(mark: number): Changes {
@@ -55,7 +69,7 @@ export class Variables {
 
   end(cell: Cell): void {
     cell.ended = true;
-    this.holdingViews.delete(cell);
+    this.#holdingViews.delete(cell);
   }
 
   leave(scope: Scope): void {

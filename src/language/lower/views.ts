@@ -22,6 +22,7 @@ import { checkedIndex, wholeNumber } from "./indices.ts";
 import { ofKind } from "./number-types.ts";
 import { newArray, newObject } from "./objects.ts";
 import { addIndices, and, int, TRUE, ZERO } from "./operands.ts";
+import { itemIn } from "./stack-items.ts";
 import {
   type Aggregate,
   describe,
@@ -51,8 +52,7 @@ export function viewOfRoot(root: Root, extents: readonly Operand[]): View {
   return { kind: "view", root, element: root.element, path: [], origin, axes, extents };
 }
 
-export const typeValue = (type: ElementType): Value =>
-  typeof type === "string" ? literal(type) : { kind: "struct", type };
+const typeValue = (type: ElementType): Value => (typeof type === "string" ? literal(type) : { kind: "struct", type });
 
 /** The view of one rank less, at an index that is known to be within bounds. */
 export function narrow(cx: Context, view: View, axis: number, index: Operand): View {
@@ -127,7 +127,7 @@ export function load(cx: Context, view: View): Value {
     cx.variables.set(object.cell, { ...object.contents, home: view });
     return object;
   }
-  if (root.storage) return root.storage.read(view.origin);
+  if (root.storage) return itemIn(cx, view);
   const place = placeOf(view);
   const known = tableEntry(root, place);
   if (known) return known;

@@ -6,6 +6,7 @@ import { dispatch } from "./flow.ts";
 import { either } from "./forms.ts";
 import { fieldOf, withField } from "./objects.ts";
 import { TRUE } from "./operands.ts";
+import { noteChanged } from "./stack-items.ts";
 import { store } from "./stores.ts";
 import { ABSENT, type Aggregate, type Contents, isSameLiteral, UNDEFINED, type Value, type View } from "./values.ts";
 import { fieldView } from "./views.ts";
@@ -27,8 +28,11 @@ export function writeTo(cx: Context, object: Aggregate, inView: (home: View) => 
   const { frozen, home } = object.contents;
   if (frozen) cx.usable(frozen);
   dispatch(cx, cx.usable(home), (place) => {
-    if (place.kind === "view") inView(place);
-    else inRegisters();
+    if (place.kind === "view" && !place.root.storage) inView(place);
+    else {
+      inRegisters();
+      noteChanged(cx, object, place);
+    }
     return UNDEFINED;
   });
 }
