@@ -36,6 +36,17 @@ for (const [way, cases] of Object.entries(LOOP_CASES)) {
   });
 }
 
+test("the cells of one colour are relaxed in parallel, by a flat index of an even width", () => {
+  const relax = (colour) =>
+    sharingOf([view("f32"), "i32"], (acc, u, w) => {
+      for (const i of acc.elements(w, u.length - w)) {
+        const [y, x] = [Math.floor(i / w), i % w];
+        if (x > 0 && x < w - 1 && colour(y, x) % 2 === 1) u[i] = (u[i - 1] + u[i + 1] + u[i - w] + u[i + w]) / 4;
+      }
+    }).way;
+  expect([relax((y, x) => y + x), relax((_, x) => x)]).toEqual(["free", "inOrder"]);
+});
+
 test("rows, sub-views and an index beside others are a turn's own, and leave the program as it is", () => {
   const { source, program } = sharingOf(
     [view("i32", 2), view("i32"), readonlyView("i32"), "i32"],
@@ -63,7 +74,7 @@ test("emit shows the atomic that a launch would have", async () => {
   expect(await emit(kernel(signature, LOOP_CASES.free["a row in an inner loop"]), "cuda")).not.toContain("atomicAdd");
 });
 
-test("the solver never denies a solution, and seldom invents one", () => {
+test("the solver never denies a solution, and invents none in a small system", () => {
   let state = 1;
   const pick = (most: number) => {
     state = (state * 48271) % 2147483647;
@@ -89,5 +100,5 @@ test("the solver never denies a solution, and seldom invents one", () => {
     else [impossible, invented] = [impossible + 1, invented + Number(solve(formula) !== "never")];
   }
   expect(impossible).toBeGreaterThan(100);
-  expect(invented).toBeLessThan(impossible / 10);
+  expect(invented).toBe(0);
 });

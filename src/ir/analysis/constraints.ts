@@ -1,4 +1,4 @@
-// Whether linear constraints on integers can hold, by Fourier-Motzkin elimination with the Omega test's rounding.
+// Whether linear constraints on integers can hold, by the Omega test's form of Fourier-Motzkin elimination.
 import { greatestCommonDivisor } from "../../core/shapes.ts";
 import { type Affine, keyOfTerms, sum } from "./affine.ts";
 
@@ -60,9 +60,10 @@ export const between = (low: Linear | number, value: Linear, high: Linear | numb
 
 export const differ = (a: Linear, b: Linear): Formula => any(atMost(a, b, 1), atMost(b, a, 1));
 
-/** Both only bound the time. Past them, constraints count as satisfiable. */
+/** These only bound the time. Past them, constraints count as satisfiable. */
 const MOST_CONSTRAINTS = 300;
 const MOST_CASES = 500;
+const MOST_SPLINTERS = 200;
 
 /** A constraint with larger numbers is dropped, as its next product could be rounded. */
 function isExact({ terms, offset }: Linear): boolean {
@@ -102,7 +103,7 @@ function withoutEquations(equations: readonly Linear[], inequalities: readonly L
   return rest;
 }
 
-/** Eliminating an unknown loses nothing if it has only coefficients of 1 on one side, so those go first. */
+/** Eliminating an unknown loses nothing if it has only coefficients of 1 on one side, and the smaller they are, the less. */
 function cheapestUnknown(forms: readonly Linear[]): Unknown {
   const tallies = new Map<Unknown, { bounds: number[]; largest: number[] }>();
   for (const { terms } of forms) {
@@ -116,15 +117,15 @@ function cheapestUnknown(forms: readonly Linear[]): Unknown {
   }
   const costs = Array.from(tallies, ([unknown, { bounds, largest }]) => ({
     unknown,
-    cost: bounds[0] * bounds[1] + (Math.min(...largest) > 1 ? MOST_CONSTRAINTS ** 2 : 0),
+    cost: bounds[0] * bounds[1] + Math.max(Math.min(...largest) - 1, 0) * MOST_CONSTRAINTS ** 2,
   }));
   return costs.reduce((a, b) => (b.cost < a.cost ? b : a)).unknown;
 }
 
 const keyOf = (form: Linear): string => keyOfTerms(form, ({ id }) => id);
 
-/** It errs only towards yes. */
-function isFeasible(equations: readonly Linear[], inequalities: readonly Linear[]): boolean {
+/** It errs only towards yes, and only once the `budget` for exact answers is spent. */
+function isFeasible(equations: readonly Linear[], inequalities: readonly Linear[], budget: { left: number }): boolean {
   const solved = withoutEquations(equations, inequalities);
   if (!solved) return false;
   const tightest = new Map<string, Linear>();
@@ -137,19 +138,35 @@ function isFeasible(equations: readonly Linear[], inequalities: readonly Linear[
   if (forms.length === 0 || forms.length > MOST_CONSTRAINTS) return true;
   for (const form of forms) {
     const room = form.offset + (tightest.get(keyOf(sum(fixed(0), form, -1)))?.offset ?? Number.POSITIVE_INFINITY);
-    if (room <= 0) return room === 0 && isFeasible([form], forms);
+    if (room <= 0) return room === 0 && isFeasible([form], forms, budget);
   }
   const unknown = cheapestUnknown(forms);
   const countIn = ({ terms }: Linear): number => terms.get(unknown) ?? 0;
-  const next = forms.filter((form) => countIn(form) === 0);
-  const uppers = forms.filter((form) => countIn(form) < 0);
-  for (const lower of forms.filter((form) => countIn(form) > 0)) {
-    for (const upper of uppers) {
-      const [a, b] = [sum(fixed(0), lower, -countIn(upper)), sum(fixed(0), upper, countIn(lower))];
-      if (isExact(a) && isExact(b)) next.push(sum(a, b));
+  const [lowers, uppers] = [1, -1].map((sign) => forms.filter((form) => sign * countIn(form) > 0));
+  /** Without the unknown. The dark shadow leaves so much room between its bounds that an integer surely fits. */
+  const shadow = (isDark: boolean): Linear[] => {
+    const next = forms.filter((form) => countIn(form) === 0);
+    for (const lower of lowers) {
+      for (const upper of uppers) {
+        const [p, q] = [countIn(lower), -countIn(upper)];
+        const [a, b] = [sum(fixed(isDark ? (1 - p) * (q - 1) : 0), lower, q), sum(fixed(0), upper, p)];
+        if (isExact(a) && isExact(b)) next.push(sum(a, b));
+      }
     }
-  }
-  return isFeasible([], next);
+    return next;
+  };
+  if (!isFeasible([], shadow(false), budget)) return false;
+  const sizeIn = (form: Linear): number => Math.abs(countIn(form));
+  const [low, high] = [lowers, uppers].map((side) => Math.max(1, ...side.map(sizeIn)));
+  if (low === 1 || high === 1 || budget.left-- <= 0 || isFeasible([], shadow(true), budget)) return true;
+  // Any solution that is left lies just inside a bound. This is what tells the colours of a red-black sweep apart.
+  const [side, other] = low < high ? [lowers, high] : [uppers, low];
+  return side.some((bound) => {
+    for (let gap = 0; gap <= sizeIn(bound) - 1 - sizeIn(bound) / other; gap++) {
+      if (budget.left-- <= 0 || isFeasible([sum(bound, -gap)], forms, budget)) return true;
+    }
+    return false;
+  });
 }
 
 interface Case {
@@ -177,6 +194,7 @@ function assume(known: Case, formula: Formula): void {
 /** Choices are tried in the order in which they stand, so those that are likely to settle it should come first. */
 export function solve(formula: Formula): Verdict {
   let cases = 0;
+  const budget = { left: MOST_SPLINTERS };
   function search(outer: Case, chosen: Formula): Verdict {
     const known: Case = {
       zero: [...outer.zero],
@@ -186,7 +204,9 @@ export function solve(formula: Formula): Verdict {
       isDoubtful: outer.isDoubtful,
     };
     assume(known, chosen);
-    if (known.seen.has(FALSE) || !isFeasible(known.zero, known.notNegative)) return "never";
+    // While choices are open, a quick yes will do.
+    const allowed = known.choices.length === 0 ? budget : { left: 0 };
+    if (known.seen.has(FALSE) || !isFeasible(known.zero, known.notNegative, allowed)) return "never";
     const best = known.isDoubtful ? "perhaps" : "surely";
     if (known.choices.length === 0 || ++cases > MOST_CASES) return best;
     let verdict: Verdict = "never";
