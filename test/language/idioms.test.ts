@@ -85,6 +85,7 @@ test.each(
       for (const run of runs) run.count *= 2;
       return [first.count, other.count, first === other];
     },
+    "Object.is": (x, y) => [Object.is(x, y), Object.is(-x, y), Object.is(x / y, 0 / y), Object.is(x ? null : y, 0)],
     "constant strings": (x, y) => {
       let hash = x;
       for (const letter of "né😀") hash = hash * 31 + letter.codePointAt(0);

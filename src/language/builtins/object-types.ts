@@ -1,10 +1,27 @@
 // `Object`, and the errors.
+import type { Operand } from "../../ir/nodes.ts";
+import { arithmetic } from "../lower/arithmetic.ts";
 import { createArray } from "../lower/arrays.ts";
+import { compare } from "../lower/comparisons.ts";
 import type { Context } from "../lower/context.ts";
+import { truthy } from "../lower/conversions.ts";
+import { dispatch } from "../lower/flow.ts";
 import { fieldsOf, keyText, member, referTo, write } from "../lower/members.ts";
 import { fieldOf, newArray, newObject } from "../lower/objects.ts";
+import { not, or, select } from "../lower/operands.ts";
 import { propertiesOf } from "../lower/prototypes.ts";
-import { type Aggregate, type Builtin, describe, isNullish, literal, unusable, type Value } from "../lower/values.ts";
+import {
+  type Aggregate,
+  type Builtin,
+  describe,
+  isNullish,
+  literal,
+  type Typed,
+  typed,
+  typeOf,
+  unusable,
+  type Value,
+} from "../lower/values.ts";
 import { setField } from "../lower/writes.ts";
 import { builtinObject, type FunctionRow, fn, type Table } from "./tables.ts";
 
@@ -26,7 +43,17 @@ const listing = (itemFor: (cx: Context, key: Value, value: Value) => Value): Fun
     ),
   );
 
+/** `Object.is`, which unlike `===` tells the two zeros apart, and takes NaN for itself. */
+function isSameValue(cx: Context, a: Value, b: Value): Value {
+  const equal = (x: Value, y: Value): Operand => truthy(cx, compare(cx, "===", x, y));
+  if (typeOf(a as Typed) !== "number" || typeOf(b as Typed) !== "number") return typed(equal(a, b));
+  const [x, y] = [a, b].map((one) => compare(cx, "<", arithmetic(cx, "/", literal(1), one), literal(0)));
+  const haveOneSign = or(cx, not(cx, equal(a, literal(0))), equal(x, y));
+  return typed(select(cx, equal(a, b), haveOneSign, not(cx, or(cx, equal(a, a), equal(b, b)))));
+}
+
 const OBJECT: Table = {
+  is: fn(2, (cx, [a, b]) => dispatch(cx, a, (x) => dispatch(cx, b, (y) => isSameValue(cx, x, y)))),
   keys: listing((_, key) => key),
   values: listing((cx, _, value) => cx.usable(value)),
   entries: listing((cx, key, value) => newArray(cx, [key, value])),
