@@ -18,8 +18,8 @@ export interface ChannelOwner {
   readonly maySleep: boolean;
   /** Starts workers until there are so many. */
   hire(count: number): void;
-  /** Has one worker look for a stream to lead. */
-  wake(): void;
+  /** Has one worker look for a stream to lead, and so many others for a job to help with. */
+  wake(helpers: number): void;
   /** Has each report that the workers have sent received by its channel. */
   fetchMail(): void;
   /** Does the stream's jobs on this thread, or else waits a while for more than `done` of them to be done. */
@@ -90,7 +90,7 @@ export class SharedChannel implements Channel, Watched {
     owner.words[job + JOB.scratch] = scratch;
     owner.hire(seats);
     this.#isShared ||= seats > 1;
-    this.#publish();
+    this.#publish(seats - 1);
   }
 
   mark(reached: (outcome: Outcome) => void): void {
@@ -229,10 +229,10 @@ export class SharedChannel implements Channel, Watched {
     return (this.#cursor - bytes) / 4;
   }
 
-  #publish(): void {
+  #publish(helpers = 0): void {
     const { words } = this.#owner;
     this.#submitted = (this.#submitted + 1) | 0;
     Atomics.store(words, this.#record + STREAM.submitted, this.#submitted);
-    if (Atomics.compareExchange(words, this.#record + STREAM.state, IDLE, READY) === IDLE) this.#owner.wake();
+    if (Atomics.compareExchange(words, this.#record + STREAM.state, IDLE, READY) === IDLE) this.#owner.wake(helpers);
   }
 }

@@ -116,10 +116,13 @@ export class Team implements Machine, ChannelOwner {
     while (this.#workers.length < Math.min(count, this.#mostWorkers)) this.#startWorker();
   }
 
-  wake(): void {
+  wake(helpers: number): void {
     const { words } = this;
     Atomics.add(words, TEAM.epoch, 1);
-    if (Atomics.exchange(words, TEAM.spinner, 0) === 1 || Atomics.notify(words, TEAM.epoch, 1) === 1) return;
+    const spinners = Atomics.exchange(words, TEAM.spinner, 0);
+    // The leader would wake its helpers too, but it may have to wait for this thread's core first.
+    const sleepers = 1 + helpers - spinners;
+    if ((sleepers > 0 && Atomics.notify(words, TEAM.epoch, sleepers) > 0) || spinners > 0) return;
     const most = this.threads + EAGER_EXTRA_WORKERS;
     if (this.#workers.length >= most) return;
     const busy = this.#recordsWhere((state) => state !== IDLE).length;
