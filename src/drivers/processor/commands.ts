@@ -3,7 +3,7 @@ import { CACHE_LINE_BYTES } from "../../codegen/vector-ir/instructions.ts";
 import { roundUp, sizeOf } from "../../core/element-types.ts";
 import type { Scalar, Type } from "../../ir/nodes.ts";
 import type { Copy, Launch, Memory, Runs } from "../../runtime/driver.ts";
-import { type Cost, divideLaunch, inFewerCalls, transferChunk } from "./division.ts";
+import { type Cost, divideLaunch, goesOnlyForward, inFewerCalls, transferChunk } from "./division.ts";
 import { planUpdates, spanOf } from "./tables.ts";
 
 export const KERNEL = 0;
@@ -33,8 +33,8 @@ interface WriterOptions {
 
 type Command = Pick<CommandWriter, "halves" | "chunkCount" | "scratchBytes">;
 
-/** After a job's three words, a kernel's three, and the grid. */
-const FIRST_SCALAR = 9;
+/** After a job's three words, a kernel's four, and the grid. */
+const FIRST_SCALAR = 10;
 
 /** Holds one job at a time, which the pool copies. */
 export class CommandWriter {
@@ -91,6 +91,7 @@ export class CommandWriter {
     this.#word(code.entry);
     this.#word(this.scratchBytes);
     this.#word(code.id);
+    this.#word(Number(goesOnlyForward(code.cost, launch)));
     this.#words(gridDim);
     this.#reserve(launch.scalars.length);
     for (const { memory, byteOffset, shape, pitches } of launch.views) {

@@ -3,7 +3,7 @@ import { type Privatisation, privatisationOf } from "../../codegen/simd/passes/p
 import { roundUp } from "../../core/element-types.ts";
 import { elementCount, volumeOf } from "../../core/shapes.ts";
 import type { Dim3, Program } from "../../ir/nodes.ts";
-import { countStatements, someStatement } from "../../ir/walk.ts";
+import { countStatements, countUses, someStatement } from "../../ir/walk.ts";
 import type { Copy, Launch, Memory } from "../../runtime/driver.ts";
 
 export interface Cost {
@@ -11,6 +11,8 @@ export interface Cost {
   /** It has a loop of its own, so that one element may take any time at all. */
   readonly loops: boolean;
   readonly distributes: boolean;
+  /** It looks at what an atomic returns, as a block must that waits for an earlier one. */
+  readonly mayWait: boolean;
   readonly privatisation?: Privatisation;
 }
 
@@ -32,9 +34,15 @@ const LEAST_PIECE_BYTES = 2 ** 18;
 /** What a run costs beyond its bytes, in bytes. */
 const RUN_OVERHEAD = 16;
 const CACHE_LINE_BYTES = 64;
+const LEAST_REVERSED_ELEMENTS = 2 ** 17;
 const STRIP_RUNS = 64;
 
 const costs = new WeakMap<Program, Cost>();
+
+function readsAtomics(body: Program["body"]): boolean {
+  const uses = countUses(body);
+  return someStatement(body, (one) => one.kind === "atomic" && uses.has(one.result));
+}
 
 export function costOf(program: Program): Cost {
   const { body } = program;
@@ -42,6 +50,7 @@ export function costOf(program: Program): Cost {
     statements: countStatements(body),
     loops: someStatement(body, ({ kind }) => kind === "loop"),
     distributes: someStatement(body, ({ kind }) => kind === "distribute"),
+    mayWait: readsAtomics(body),
     privatisation: privatisationOf(program),
   };
   costs.set(program, cost);
@@ -58,6 +67,10 @@ export function turnsOf(cost: Cost, { program, gridDim, sweep, views }: Launch):
   }
   return turns;
 }
+
+/** Small views stay in the caches either way, and their faults and printed lines had better come nearly in order. */
+export const goesOnlyForward = ({ mayWait }: Cost, { views }: Launch): boolean =>
+  mayWait || views.every(({ shape }) => elementCount(shape) < LEAST_REVERSED_ELEMENTS);
 
 export const callsOf = ({ blocks, chunk }: Division): number => Math.ceil(blocks / chunk);
 

@@ -64,8 +64,9 @@ static void take_chunks(worker *self, part *part) {
   const job *job = self->run->job;
   const kernel_command *kernel = (const kernel_command *)job->command;
   while (LOAD(part->next) < part->end && !LOAD(self->run->stream->is_halted)) {
-    const word first = ADD(part->next, job->chunk);
+    word first = ADD(part->next, job->chunk);
     if (first >= part->end) break;
+    if (self->run->is_backward) first = part->start + (part->end - 1 - first) / job->chunk * job->chunk;
     const word end = part->end - first < job->chunk ? part->end : first + job->chunk;
     if (job->kind != KERNEL) transfer(job, first, end);
     else ((void (*)(const void *, word, word, ww_context *))kernel->entry)(kernel->arguments, first, end, &self->context);
@@ -74,7 +75,7 @@ static void take_chunks(worker *self, part *part) {
 
 /*
  * A thread starts with the same part of every job, whose data its core may still hold, and then helps with the others.
- * The leader goes through all in increasing order, so a block that waits for an earlier one never waits for ever.
+ * Going forward, the leader takes all in increasing order, so a block that waits for an earlier one never waits for ever.
  */
 static void take_parts(worker *self, run *run) {
   for (int n = 0; n < run->part_count; n++) take_chunks(self, &run->parts[(self->seat + n) % run->part_count]);
@@ -191,15 +192,21 @@ static void lead(stream *stream, const job *job) {
   team *team = stream->leader.team;
   part parts[MOST_PARTS];
   run current = {.job = job, .stream = stream, .parts = parts, .part_count = 1};
-  parts[0] = (part){0, job->count};
+  parts[0] = (part){0, 0, job->count};
   if (job->chunk >= job->count) return work(&stream->leader, &current);
 
   const word chunks = (job->count - 1) / job->chunk + 1;
   lock(&team->lock);
   const word threads = team->most_helpers < MOST_PARTS ? team->most_helpers + 1 : MOST_PARTS;
   current.part_count = chunks < threads ? chunks : threads;
-  for (word n = current.part_count - 1, end = job->count; n >= 0; end = parts[n--].next)
-    parts[n] = (part){chunks * n / current.part_count * job->chunk, end};
+  for (word n = current.part_count - 1, end = job->count; n >= 0; end = parts[n--].start) {
+    const word start = chunks * n / current.part_count * job->chunk;
+    parts[n] = (part){start, start, end};
+  }
+  /* Jobs go back and forth, so that each starts where the last ended, on the data that the caches still hold. */
+  const int is_only_forward = job->kind == KERNEL && ((const kernel_command *)job->command)->is_only_forward;
+  current.is_backward = stream->went_forward && !is_only_forward;
+  stream->went_forward = !current.is_backward;
   current.next = team->runs;
   team->runs = &current;
   team->leaders_core = this_core();

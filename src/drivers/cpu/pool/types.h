@@ -27,7 +27,7 @@ enum { TURN_NANOSECONDS = 10000 };
 
 /* processor/commands.ts writes these, word for word. */
 typedef struct {
-  word entry, scratch_bytes, id;
+  word entry, scratch_bytes, id, is_only_forward;
   word arguments[];
 } kernel_command;
 
@@ -48,9 +48,9 @@ typedef struct job {
   word command[];
 } job;
 
-/* A stretch of a job, from the first block or byte that nobody has taken. */
+/* A stretch of a job, in blocks or bytes. What has been taken of it is as long as from `start` to `next`. */
 typedef struct {
-  word next, end;
+  word start, next, end;
 } __attribute__((aligned(CACHE_LINE))) part;
 
 /* A job that several threads work on. */
@@ -60,6 +60,7 @@ typedef struct run {
   struct stream *stream;
   part *parts;
   int part_count;
+  int is_backward; /* The chunks of each part go out from the last. */
   int helpers __attribute__((aligned(CACHE_LINE)));
   int is_all_taken;
 } run;
@@ -111,6 +112,7 @@ typedef struct stream {
   pthread_cond_t has_work, has_outcome;
   report_log log;
   word launches, faulty_launch;      /* Since the last mark. */
+  int went_forward;                  /* In the last job that it shared out. */
   job *first_reached, *last_reached; /* Marks, each with its outcome as its command. */
   int is_halted __attribute__((aligned(CACHE_LINE))); /* It skips all but marks, from a fault or a cancel on. */
   int is_cancelled;

@@ -18,7 +18,7 @@ interface Instance {
 const MOST_INSTANCES = 512;
 /** In 8-byte words, between two marks. */
 const MOST_LOGGED = 2 ** 25;
-const KERNEL_WORDS = { entry: JOB.command, scratchBytes: JOB.command + 2, id: JOB.command + 4, slots: JOB.command + 6 };
+const KERNEL_WORDS = { entry: JOB.command, scratchBytes: JOB.command + 2, id: JOB.command + 4, slots: JOB.command + 8 };
 
 /** So many turns of the warm-up loop take over a millisecond before optimisation, and microseconds after. */
 const WARM_UP_TURNS = 20_000;
