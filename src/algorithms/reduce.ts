@@ -10,6 +10,7 @@ import {
 import { DeviceError, UsageError } from "../core/errors.ts";
 import { elementCount, sameShape, show } from "../core/shapes.ts";
 import type { KernelOptions } from "../language/index.ts";
+import type { Merge } from "../language/operators.ts";
 import type { ValueType } from "../language/returned-type.ts";
 import { coerce, INTEGER_RANGES, loadedType } from "../language/scalars.ts";
 import type { KernelValue } from "../language/value-types.ts";
@@ -207,9 +208,12 @@ function defaultSignature(call: Call, input: Sequence, op: Callee, outline: unkn
   return (own && foldSignature(op, own, element, float)) || usual;
 }
 
-/** Without `f64`, integers still add up exactly in `i64`, and have their extremes in their own type. */
-function reduceIntegers(queue: Queue, input: Elements, { algebra }: Signature, type: ValueType, start: number) {
-  const [merge] = algebra.isPlain && typeof type === "string" && !widestFloat(type) ? (algebra.merges ?? []) : [];
+/** What the operator is, if the elements are integers and it is no more than one operation. */
+const mergeOfIntegers = ({ algebra }: Signature, type: ValueType): Merge | undefined =>
+  algebra.isPlain && typeof type === "string" && !widestFloat(type) ? algebra.merges?.[0] : undefined;
+
+/** Integers have their extremes in their own type, which is quicker. Without `f64`, they add up exactly in `i64`. */
+function reduceIntegers(queue: Queue, input: Elements, merge: Merge | undefined, type: ValueType, start: number) {
   if (merge === "add") {
     return reduce(queue, input, add as never, 0n, { type: "i64" }).then((sum) => start + Number(sum));
   }
@@ -279,8 +283,9 @@ export function reduce(
       type,
     ] as const;
   });
-  if (!chosen && signature.type === "f64" && call.lacksF64) {
-    return reduceIntegers(queue, input, signature, element, startScalars("reduce", "f64", start)[0] as number);
+  const merge = mergeOfIntegers(signature, element);
+  if (!chosen && signature.type === "f64" && (call.lacksF64 || merge === "min" || merge === "max")) {
+    return reduceIntegers(queue, input, merge, element, startScalars("reduce", "f64", start)[0] as number);
   }
   const first = checkStart(call, signature, start);
   const reading = call.run((planner) => {

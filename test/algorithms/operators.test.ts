@@ -156,7 +156,14 @@ test.each([
   const queue = device.createQueue();
   adjustStrategy(queue, { mostSteps: 5 });
   const sign = merge === "max" ? 1 : -1;
-  const pools = [[-3, -2, 1, 2], [0, -0, -1, -2], [0, -0, -1, -2, -3, -4, -5, -6, Number.NaN], [Number.NaN]];
+  const pools = [
+    [-3, -2, 1, 2],
+    [0, -1],
+    [-0, -1],
+    [0, -0, -1, -2],
+    [0, -0, -1, -2, -3, -4, -5, -6, Number.NaN],
+    [Number.NaN],
+  ];
   for (const [n, pool] of pools.entries()) {
     for (const start of [-sign * Infinity, -0, Number.NaN]) {
       const data = Float32Array.from(randomWords(170 + n), (word) => sign * pool[word % pool.length]);

@@ -12,7 +12,7 @@ export interface Pass {
   write(n: number, total: Held): void;
 }
 
-/** An operator that chooses among floats gives their extreme, unless that is a zero or NaN. Only then does order matter. */
+/** An operator that chooses among floats gives their extreme, unless that is NaN, or one of zeros that differ in sign. */
 export interface Shortcut {
   readonly extremes: Monoid;
   read(row: number, along: number): Held;
@@ -58,8 +58,16 @@ export function reduceByBlocks(
       if (shortcut) {
         const { extremes, read, lift } = shortcut;
         const extreme = reduceBlock(acc, block, extremes, shareOf(inAnyOrder, extremes, read));
-        const isSettled = count > 0 && Math.abs(extreme as never) > 0;
-        if (acc.syncBlockAny(thread === 0 && isSettled)) return thread === 0 ? lift(extreme) : monoid.neutral;
+        const holds = (ofExtreme: boolean): boolean => acc.syncBlockAny(thread === 0 && count > 0 && ofExtreme);
+        const hasMinusZero = (): boolean => {
+          const isMinusZero = (value: number): boolean => value === 0 && acc.math.copysign(1, value) < 0;
+          const orNeutral = (value: Held): Held => (isMinusZero(value as never) ? value : extremes.neutral);
+          const found = shareOf(inAnyOrder, extremes, (at, along) => orNeutral(read(at, along)));
+          return acc.syncBlockAny((found as never) === 0);
+        };
+        const size = Math.abs(extreme as never);
+        if (holds(size > 0) || (holds(size === 0) && !hasMinusZero()))
+          return thread === 0 ? lift(extreme) : monoid.neutral;
       }
       return shareOf(pass.commutes ? inAnyOrder : inOrder, monoid, pass.read);
     };
