@@ -19,7 +19,7 @@ const ROWS: Readonly<Record<string, Row>> = { ...MATMUL_ROWS, ...FFT_ROWS, ...OR
 const { names, devices, threads, rounds, quick, summarise } = readRowOptions({
   script: "bench-library",
   names: Object.keys(ROWS),
-  rounds: 3,
+  rounds: 9,
 });
 
 /** Each turn repeats its work for so long. Its first run does not count, as it wakes the threads and fills the caches. */

@@ -12,6 +12,7 @@ import { Sequence } from "./fusion.ts";
 import { toComplex } from "./kernels/fft.generated.ts";
 import { Region } from "./layout.ts";
 import type { Planner } from "./plan.ts";
+import { repeat } from "./repeats.ts";
 import { checkShaped } from "./sources.ts";
 import { storeInto } from "./transform.ts";
 import type { Elements, FftOptions } from "./types.ts";
@@ -60,8 +61,11 @@ function sourceFor(planner: Planner, call: Call, out: Region, input: Sequence, i
  * fft(queue, spectra, frames, { axes: [-1] });
  */
 export function fft(queue: Queue, out: View<ComplexType>, input: Elements, options?: FftOptions): void {
-  const call = new Call("fft", queue);
   const given = checkOptions(options, ["inverse", "axes"], "fft");
+  const option = Array.isArray(given.axes) ? [given.inverse, true, ...given.axes] : [given.inverse, false, given.axes];
+  const invocation = { name: "fft", option, operands: [out, input] };
+  if (repeat(queue, invocation)) return;
+  const call = new Call("fft", queue, invocation);
   const inverse = call.flag(given.inverse, "inverse");
   const region = call.output(out, "The output of fft");
   const { shape, size } = region;

@@ -42,6 +42,8 @@ const SMALL_PRODUCT = 8 ** 3;
 const LONG_BATCH = 1024;
 /** The rows of dot products that share the loads of a column, and the other way round. */
 const DOT_TILE = 4;
+/** Of `a`, for a task of a processor: enough to hide its start, and few enough to stay in the cache for the next columns. */
+const DOT_TASK_ELEMENTS = 2 ** 16;
 
 /** k is cut into chunks until there are so many tasks. The device's size has no say, so that it changes no bit. */
 const WANTED_TASKS = { processor: 32, gpu: 1024 };
@@ -229,14 +231,16 @@ function byDots(job: Job): void {
   const [rows, columns] = [DOT_TILE, n === 1 ? 1 : hasRoom ? DOT_TILE : DOT_TILE / 2];
   const height = rows * block.warps;
   job.cut(Math.ceil(m / height) * Math.ceil(n / columns));
+  const worthwhile = Math.min(DOT_TASK_ELEMENTS / (rows * job.k), m / (rows * WANTED_TASKS.processor));
+  const tiles = core ? clamp(Math.floor(worthwhile), 1, strategy.mostSteps) : 1;
   const { blocks, boxes } = job.boxes(
-    height,
+    height * tiles,
     columns,
     threadsFor(strategy, job.multiplications / THREAD_WORK.streamed),
   );
   planner.launch(multiplyByDots, { blocks, threads: block.threads }, { ...options, warpSize }, (kernel) => ({
     ...job.bind(kernel),
-    ...{ boxes: kernel.integers(boxes), block, rows, columns },
+    ...{ boxes: kernel.integers(boxes), block, rows, columns, tiles: core ? kernel.scalar<number>("i32", tiles) : 1 },
   }));
 }
 

@@ -9,6 +9,7 @@ import { Sequence } from "./fusion.ts";
 import { Region } from "./layout.ts";
 import { planDots, planProduct, readsOnce } from "./matmul-plan.ts";
 import type { Planner } from "./plan.ts";
+import { repeat } from "./repeats.ts";
 import { checkShaped } from "./sources.ts";
 import { storeInto } from "./transform.ts";
 import type { Elements, MatmulOptions, Output } from "./types.ts";
@@ -142,8 +143,11 @@ function plan(planner: Planner, given: Region, left: Sequence, right: Sequence, 
  * matmul(queue, scores, queries, embeddings.transposed());
  */
 export function matmul(queue: Queue, out: Output, a: Elements, b: Elements, options?: MatmulOptions): void {
-  const call = new Call("matmul", queue);
-  const accumulates = call.flag(checkOptions(options, ["accumulate"], "matmul").accumulate, "accumulate");
+  const { accumulate: option } = checkOptions(options, ["accumulate"], "matmul");
+  const invocation = { name: "matmul", option, operands: [out, a, b] };
+  if (repeat(queue, invocation)) return;
+  const call = new Call("matmul", queue, invocation);
+  const accumulates = call.flag(option, "accumulate");
   const region = call.output(out, "The output of matmul", accumulates ? "update" : "overwrite");
   if (typeof region.type !== "string" || !Object.hasOwn(FACTOR_TYPES, region.type)) {
     throw new UsageError(

@@ -1,11 +1,12 @@
 // A loop calls an algorithm again and again on the same views. To check those and find the plan would cost it more than
 // the launch does, so such a call goes straight to the plan of the earlier one.
+import { sameShape } from "../core/shapes.ts";
 import { isClosedText, textOfFunction } from "../language/compile.ts";
 import type { Scalar } from "../language/scalars.ts";
 import type { Uses } from "../runtime/contents.ts";
 import type { TaskQueue } from "../runtime/queue.ts";
 import { Recent } from "../runtime/recent.ts";
-import { isView } from "../runtime/view.ts";
+import { isView, type StridedView } from "../runtime/view.ts";
 import { execute } from "./executor.ts";
 import { nextNonce, type Plan } from "./plan.ts";
 import { isScalar } from "./sources.ts";
@@ -14,7 +15,8 @@ import { type Strategy, strategyFor } from "./strategy.ts";
 /** All the arguments of a call but its queue, as the user gave them. */
 export interface Invocation {
   readonly name: string;
-  readonly fn: unknown;
+  readonly fn?: unknown;
+  /** It is compared by identity, or item by item if it is an array. */
   readonly option?: unknown;
   /** The scalars among them are in the order of the call's values. */
   readonly operands: readonly unknown[];
@@ -33,14 +35,19 @@ export interface Planned {
 interface Entry {
   readonly invocation: Invocation;
   /** That of its function, which names nothing outside itself. */
-  readonly text: string;
+  readonly text: string | undefined;
   readonly planned: Planned;
 }
 
 const recents = new WeakMap<object, Recent<Entry>>();
 
+const isDisposed = ({ storage }: StridedView): boolean => storage.isDisposed;
+
+const isSameOption = (a: unknown, b: unknown): boolean =>
+  a === b || (Array.isArray(a) && Array.isArray(b) && sameShape(a, b));
+
 function isAlike(a: Invocation, b: Invocation): boolean {
-  if (a.name !== b.name || a.option !== b.option || a.operands.length !== b.operands.length) return false;
+  if (a.name !== b.name || !isSameOption(a.option, b.option) || a.operands.length !== b.operands.length) return false;
   for (let n = 0; n < a.operands.length; n++) {
     const [one, other] = [a.operands[n], b.operands[n]];
     if (one !== other && !(isScalar(one) && isScalar(other))) return false;
@@ -63,10 +70,12 @@ function valuesFor({ operands }: Invocation, renewals: readonly Renewal[]): Scal
 export function repeat(queue: unknown, invocation: Invocation): boolean {
   const recent = recents.get(queue as object);
   const { fn } = invocation;
-  if (!recent || typeof fn !== "function") return false;
+  if (!recent) return false;
   for (const { invocation: earlier, text, planned } of recent.search()) {
     if (!isAlike(earlier, invocation) || planned.strategy !== strategyFor(queue as TaskQueue)) continue;
-    if (fn !== earlier.fn && textOfFunction(fn) !== text) continue;
+    if (fn !== earlier.fn && (typeof fn !== "function" || textOfFunction(fn) !== text)) continue;
+    // The library's own views, such as the tables of fft, may have gone since.
+    if (planned.uses.views.some(isDisposed)) continue;
     const values = valuesFor(invocation, planned.renewals);
     if (!values) continue;
     recent.found();
@@ -81,7 +90,8 @@ export function noteForRepeats(queue: TaskQueue, invocation: Invocation, planned
   recents.set(queue, recent);
   const { fn, operands } = invocation;
   if (!recent.isTrying || !operands.every((one) => isView(one) || isScalar(one))) return;
-  const text = textOfFunction(fn as object);
-  if (!isClosedText(text) || operands.filter(isScalar).length !== planned.renewals.length) return;
+  const text = typeof fn === "function" ? textOfFunction(fn) : undefined;
+  if ((text !== undefined && !isClosedText(text)) || operands.filter(isScalar).length !== planned.renewals.length)
+    return;
   recent.add({ invocation, text, planned });
 }

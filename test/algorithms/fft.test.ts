@@ -89,6 +89,19 @@ test("wrong shapes, types, options and overlaps are refused", () => {
   refused("overlap", () => fft(queue, out, out.field("re")));
 });
 
+test("a call that is repeated heeds other options, and tables that have gone", async () => {
+  const [input, out] = [device.from(Float32Array.of(1, 2, 3, 4), [2, 2]), device.alloc(complex64, [2, 2])];
+  const realParts = async (options?) => (fft(queue, out, input, options), [...(await queue.read(out.field("re")))]);
+  const axes = [0];
+  expect(await realParts({ axes })).toEqual([4, 6, -2, -2]);
+  axes[0] = 1;
+  expect(await realParts({ axes })).toEqual([3, -1, 7, -1]);
+  expect(await realParts({ axes, inverse: true })).toEqual([1.5, -0.5, 3.5, -0.5]);
+  refused("bad-value", () => fft(queue, out, input, { axes: 1 }));
+  for (const key of ["large", "next"]) viewsOf([{ key, make: () => new Float64Array(2 ** 23) }], "f64", device);
+  expect(await realParts({ axes })).toEqual([3, -1, 7, -1]);
+});
+
 test("a device keeps 64 MiB of tables beyond those of its last call", () => {
   const from = vi.fn(({ byteLength }) => ({ span: byteLength, storage: { dispose: vi.fn() } }));
   const fake = { from };

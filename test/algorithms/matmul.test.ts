@@ -56,6 +56,11 @@ test("a processor's threads share a matrix, and a GPU has larger tiles for a lar
   await checkProduct(placeOn(device, { ...STRATEGIES.GPU, multiprocessors: 1 }), { a: [33, 9], b: [9, 65] });
 });
 
+test("a processor's task takes several tiles of dot products, of which the last may be short", async () => {
+  await checkProduct(place, { a: [259, 17], b: [17] });
+  await checkProduct(place, { a: [390, 16], b: [16, 5], accumulate: true });
+});
+
 test("batches broadcast, and either factor may be a vector", async () => {
   const order = { order: [1, 0, 2, 3] };
   await checkProduct(place, { a: [2, 1, 3, 4], b: [3, 4, 2], layouts: { out: order } });

@@ -21,7 +21,9 @@ function transform(title: string, part: "f32" | "f64", shape: readonly number[],
 }
 
 export const FFT_ROWS: Readonly<Record<string, Row>> = {
+  "fft-1024": transform("one line of 1024", "f32", [1024]),
   "fft-4096": transform("one line of 4096", "f32", [4096]),
+  "fft-16384": transform("one line of 16,384", "f32", [16_384]),
   "fft-65536": transform("one line of 65,536", "f32", [65_536]),
   "fft-long": transform("one line of 2^20", "f32", [2 ** 20]),
   "fft-long-f64": transform("one line of 2^20", "f64", [2 ** 20]),

@@ -150,20 +150,22 @@ export interface Dots extends Product {
   /** The elements that one warp computes together, so that they share their loads. */
   readonly rows: number;
   readonly columns: number;
+  /** The tiles that a warp takes in turn. Its rows lie so far apart, and each goes on through memory from tile to tile. */
+  readonly tiles: number;
 }
 
 /** For a few columns, where both factors lie along k: the lanes of a warp go along k, and add up at the end. */
 export function multiplyByDots(acc: Acc, job: Dots): void {
-  const { type, m, n, accumulates, rows, columns } = job;
+  const { type, m, n, accumulates, rows, columns, tiles } = job;
   const { warpSize } = job.block;
   const { warp } = acc;
-  eachBox(acc, job, job.boxes, ({ a, b, depth, put }, boxTop, left) => {
-    const top = (boxTop + rows * warp.index) | 0;
+  const sumTile = ({ a, b, depth, put }: Part, top: number, left: number): void => {
+    const rowOf = (r: number): number => (top + Math.imul(r, tiles)) | 0;
     const sums = tabulate(rows * columns, () => acc.cast(type, 0));
     const step = (p: number): void => {
       const right = tabulate(columns, (c) => b(p, Math.min((left + c) | 0, n - 1)));
       repeat(rows, (r) => {
-        const value = a(Math.min((top + r) | 0, m - 1), p);
+        const value = a(Math.min(rowOf(r), m - 1), p);
         repeat(columns, (c) => {
           sums[r * columns + c] = multiplyAdd(type, sums[r * columns + c], value, right[c]);
         });
@@ -173,11 +175,15 @@ export function multiplyByDots(acc: Acc, job: Dots): void {
     for (let done = 0; done < whole; done += warpSize) step((done + warp.lane) | 0);
     if (warp.lane < depth - whole) step((whole + warp.lane) | 0);
     repeat(rows * columns, (at) => {
-      const [row, column] = [(top + quotient(at, columns)) | 0, (left + (at % columns)) | 0];
+      const [row, column] = [rowOf(quotient(at, columns)), (left + (at % columns)) | 0];
       const total = warp.reduce(sums[at], "add");
       const sum = type === "i32" ? total | 0 : total;
       if (warp.lane === 0 && row >>> 0 < m && column < n) put(row, column, sum, accumulates !== 0);
     });
+  };
+  eachBox(acc, job, job.boxes, (part, top, left) => {
+    const first = (top + Math.imul(rows * warp.index, tiles)) | 0;
+    for (let tile = 0; tile < tiles; tile++) sumTile(part, (first + tile) | 0, left);
   });
 }
 
