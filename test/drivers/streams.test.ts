@@ -1,6 +1,6 @@
 // Halting, blocking and cancelling, through the interface that the runtime uses.
 import { describe, expect, onTestFinished, test } from "vitest";
-import { kernel, view } from "warpweft";
+import { kernel, openDevice, view } from "warpweft";
 import { cpuBackEnd } from "../../src/drivers/cpu/index.ts";
 import { debugBackEnd } from "../../src/drivers/debug/node.ts";
 import { wasmBackEnd } from "../../src/drivers/wasm/index.ts";
@@ -204,3 +204,29 @@ onCpu("a pinned buffer keeps its memory", async () => {
     expect(buffer.byteLength).toBe(256);
   }
 });
+
+onCpu(
+  "launches and copies reach each element once, forward or backward, through the caches or around them",
+  async () => {
+    const device = await openDevice("cpu", { threads: 3 });
+    onTestFinished(() => device.close());
+    const queue = device.createQueue();
+    const count = kernel([view("u8")], (acc, x) => {
+      for (const i of acc.elements(x.length)) x[i] += i % 7;
+    });
+    const length = 2 ** 21 + 77;
+    const [x, saved] = [device.alloc("u8", length), device.alloc("u8", length + 6)];
+    for (const grid of [{ elements: length }, { blocks: 1001, threads: 16 }]) {
+      for (const _ of ["forward", "backward"]) queue.launch(count, grid, x);
+    }
+    saved.storage.isCold = true;
+    const expected = Uint8Array.from({ length: length + 6 }, (_, i) =>
+      i < 3 || i >= length + 3 ? 0 : 4 * ((i - 3) % 7),
+    );
+    for (const _ of ["forward", "backward"]) {
+      queue.copy(saved.subView(3, length), x);
+      expect(Buffer.compare(await queue.read(saved.subView(0, length + 6)), expected)).toBe(0);
+      queue.fill(saved, 0);
+    }
+  },
+);
