@@ -1,6 +1,7 @@
 // What code may assume of a launch. Equal facts share one compiled kernel.
 // A device gives only the facts that its code uses, so that no other makes it compile again.
 import { sizeOf } from "../core/element-types.ts";
+import { elementCount } from "../core/shapes.ts";
 import type { ArgumentMemory } from "../ir/nodes.ts";
 
 export interface ViewFacts {
@@ -10,6 +11,8 @@ export interface ViewFacts {
   readonly wide?: boolean;
   /** On a processor: with an input of its size it would not stay in the caches. */
   readonly streams?: boolean;
+  /** On a processor: it has many rows, and each fills only a few vectors. */
+  readonly hasShortRows?: boolean;
   /** On a GPU: its address, and every pitch but the last, is a multiple of `PACK_BYTES`. */
   readonly aligned?: boolean;
   /** On `cuda` and `hip`, in a kernel with atomics: it may lie in the host's memory. */
@@ -50,6 +53,8 @@ export const PACK_BYTES = 16;
 const LARGEST_KNOWN_PITCH = 64;
 /** Those of a pixel, or of a point in space. */
 export const MOST_CHANNELS = 4;
+/** With so many rows of up to so many elements, starting each row takes as long as its work. */
+const [MANY_ROWS, SHORT_ROW] = [128, 64];
 /** Two such views fill a last-level cache of the usual 32 MiB. */
 const STREAMING_BYTES = 16 * 2 ** 20;
 
@@ -68,6 +73,7 @@ export function viewFacts(elementBytes: number, shape: readonly number[], pitche
     pitches: pitches.map((pitch, axis) => (isKnown(axis) && pitch >= 0 && pitch <= LARGEST_KNOWN_PITCH ? pitch : null)),
     wide: span >= 2 ** 31,
     streams: span >= STREAMING_BYTES,
+    hasShortRows: !hasChannels && shape[last] <= SHORT_ROW && elementCount(shape) >= MANY_ROWS * shape[last],
   };
 }
 
@@ -84,7 +90,7 @@ export function denseFacts(
     const shape = shapes?.[window] ?? extents.map(() => PACK_BYTES);
     const pitches = shape.map((_, axis) => shape.slice(axis + 1).reduce((a, b) => a * b, sizeOf(element)));
     const facts = { ...viewFacts(sizeOf(element), shape, pitches), aligned: isAligned(0, pitches), window };
-    return shapes ? facts : { ...facts, wide: false, streams: false };
+    return shapes ? facts : { ...facts, wide: false, streams: false, hasShortRows: false };
   }
   const windows = views.map(({ writable }) => ({ writable, pieces: 1 }));
   return { views: views.map(dense), aliased: false, sweep, windows };

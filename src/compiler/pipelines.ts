@@ -49,7 +49,7 @@ export const SUM_IN_WORDS = optional("sum-in-words", "Adds up small integers in 
 export const PROCESSOR_LOWERING = [
   required("tile-nests", "Goes through a planned nest by strips, with the rows of a strip jammed or in a loop"),
   required("spread-loops", "Gives each lane a turn of the loops that were chosen, and combines the lanes after them"),
-  optional("whole-doubles", "Computes whole doubles as 64-bit integers, where one thread runs at a time"),
+  optional("whole-doubles", "Computes whole doubles as 64-bit integers, in scalar code and with AVX-512"),
   optional("relax-extrema", "Takes the processor's own minimum and maximum where the sign of zero cannot show"),
   required("inline-prelude", "Writes out the float functions that processors lack"),
   optional("simplify-prelude", "Simplifies what that has brought in"),
@@ -69,6 +69,8 @@ export const VECTORISE = required("vectorise", "Translates to the vector IR, wit
 
 /** On the vector IR. */
 export const PROCESSOR_VECTORS = [
+  optional("reuse-values", "Computes once what accesses have in common, such as the offsets of a struct's fields"),
+  optional("merge-channels", "Takes channels that are all worked out alike as they lie in memory"),
   optional("join-fields", "Turns strided accesses that cover a struct or a pixel into whole vectors and shuffles"),
   optional(
     "short-lanes",
@@ -77,7 +79,6 @@ export const PROCESSOR_VECTORS = [
   optional("widen-indices", "Steps the indices of an innermost loop in 64 bits, where they cannot have wrapped"),
   optional("narrow-products", "Marks the 64-bit products whose factors have 32 bits"),
   optional("dead-code", "Drops the instructions that nothing needs"),
-  optional("reuse-values", "Computes once what accesses have in common, such as the offsets of a struct's fields"),
   optional("rematerialise", "Computes an index again after a barrier, in place of keeping it"),
   required("privatise", "Gives each warp its own copy of the values that cross a barrier"),
   optional("interleave-warps", "Runs several warps in one turn where they share loads"),

@@ -75,6 +75,25 @@ export class Builder {
     this.statements.push({ kind: "loop", site: this.site, carried, body: inner });
   }
 
+  /** `for (index = begin; index < end; index += step)`. `turn` gives the next carried values, and this their last. */
+  count(
+    begin: Operand,
+    end: Operand,
+    initial: readonly Operand[],
+    turn: (index: Variable, current: Variable[]) => readonly Operand[],
+    { step = 1, inLanes = false } = {},
+  ): Variable[] {
+    const types = initial.map(({ type }) => type);
+    return this.block(types, (exit) => {
+      this.loop([begin, ...initial], ([index, ...current]) => {
+        this.if(this.compute("le", end, index), () => exit(...current));
+        const next = turn(index, current);
+        return [this.compute("add", index, step), ...next];
+      });
+      if (inLanes) this.markLoop({ inLanes });
+    });
+  }
+
   /** Gives hints to the loop that was just written. */
   markLoop(hints: Pick<Loop, "inLanes" | "rarelyRepeats">): void {
     this.statements.push({ ...(this.statements.pop() as Loop), ...hints });

@@ -106,6 +106,10 @@ export function memoriesOf(body: readonly Statement[]): Memory[] {
   return [...memories];
 }
 
+/** Whether `body` stores to the memory or updates it. */
+export const isWritten = (body: readonly Statement[], memory: Memory): boolean =>
+  someStatement(body, (one) => "place" in one && one.kind !== "load" && one.place.memory === memory);
+
 export function countStatements(body: readonly Statement[]): number {
   let count = 0;
   forEachStatement(body, () => count++);

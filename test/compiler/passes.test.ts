@@ -73,6 +73,7 @@ const CASES = {
     changes: { skip: ["split-interiors"] },
   },
   vectorise: { text: each("if (x[i] > 0) y[i] = 1;"), brings: /store 1:f32 to f32\[\S+ step 1\] where/ },
+  "merge-channels": { text: PIXELS, brings: /store \S+ to u8\[\S+ step 1\]/ },
   "join-fields": { text: each("y[i] = x[2 * i] + x[2 * i + 1];"), brings: /permute \S+, \S+ by 0 2 4/ },
   "narrow-products": {
     text: each("y[i] = Number(((BigInt(at[i]) & 0xffffffffn) * 12345n) >> 32n);"),

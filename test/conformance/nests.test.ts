@@ -109,3 +109,51 @@ conformance("whole rows are added up by key", async ({ device, queue, read }) =>
     expect([...(await read(sums))]).toEqual(expected);
   }
 });
+
+conformance("many short rows are updated to their ends, and no further", async ({ device, queue, read }) => {
+  const shift = kernel([view("f32", 2), readonlyView("f32"), "i32"], (acc, m, by, width) => {
+    for (const [y, x] of acc.elements([m.length, width])) m[y][x] += by[x] * y;
+  });
+  const by = Float32Array.from(range(40));
+  for (const [pitch, width] of [
+    [7, 7],
+    [19, 17],
+    [40, 32],
+  ]) {
+    const m = device.from(new Float32Array(131 * pitch).fill(1), [131, pitch]);
+    queue.launch(shift, { elements: [131, width] }, m, device.from(by), width);
+    const expected = range(131 * pitch, (at) => 1 + (at % pitch < width ? (at % pitch) * Math.floor(at / pitch) : 0));
+    expect([...(await read(m))]).toEqual(expected);
+  }
+});
+
+conformance("a blur of each channel is right up to the last pixel", async ({ device, queue, read }) => {
+  const blur = kernel([view("u8", 3), readonlyView("u8", 3)], (acc, out, image) => {
+    const [height, width] = image.shape;
+    for (const [y, x] of acc.elements([height, width])) {
+      for (let c = 0; c < 3; c++) {
+        let [sum, count] = [0, 0];
+        for (let dy = -1; dy <= 1; dy++) {
+          for (let dx = -1; dx <= 1; dx++) {
+            if (y + dy < 0 || y + dy >= height || x + dx < 0 || x + dx >= width) continue;
+            sum += image[y + dy][x + dx][c];
+            count++;
+          }
+        }
+        out[y][x][c] = Math.floor(sum / count);
+      }
+    }
+  });
+  const shape = [4, 107, 3];
+  const image = Uint8Array.from(range(4 * 107 * 3, (at) => at * at * 7 + at));
+  const expected = range(image.length, (at) => {
+    const [y, x] = [Math.floor(at / 321), Math.floor(at / 3) % 107];
+    const near = range(9, (n) => [y + Math.floor(n / 3) - 1, x + (n % 3) - 1])
+      .filter(([v, u]) => v >= 0 && v < 4 && u >= 0 && u < 107)
+      .map(([v, u]) => image[v * 321 + u * 3 + (at % 3)]);
+    return Math.floor(near.reduce((a, b) => a + b) / near.length);
+  });
+  const out = device.alloc("u8", shape);
+  queue.launch(blur, { elements: [4, 107] }, out, device.from(image, shape));
+  expect([...(await read(out))]).toEqual(expected);
+});

@@ -228,8 +228,31 @@ function pixelValue(nest: Nest, depth: number): Code {
   return tagged("pixel", "1", chosen);
 }
 
+/** The same for each of a pixel's channels, or nearly. The rows of the matrices are taken as pixels. */
+function channels(nest: Nest): Code {
+  const { dice } = nest;
+  const count = dice.pick([2, 3, 4]);
+  const column = (shift: number) => `${count} * (j + ${shift}) + c`;
+  const term = () =>
+    dice.pick([at(nest, "a", "i", column(0)), at(nest, "a", "i + 1", column(1)), at(nest, "b", "i", column(0))]);
+  const odd = dice.pick(["", "", "", " + c", ` + ${at(nest, "b", "i", `${count} * j`)}`]);
+  const step = `rows[i][${column(0)}] ${dice.pick(["=", "=", "+="])} ${dice.pick(["Math.max", "Math.min"])}(${term()}, ${term()})${odd};`;
+  return statement(`if (j < ${Math.floor(60 / count)}) for (let c = 0; c < ${count}; c++) ${step}\n`);
+}
+
 export function nestProgram(dice: Dice): Generated {
-  const kind = dice.pick(["loops", "loops", "loops", "loops", "transposing", "pixels", "window", "window", "inPlace"]);
+  const kind = dice.pick([
+    "loops",
+    "loops",
+    "loops",
+    "loops",
+    "transposing",
+    "pixels",
+    "window",
+    "window",
+    "inPlace",
+    "channels",
+  ]);
   const narrow = ["u8", "u8", "i8", "i16", "u16"];
   const type = dice.pick(kind === "pixels" ? narrow : ["f32", "f32", "f32", "f64", "f64", "i32", ...narrow]);
   const outer = kind === "loops" && dice.chance(55) ? ["i"] : ["i", "j"];
@@ -244,9 +267,14 @@ export function nestProgram(dice: Dice): Generated {
   const sumType = resultType === "f32" && !isFloat(type) ? "f64" : resultType;
   const keyType = dice.pick(["f32", "f64", "i32", "u8"]);
 
-  const work = { loops, transposing, window, inPlace, pixels: () => code`result = ${pixelValue(nest, 3)};\n` }[kind](
-    nest,
-  );
+  const work = {
+    loops,
+    transposing,
+    window,
+    inPlace,
+    channels,
+    pixels: () => code`result = ${pixelValue(nest, 3)};\n`,
+  }[kind](nest);
   const skip = dice.chance(20)
     ? statement(`if (${dice.pick([`${outer.at(-1)} > i + 2`, "i === 5", "keys[i][1] > 0"])}) continue;\n`)
     : "";
@@ -260,6 +288,7 @@ export function nestProgram(dice: Dice): Generated {
           [outer.length === 1 && 1, () => `i of acc.elements(${dice.pick(["", "", "1, "])}h)) {`],
           [outer.length === 2 && 4, () => `[i, j] of acc.elements(${dice.pick(["", "", "[1, 2], "])}[h, w])) {`],
           [outer.length === 2 && 1, () => "[j, i] of acc.elements([w, h])) {"],
+          [outer.length === 2 && 1, () => "i of acc.elements(h)) for (let j = 0; j < w; j++) {"],
           [outer.length === 2 && 1, () => `[_, i, j] of acc.elements([1, h, w])) {`],
           [
             outer.length === 2 && 2,

@@ -18,6 +18,7 @@ import { interleaveWarps } from "../../codegen/simd/passes/interleave.ts";
 import { joinChecks } from "../../codegen/simd/passes/join-checks.ts";
 import { keepStridingLoopsInStep } from "../../codegen/simd/passes/lockstep.ts";
 import { lowerThreads } from "../../codegen/simd/passes/lower-threads.ts";
+import { mergeChannels } from "../../codegen/simd/passes/merge-channels.ts";
 import { markNarrowProducts } from "../../codegen/simd/passes/narrow-products.ts";
 import { markLoadsAhead } from "../../codegen/simd/passes/prefetch.ts";
 import { updateInRegisters, updateInTables } from "../../codegen/simd/passes/private-updates.ts";
@@ -126,7 +127,8 @@ interface LoweringContext extends PassContext, Plan, NumberOptions {
 }
 
 const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
-  "whole-doubles": ({ body }, { layout }) => (layout.width === 1 ? wholeDoublesAsIntegers(body) : body),
+  "whole-doubles": ({ body }, { layout, machine }) =>
+    layout.width === 1 || machine.registerBytes === 64 ? wholeDoublesAsIntegers(body) : body,
   "relax-extrema": ({ body }, { layout }) => relaxExtrema(body, layout.width === 1),
   "tile-nests": (program, context) =>
     context.tilings.length > 0 ? tileNests(program, context.tilings, context) : program.body,
@@ -152,6 +154,7 @@ const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
 };
 
 const VECTOR_REWRITES: VectorRewrites<typeof PROCESSOR_VECTORS> = {
+  "merge-channels": mergeChannels,
   "join-fields": joinFieldAccesses,
   "short-lanes": shortenLanes,
   "widen-indices": widenIndices,

@@ -2,6 +2,7 @@
 
 import type { Builder } from "../builder.ts";
 import { containsEffect, Effect, type Effects, hasEffect, hasOnly, isPure } from "../effects.ts";
+import { memoised } from "../maps.ts";
 import type { Loop, Operand, Statement } from "../nodes.ts";
 import { inline } from "../rewrite.ts";
 import { escapesOf, operandsOf, resultsOf, someStatement } from "../walk.ts";
@@ -57,6 +58,17 @@ export function hoistCopy(
   const values = parameters.map(before);
   if (escapesOf(body).size > 0 || !values.every((value) => value !== undefined)) return undefined;
   return inline(build, { parameters, body, results: resultsOf(statement) }, values);
+}
+
+/** Gives a value as `build` computes it before the region, if operations alone make it from what is known there. */
+export function hoistingFrom(build: Builder, region: readonly Statement[]): (operand: Operand) => Operand | undefined {
+  const inside = definitionsOf(region);
+  const before = memoised((operand: Operand): Operand | undefined => {
+    const definition = inside.get(operand);
+    if (!definition) return operand;
+    return definition.kind === "compute" ? hoistCopy(build, definition, before)?.[0] : undefined;
+  });
+  return before;
 }
 
 /** The start of the first turn, as far as later turns would only repeat it. */

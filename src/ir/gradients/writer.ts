@@ -64,24 +64,6 @@ export class Writer extends Builder {
     return result;
   }
 
-  /** `for (index = begin; index < end; index++)`. `turn` gives the next carried values, and this their last. */
-  count(
-    begin: Operand,
-    end: Operand,
-    initial: readonly Operand[],
-    turn: (index: Variable, current: Variable[]) => readonly Operand[],
-  ): Variable[] {
-    return this.block(
-      initial.map(({ type }) => type),
-      (exit) =>
-        this.loop([begin, ...initial], ([index, ...current]) => {
-          this.if(this.compute("le", end, index), () => exit(...current));
-          const next = turn(index, current);
-          return [this.compute("add", index, 1), ...next];
-        }),
-    );
-  }
-
   /** The indices of element `n` of a dense array. */
   unflatten(n: Operand, shape: readonly number[]): Operand[] {
     let rest = n;

@@ -158,6 +158,9 @@ export function hazardsOf(
     paceOf(other) !== undefined &&
     // The test would always fail.
     !store.indices.every((index, axis) => distance(formOf(index), formOf(other.indices[axis])) !== undefined);
-  const mayBeCut = step === 1 && hazards.length <= MOST_HAZARDS && loop.carried.every(({ blocks }) => !blocks);
+  // In the turns that run one by one, every lane would make an update.
+  const isPlain =
+    loop.carried.every(({ blocks }) => !blocks) && !someStatement(loop.body, ({ kind }) => kind === "atomic");
+  const mayBeCut = step === 1 && hazards.length <= MOST_HAZARDS && isPlain;
   return hazards.length === 0 || (mayBeCut && hazards.every(canBeTested)) ? hazards : undefined;
 }

@@ -50,13 +50,8 @@ export function asOneTurn({ body }: Program): Statement[] | undefined {
     const nest = (indices: readonly Operand[], held: readonly Operand[]): readonly Operand[] => {
       const axis = indices.length;
       if (axis === loop.indices.length) return inline(build, turnOf(loop), [...indices, ...held]);
-      const types = held.map(({ type }) => type);
-      return build.block(types, (exit) =>
-        build.loop([loop.begin[axis], ...held], ([index, ...current]) => {
-          build.if(build.compute("le", loop.end[axis], index), () => exit(...current));
-          const next = nest([...indices, index], current);
-          return [build.compute("add", index, 1), ...next];
-        }),
+      return build.count(loop.begin[axis], loop.end[axis], held, (index, current) =>
+        nest([...indices, index], current),
       );
     };
     const initial = loop.carried.map((one) => one.initial);

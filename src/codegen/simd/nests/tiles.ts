@@ -8,11 +8,11 @@
 import { turnOf } from "../../../ir/analysis/loops.ts";
 import { definitionsOf } from "../../../ir/analysis/use-def.ts";
 import type { Builder } from "../../../ir/builder.ts";
-import type { Distribute, Memory, Operand, Program, Statement, Variable } from "../../../ir/nodes.ts";
+import type { Distribute, Operand, Program, Statement, Variable } from "../../../ir/nodes.ts";
 import { findInterior } from "../../../ir/passes/interior.ts";
 import { inline, instantiate, rewrite } from "../../../ir/rewrite.ts";
 import { constant, variable } from "../../../ir/types.ts";
-import { countStatements, someStatement } from "../../../ir/walk.ts";
+import { countStatements, isWritten } from "../../../ir/walk.ts";
 import { Box } from "../passes/box.ts";
 import type { Plan } from "../passes/turns.ts";
 import { jam } from "./jam.ts";
@@ -30,23 +30,12 @@ export interface Tiling {
   readonly columns: number;
 }
 
-function count(
-  build: Builder,
-  first: Operand,
-  end: Operand,
-  step: number,
-  turn: (index: Operand) => void,
-  inLanes = false,
-): void {
-  build.block([], (exit) => {
-    build.loop([first], ([index]) => {
-      build.if(build.compute("le", end, index), () => exit());
-      turn(index);
-      return [build.compute("add", index, step)];
-    });
-    build.markLoop({ inLanes });
-  });
-}
+const carryingNothing =
+  (turn: (index: Operand) => void) =>
+  (index: Operand): [] => {
+    turn(index);
+    return [];
+  };
 
 export type TileSetting = Pick<Plan, "facts" | "schedule" | "layout" | "writtenOut">;
 
@@ -123,7 +112,7 @@ class Strips {
   }
 
   #eachRow({ top, bottom }: Strip, step: number, turn: (row: Operand) => void): void {
-    if (this.#tiling.rows > 1) count(this.#build, top, bottom, step, turn);
+    if (this.#tiling.rows > 1) this.#build.count(top, bottom, [], carryingNothing(turn), { step });
     else turn(top);
   }
 
@@ -148,7 +137,7 @@ class Strips {
     const spare = build.compute("rem", build.compute("sub", strip.bottom, strip.top), rows);
     const run = (): void => {
       const end = build.compute("add", start, length);
-      count(build, start, end, columns, take, inLanes);
+      build.count(start, end, [], carryingNothing(take), { step: columns, inLanes });
       goOn(end);
     };
     build.if(build.compute("and", build.compute("eq", spare, 0), build.compute("lt", 0, length)), run, true);
@@ -178,12 +167,10 @@ class Strips {
     const { facts, schedule } = this.#setting;
     if (facts.aliased || countStatements(body) > schedule.mostTransposedStatements) return undefined;
     const along = stridesIn(this.#program, facts, definitionsOf(body));
-    const isWritten = (memory: Memory): boolean =>
-      someStatement(body, (one) => "place" in one && one.kind !== "load" && one.place.memory === memory);
     return squareTurnOf(
       body,
       [row, column],
-      ({ place }) => crosses(place, along(column), along(row)) && !isWritten(place.memory),
+      ({ place }) => crosses(place, along(column), along(row)) && !isWritten(body, place.memory),
     );
   }
 }

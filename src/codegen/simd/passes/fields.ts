@@ -12,7 +12,7 @@ import { VectorBuilder } from "../../vector-ir/builder.ts";
 import { instructionHas } from "../../vector-ir/effects.ts";
 import type { Input, VectorProgram } from "../../vector-ir/instructions.ts";
 import { type Access, forEachInstruction, type Instruction, listsOf, writesOf } from "../../vector-ir/instructions.ts";
-import { definitionsIn, jumpsOut } from "../../vector-ir/use-def.ts";
+import { type Definitions, definitionsIn, jumpsOut } from "../../vector-ir/use-def.ts";
 
 const sourcesOf = ({ lanes }: VectorBuilder, source: (lane: number) => number): number[] =>
   Array.from({ length: lanes }, (_, lane) => source(lane));
@@ -185,7 +185,20 @@ class Family {
   }
 }
 
-const isStrided = (access: Access): access is Strided => typeof access.spread === "number" && access.spread > 1;
+export const isStrided = (access: Access): access is Strided => typeof access.spread === "number" && access.spread > 1;
+
+export function addressFormsOf(definitions: Definitions): (address: Input) => Affine<Input> {
+  // What a mutable register held when something was computed from it, it may hold no longer.
+  const isSteady = (input: Input): boolean =>
+    isSigned(input.type) && (input.kind === "constant" || (!input.vector && definitions.has(input)));
+  // Valid indices do not wrap, so conversions change nothing.
+  return affineForms((input: Input) => {
+    const definition = definitions.get(input);
+    return definition?.kind === "compute" && isSteady(input) && definition.operands.every(isSteady)
+      ? definition
+      : undefined;
+  });
+}
 
 export function joinFieldAccesses({ body, layout }: VectorProgram): void {
   let count = 0;
@@ -193,16 +206,7 @@ export function joinFieldAccesses({ body, layout }: VectorProgram): void {
   if (count < 2) return;
   const out = new VectorBuilder(layout.lanes);
   const definitions = definitionsIn(body);
-  // What a mutable register held when something was computed from it, it may hold no longer.
-  const isSteady = (input: Input): boolean =>
-    isSigned(input.type) && (input.kind === "constant" || (!input.vector && definitions.has(input)));
-  // Valid indices do not wrap, so conversions change nothing.
-  const sumOf = affineForms((input: Input) => {
-    const definition = definitions.get(input);
-    return definition?.kind === "compute" && isSteady(input) && definition.operands.every(isSteady)
-      ? definition
-      : undefined;
-  });
+  const sumOf = addressFormsOf(definitions);
 
   function visit(list: Instruction[]): void {
     const open = new Map<object | undefined, Family>();

@@ -8,7 +8,7 @@ import type { Distribute, Loop, Memory, Operand, Program, Routine, Statement } f
 import { findInterior } from "../../../ir/passes/interior.ts";
 import { inline } from "../../../ir/rewrite.ts";
 import { variable } from "../../../ir/types.ts";
-import { countStatements, forEachStatement, someStatement } from "../../../ir/walk.ts";
+import { countStatements, isWritten, someStatement } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
 import type { WarpLayout } from "../../vector-ir/instructions.ts";
@@ -80,10 +80,8 @@ export function uniformValuesOf(program: Program): Set<Operand> {
 
 /** Whether taking a turn twice changes nothing. */
 function isIdempotent(body: readonly Statement[]): boolean {
-  const [loaded, stored] = [new Set<Memory>(), new Set<Memory>()];
-  forEachStatement(body, (one) => "place" in one && (one.kind === "load" ? loaded : stored).add(one.place.memory));
-  const updates = [...stored].some((memory) => loaded.has(memory));
-  return !updates && !someStatement(body, ({ kind }) => kind === "atomic" || kind === "print");
+  const updates = (one: Statement): boolean => one.kind === "load" && isWritten(body, one.place.memory);
+  return !someStatement(body, (one) => one.kind === "atomic" || one.kind === "print" || updates(one));
 }
 
 export class Turns {

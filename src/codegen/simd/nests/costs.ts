@@ -1,0 +1,100 @@
+// What one turn of a nest costs with the lanes on this loop or that, in scalar statements. It is the same for all machines.
+import { roundUp } from "../../../core/element-types.ts";
+import { counterOf } from "../../../ir/analysis/loops.ts";
+import { type Definitions, definitionsOf, dependsOn } from "../../../ir/analysis/use-def.ts";
+import { memoised } from "../../../ir/maps.ts";
+import type { Loop, Operand, Program, Statement } from "../../../ir/nodes.ts";
+import { bodiesOf } from "../../../ir/walk.ts";
+import type { LaunchFacts } from "../../facts.ts";
+import { sizeWithPrelude } from "../../lower/numbers.ts";
+import { type Hazard, hazardsOf, reductionsOf } from "./independence.ts";
+import { isRegular, type Strides, stridesIn } from "./strides.ts";
+
+export const LANES = 16;
+const VECTOR_STATEMENT = 2 / LANES;
+const GATHER = 5;
+const SCATTER = 7;
+/** Of combining the lanes of one value after a loop. A selection takes three such. */
+const COMBINING = 25;
+/** The guess for a loop whose length is an argument, and for one whose length is loaded, as a sparse row's is. */
+const LONG_TURNS = 128;
+const RAGGED_TURNS = 8;
+
+export const statementsOf = (body: readonly Statement[]): number =>
+  sizeWithPrelude(body, { hasFma: true, fast: false });
+
+export function turnsBetween(first: Operand, end: Operand): number {
+  const isKnown = first.kind === "constant" && end.kind === "constant";
+  return isKnown ? Math.max(1, Math.abs(Number(end.value) - Number(first.value))) : LONG_TURNS;
+}
+
+/** An inner loop in lanes. */
+interface Spread {
+  readonly perTurn: number;
+  readonly overhead: number;
+  readonly hazards: readonly Hazard[];
+}
+
+/** What scalar code costs, with the loops in it that are better in lanes. */
+interface Choice {
+  readonly cost: number;
+  readonly loops: readonly Loop[];
+}
+
+export class NestCosts {
+  readonly definitions: Definitions;
+  readonly along: (index: Operand) => Strides;
+  readonly counterOf = memoised((loop: Loop) => counterOf(loop, this.definitions));
+  /** Nothing for a loop that cannot run in lanes. */
+  readonly spreadOf: (loop: Loop) => Spread | undefined;
+  readonly #isLoaded: (operand: Operand) => boolean;
+
+  constructor(program: Program, facts: LaunchFacts) {
+    const definitions = definitionsOf(program.body);
+    this.definitions = definitions;
+    this.along = stridesIn(program, facts, definitions);
+    this.#isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
+    this.spreadOf = memoised((loop: Loop) => {
+      const reductions = reductionsOf(loop, program.math);
+      const hazards = reductions && hazardsOf(loop, reductions, definitions, facts.aliased);
+      if (!hazards) return undefined;
+      const overhead = COMBINING * Math.max(reductions.folds.length + 3 * reductions.selections.length, 1);
+      return { hazards, overhead, perTurn: this.inLanes(loop.body, reductions.counter.variable) };
+    });
+  }
+
+  turnsOf(loop: Loop): number {
+    const counter = this.counterOf(loop);
+    if (!counter || [counter.initial, counter.limit].some(this.#isLoaded)) return RAGGED_TURNS;
+    return turnsBetween(counter.initial, counter.limit);
+  }
+
+  /** With the lanes on the values of `index`. */
+  inLanes(body: readonly Statement[], index: Operand): number {
+    let cost = 0;
+    for (const statement of body) {
+      const stride = "place" in statement ? this.along(index).ofPlace(statement.place) : 0;
+      if (!isRegular(stride)) cost += statement.kind === "load" ? GATHER : SCATTER;
+      else
+        cost += VECTOR_STATEMENT * (statement.kind === "compute" ? statementsOf([statement]) : Math.abs(stride!) || 1);
+      const turns = statement.kind === "loop" ? this.turnsOf(statement) : 1;
+      for (const inner of bodiesOf(statement)) cost += turns * this.inLanes(inner, index);
+    }
+    return cost;
+  }
+
+  inScalars(body: readonly Statement[], maySpread: boolean): Choice {
+    const choices = body.flatMap((statement): Choice[] => {
+      if (statement.kind === "compute") return [{ cost: statementsOf([statement]), loops: [] }];
+      const inner = bodiesOf(statement).map((list) => this.inScalars(list, maySpread));
+      if (statement.kind !== "loop") return [{ cost: 1, loops: [] }, ...inner];
+      const turns = this.turnsOf(statement);
+      const plain = { ...inner[0], cost: turns * inner[0].cost };
+      const spread = maySpread && this.spreadOf(statement);
+      if (!spread) return [plain];
+      const cost = spread.overhead + roundUp(turns, LANES) * spread.perTurn;
+      return [cost < plain.cost ? { cost, loops: [statement] } : plain];
+    });
+    return { cost: choices.reduce((sum, { cost }) => sum + cost, 0), loops: choices.flatMap(({ loops }) => loops) };
+  }
+}
