@@ -200,7 +200,7 @@ function window(nest: Nest): Code {
 function inPlace(nest: Nest): Code {
   const { dice } = nest;
   const other = () => dice.pick(["rows[i][n >> 2]", "rows[h >> 1][j]", "rows[i][j + (n & 3)]", "rows[0][j + 1]", "1"]);
-  return statement(`rows[i][j] = Math.min(${other()} + 1, ${other()}, ${at(nest, "a", "i", "j")});\n`);
+  return statement(`// may collide\nrows[i][j] = Math.min(${other()} + 1, ${other()}, ${at(nest, "a", "i", "j")});\n`);
 }
 
 /** Arithmetic that fits 16 bits, or just does not. */

@@ -105,6 +105,11 @@ const free = {
     out[1]++;
     for (const i of acc.elements(2, x.length)) out[i] = x[i];
   },
+  "pairs that are swapped where the data say so": (acc, out, x) => {
+    for (const i of acc.elements(x.length - 1)) {
+      if (i % 2 === 0 && x[i] > x[i + 1]) [out[i], out[i + 1]] = [out[i + 1], out[i]];
+    }
+  },
   "a flag that many turns raise": (acc, out, x) => {
     for (const i of acc.elements(x.length)) if (x[i] > 3) out[x[i]] = 1;
   },
@@ -198,6 +203,15 @@ const inOrder = {
   },
   "the last turn's store": (acc, out, x) => {
     for (const i of acc.elements(x.length)) out[0] = x[i];
+  },
+  "gaps filled from the element before": (acc, out, x) => {
+    for (const i of acc.elements(1, x.length)) if (x[i] < 9) out[i] = out[i - 1];
+  },
+  "a masked relaxation with clamped neighbours": (acc, out, x, w) => {
+    for (const i of acc.elements(x.length)) {
+      if (x[i] === 3) continue;
+      out[i] = (out[Math.max(i - w, 0)] + x[i]) >> 1;
+    }
   },
   "a search for the best": (acc, out, x) => {
     for (const i of acc.elements(x.length)) if (x[i] * i > out[0]) out[0] = x[i] * i;

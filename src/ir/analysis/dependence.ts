@@ -1,9 +1,9 @@
 // Dependence analysis: whether two threads that share out a kernel's `elements` loops may meet at one element.
 import { sizeOf } from "../../core/element-types.ts";
 import { memoised } from "../maps.ts";
-import type { Exit, Load, Loop, Memory, Operand, Scalar, Statement, Store } from "../nodes.ts";
+import type { Exit, Load, Loop, Memory, Operand, Statement, Store } from "../nodes.ts";
 import { escapesOf } from "../walk.ts";
-import { distance, sum } from "./affine.ts";
+import { affineForms, distance, sum } from "./affine.ts";
 import {
   all,
   any,
@@ -20,11 +20,12 @@ import {
   TRUE,
   type Verdict,
 } from "./constraints.ts";
-import { Instance, type Quantity, quantitiesIn } from "./instances.ts";
+import { Instance, type Quantity, quantitiesIn, type Setting } from "./instances.ts";
 import { I32_MAX, type Interval, TYPE_INTERVALS, UNBOUNDED } from "./intervals.ts";
 import { counterOf } from "./loops.ts";
 import type { Path, Paths, Point } from "./paths.ts";
 import { analyseRanges } from "./ranges.ts";
+import { computationOf } from "./use-def.ts";
 
 export type Access = Load | Store;
 
@@ -72,9 +73,11 @@ export class Dependences {
   readonly #overlaps: readonly Overlap[];
   readonly #one: Instance;
   readonly #other: Instance;
+  readonly #known: Setting["known"];
 
-  constructor(paths: Paths, overlaps: readonly Overlap[], known?: (parameter: Operand) => Scalar) {
-    const setting = { paths, known, intervalOf: (operand: Operand) => intervalIn(paths, operand) };
+  constructor(paths: Paths, overlaps: readonly Overlap[], known?: Setting["known"], isGranted?: Setting["isGranted"]) {
+    const setting = { paths, known, isGranted, intervalOf: (operand: Operand) => intervalIn(paths, operand) };
+    this.#known = known;
     this.#paths = paths;
     this.#overlaps = overlaps;
     this.#one = new Instance(setting);
@@ -92,6 +95,33 @@ export class Dependences {
     if (solve(meet) === "never") return "never";
     const reached = [isGiven ? TRUE : this.#one.contextOf(at.path), this.#other.contextOf(other.path)];
     return solve(all(meet, this.#checked(this.#one, a), this.#checked(this.#other, b), ...reached));
+  }
+
+  /**
+   * Whether each turn reads an element a fixed way from the one that it stores, but for edges, and only tests of data
+   * can keep the turns from meeting there: `if (isNaN(x[i])) x[i] = x[i - 1]`.
+   */
+  passesToNeighbour(store: Store, load: Access, isData: (operand: Operand) => boolean): boolean {
+    const { definitions, isInvariant, original } = this.#paths;
+    if (load.kind !== "load" || load.place.memory !== store.place.memory) return false;
+    const formOf = affineForms<Operand>((operand) => {
+      if (original(operand) !== operand) return { operation: "convert", operands: [original(operand)] };
+      const made = computationOf(operand, definitions);
+      if (!made || !["min", "max", "rem"].includes(made.operation)) return made;
+      const moving = made.operands.filter((one) => !isInvariant(one));
+      return moving.length === 1 ? { operation: "convert", operands: moving } : made;
+    });
+    const isFixedWay = store.place.indices.every((index, axis) =>
+      [...sum(formOf(index), formOf(load.place.indices[axis]), -1).terms.keys()].every(isInvariant),
+    );
+    const isTestOfData = (condition: Operand): boolean =>
+      isData(condition) &&
+      definitions.get(condition)?.kind !== "block" &&
+      computationOf(condition, definitions)?.operands[0].type !== "bool";
+    return (
+      isFixedWay &&
+      new Dependences(this.#paths, this.#overlaps, this.#known, isTestOfData).collision(store, load) === "surely"
+    );
   }
 
   /** Whether an exit from a shared-out loop may keep a statement from running, other than in its own turn. */

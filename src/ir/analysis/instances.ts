@@ -41,6 +41,8 @@ export interface Setting {
   intervalOf(operand: Operand): Interval;
   /** The value of a parameter at the launch. Without it they are unknowns. */
   readonly known?: (parameter: Operand) => Scalar;
+  /** Whether a condition is taken to come out whichever way is asked for. */
+  readonly isGranted?: (condition: Operand) => boolean;
 }
 
 /** These keep the stack short, and leave out a sum that is meant to wrap, as in a hash. */
@@ -256,6 +258,7 @@ export class Instance {
     memoised((condition: Operand): Formula => {
       const known = this.#knownValue(condition);
       if (known !== undefined) return known === holds ? TRUE : FALSE;
+      if (this.#setting.isGranted?.(condition)) return TRUE;
       const formula = this.#nested(() => this.#decided(condition, holds));
       if (formula || !this.#paths.isInvariant(condition)) return formula ?? DOUBT;
       return equal(this.#opaque(condition), Number(holds));

@@ -304,6 +304,8 @@ class Planner {
       plan.obstacles.set(update ? store : other, "ordered-update");
     } else if (this.#isKeyedChange(store, other)) {
       plan.obstacles.set(store, "ordered-update");
+    } else if (dependences.passesToNeighbour(store, other, this.#isData)) {
+      plan.obstacles.set(store, "dependent-turns");
     } else {
       // A guarded store to one fixed element, as in a search for the best, collides whenever it happens at all.
       const collidesIfReached = (a: Access, b: Access): boolean =>
