@@ -121,7 +121,8 @@ function i32({ dice }: Scope, { of, right, cast }: Operands): Code {
     [1, () => dice.pick([code`(~${of("i32")})`, code`(-${of("i32")} | 0)`, code`(Math.abs(${of("i32")}) | 0)`])],
     [2, () => code`(${of(dice.pick(["f32", "f64"]))} | 0)`],
     [2, () => cast("i32", dice.pick(["u32", "f32", "f64", "i64", "u64"]))],
-    [1, () => code`(${of("i32")} ${dice.pick(["||", "&&"])} ${of("i32")})`],
+    // An element right before `||` may be out of bounds, which the oracle would take for a fault.
+    [1, () => code`((${of("i32")} | 0) ${dice.pick(["||", "&&"])} ${of("i32")})`],
   );
 }
 

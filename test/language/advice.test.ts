@@ -40,7 +40,7 @@ const MISTAKES = [
     ".n",
   ],
   ["x[0] = …;", "m[x[1]] === m[0]", "object-identity", "Compare their indices", "x[1] === 0"],
-  ["let a = []; while (x[0]--) …; x[1] = a.length;", "a = [...a, 1]", "changing-shape", "push()", "a.push(1)"],
+  ["let a = []; while (x[0]--) …; x[1] = a.length;", "a = [a]", "changing-shape", "push()", "a.push(1)"],
   ["const a = …; while (x[0]--) a.push(1); x[1] = a[0];", "new Int32Array(1)", "changing-shape", "plain array", "[0]"],
   [
     "((...given) => { const a = …; while (x[0]--) a.pop(); x[1] = a[0]; })(1, 2);",
@@ -57,8 +57,8 @@ const MISTAKES = [
     "{ t: undefined }",
   ],
   [
-    "let now = [1]; …; now = next; } x[0] = now.length;",
-    "while (x[0]--) { const next = []; for (const n of now) if (x[n]) next.push(n)",
+    "let now = [1], last = now; …; now = next; } x[0] = now.length + last.length;",
+    "while (x[0]--) { const next = []; last = next; for (const n of now) if (x[n]) next.push(n)",
     "outlives-turn",
     "swap two",
     "let spare = []; while (x[0]--) { const next = spare; spare = now; next.length = 0; for (const n of now) if (x[n]) next.push(n)",

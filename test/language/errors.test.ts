@@ -51,7 +51,7 @@ const REFUSED = [
   ['class A {} x[0] = +(new A().constructor.name === "A");', "unknown-member", /whose name/],
   ["x[0] = +!{}.toString;", "unknown-member", /whose toString/],
   ["ps[0] = { x: 1 };", "bad-struct", /field y/],
-  ["let a = []; while (x[0]--) a = [...a, 1];", "changing-shape", /push/],
+  ["let a = []; while (x[0]--) a = [a]; x[1] = a.length;", "changing-shape", /push/],
   ["let a = null; while (x[0]--) a = { next: a }; x[1] = !a;", "changing-shape", /push/],
   ["let f = () => 0; for (let i = 0; i < 3; i++) f = () => i; x[0] = f();", "outlives-turn", /earlier turn/],
   ['let a = x; while (x[0]) { a[0] = 1; a = acc.local("i32", 1); }', "outlives-turn", /earlier turn/],

@@ -86,6 +86,26 @@ test.each(
       return [first.count, other.count, first === other];
     },
     "Object.is": (x, y) => [Object.is(x, y), Object.is(-x, y), Object.is(x / y, 0 / y), Object.is(x ? null : y, 0)],
+    "spreads of lists whose lengths differ": (x, y) => {
+      const next = [[1, 2], [3], [], [2, 2, 2]];
+      const found = [y];
+      const count = found.push(...next[x & 3], 5, ...next[y & 3]);
+      return [count, Math.min(...next[x & 3], 9), ...[found.flatMap((n) => next[n & 3])].map((all) => all.length)];
+    },
+    "each turn makes the next turn's list": (x, y) => {
+      let [level, row] = [[y], [1]];
+      let count = 0;
+      while (level.length > 0) {
+        const next = [];
+        for (const n of level) if (n > 4) next.push(n - 1, n - 3);
+        count += level.length;
+        level = next;
+      }
+      for (let n = 0; n < x; n++) if (n !== y) row = [1, ...row.slice(1).map((v, k) => v + row[k]), 1];
+      let grown = [];
+      while (grown.length < y) grown = [x + grown.length, ...grown];
+      return [count, row[x >> 1], row.length, grown[1] ?? -1];
+    },
     "constant strings": (x, y) => {
       let hash = x;
       for (const letter of "né😀") hash = hash * 31 + letter.codePointAt(0);
@@ -114,6 +134,15 @@ test.each([
   expect(thrownBy(() => compileText(text)).code).toBe("shared-object");
 });
 
+test("an error whose message a kernel cannot build shows its text", () => {
+  const run = kernel([view("i32")], (_, x) => {
+    if (x[0] > 0) throw new Error(`no such shape: ${JSON.stringify({ sides: x[0] })}`);
+  });
+  queue.launch(run, { elements: 1 }, Int32Array.of(0));
+  const thrown = expect.objectContaining({ code: "thrown", message: expect.stringContaining("no such shape") });
+  expect(() => queue.launch(run, { elements: 1 }, Int32Array.of(2))).toThrow(thrown);
+});
+
 test("the remainder of a long product that may be negative is no guess", () => {
   const reduce = kernel([view("i64")], (_, x) => {
     x[0] = ((x[0] * x[1]) % 2n ** 64n) / 3n;
@@ -132,6 +161,7 @@ const ROW_STATEMENTS = [
   "out[y][0] = Math.max(...m[y]) - Math.min(1, ...m[y].subarray(y)) + Math.max(...m.map((row) => row[0]))",
   "out[y][0] = m[y].filter((v) => v > y + 3).map((v) => v * 2 ** 30).at(0) ?? -1",
   "out[y][0] = m[y].slice(y, m[y][0] + 4).toSorted()[0] ?? -1",
+  "var a, b; out[y][0] = (b = (a = m[y - 1]) === null || a === void 0 ? void 0 : a[y]) !== null && b !== void 0 ? b : 50",
   "out[y][0] = (m[y - 1]?.[y] ?? 50) + (m[y][y + 1] || 60) + (m[y + 1] ? 100 : 0)",
 ];
 

@@ -119,8 +119,7 @@ const TEXTS: Readonly<Record<string, string>> = {
     ${relative("begin")}
     const end = begin + Math.max(Math.trunc(count) || 0, 0), removed = a.slice(begin, end), rest = a.slice(end);
     a.length = begin;
-    a.push(...items);
-    for (const item of rest) a.push(item);
+    a.push(...items, ...rest);
     return removed;
   }`,
   concat: "(...more) => more.reduce((all, one) => (Array.isArray(one) ? [...all, ...one] : [...all, one]), [...a])",
@@ -129,7 +128,7 @@ const TEXTS: Readonly<Record<string, string>> = {
     ${each("all = [].concat(...all);", "0", "Math.min(depth, 8)")}
     return all;
   }`,
-  flatMap: "(f, self) => [].concat(...a.map(f, self))",
+  flatMap: `(f, self) => { const out = []; ${each(visit(`out.push(...[].concat(${CALLBACK}));`))} return out; }`,
   with: "(k, value) => { const out = a.slice(); out[k < 0 ? k + a.length : k] = value; return out; }",
   reverse: `() => {
     ${each("const item = a[k]; a[k] = a[a.length - 1 - k]; a[a.length - 1 - k] = item;", "0", "a.length >> 1")}
@@ -167,7 +166,7 @@ const TEXTS: Readonly<Record<string, string>> = {
   /** No method, but a spread into the arguments of a function that folds. */
   " fold": "(f) => a.reduce((total, item) => f(total, item), f())",
   /** No method, but a spread into a stack. */
-  " append": `(source) => { ${each("a.push(source[k]);", "0", "source.length")} }`,
+  " append": `(source) => { ${each("a.push(source[k]);", "0", "source.length")} return a.length; }`,
   /** No method, but the loop of `Array.from`. It gets the length and the source as arguments, and fills `a`. */
   " from": `(length, source, f, self) => {
     ${each("const item = source ? source[k] : source; a[k] = f ? f.call(self, item, k) : item;", "0", "length")}

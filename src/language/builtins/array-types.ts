@@ -8,7 +8,7 @@ import { isNumeric } from "../lower/forms.ts";
 import { newStack } from "../lower/local-arrays.ts";
 import { getMember } from "../lower/members.ts";
 import { newArray } from "../lower/objects.ts";
-import { fixLength } from "../lower/placement.ts";
+import { fixLength, stackPlan } from "../lower/placement.ts";
 import { tooMuchLocal } from "../lower/rules.ts";
 import {
   type Builtin,
@@ -60,7 +60,7 @@ function emptyItems(cx: Context, given: Value, element?: ScalarType): Value[] {
 export function blankArray(cx: Context, length: Value, element?: ScalarType): Value {
   fixLength(cx, length);
   if (knownValue(length) !== undefined) return createArray(cx, emptyItems(cx, length, element), element, true);
-  return element ? newStack(cx, { place: "stack", isPooled: false, samples: [] }, [], element) : createArray(cx, []);
+  return element ? newStack(cx, stackPlan(), [], element) : createArray(cx, []);
 }
 
 /** Whether the current node calls a method of the array that `new Array(n)` has just made, which has no name yet. */

@@ -174,10 +174,13 @@ export const yielded = (cx: Context, yields: Iteration["yields"], index: Value, 
 
 const LENGTH_VARIES = "The length of this array depends on the path taken, but must be fixed here. Use push().";
 
-/** Whether it is a view or a stack whose length is not known at compile time. */
+/** Whether it is a list, or a choice of lists, whose length is not known at compile time. */
 export function hasVaryingLength(value: Value): boolean {
-  const list = currentView(value);
-  return list.kind === "view" && list.extents[0]?.kind === "variable";
+  const lists = optionsOf(value).filter(isList).map(currentView);
+  const lengths = lists.map((list) =>
+    list.kind === "view" ? knownValue(typed(list.extents[0])) : (list as Aggregate).items.length,
+  );
+  return lengths.some((length) => length === undefined || length !== lengths[0]);
 }
 
 /** It returns unless the list can be given a length that is known at compile time. */

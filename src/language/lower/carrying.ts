@@ -5,7 +5,7 @@
 import type { Carried, Operand, Statement, Variable } from "../../ir/nodes.ts";
 import { type Aliases, aliasesAmong, linkAliases, retag, type Source, snapshots } from "./aliasing.ts";
 import { type Context, callPathOf, type Join, UNREACHABLE } from "./context.ts";
-import { arrive, fork, reachesEnd, withJoin } from "./flow.ts";
+import { arrive, dispatch, fork, reachesEnd, withJoin } from "./flow.ts";
 import {
   areAlike,
   type Form,
@@ -21,12 +21,14 @@ import {
 } from "./forms.ts";
 import { plainOf } from "./number-types.ts";
 import { int, ZERO } from "./operands.ts";
+import { decisionsOf, keepInSpare } from "./placement.ts";
 import {
   type Cell,
   type Compound,
   literal,
   lookUp,
   partsOf,
+  type Stack,
   type Typed,
   typed,
   unusable,
@@ -35,7 +37,7 @@ import {
 } from "./values.ts";
 import type { Changes } from "./variables.ts";
 
-/** A variable that takes more widenings than this keeps growing, as in `a = [...a, x]`. */
+/** A variable that takes more widenings than this keeps growing, as in `a = [a]`. */
 const MAX_WIDENINGS = 12;
 
 const STEPS_PER_ATTEMPT = 100;
@@ -117,8 +119,33 @@ const givenUp = (value: Value): Value =>
 
 const countOf = (aliases: Aliases<Form>): number => [...aliases.values()].reduce((sum, { size }) => sum + size, 0);
 
+/**
+ * In `while (…) { const next = []; …; level = next; }` all turns have one memory for `next`. So at the end of each its items
+ * are copied to a spare stack from before the loop, which `level` then names.
+ */
+function copyToSpares(cx: Context, spares: readonly (readonly [Cell, Stack])[], since: number): void {
+  // Two names for one stack must not get a copy each.
+  const copied = new Set<Value>();
+  for (const [cell, spare] of spares) {
+    const kept = dispatch(cx, cell.value as Value, (one) => {
+      const root = one.kind === "stack" && !copied.has(one) ? one.view.root : undefined;
+      if (!root || root.birth < since || root.array !== spare.view.root.array) return one;
+      copied.add(one);
+      cx.variables.set(spare.length, typed(ZERO));
+      cx.call(cx.arrayMethod(" append") as Value, [one], spare);
+      return spare;
+    });
+    cx.variables.set(cell, kept);
+  }
+}
+
 /** Compiles `turn` as the body of a loop. Afterwards the state is as before, and the caller emits the loop. */
 export function compileTurn(cx: Context, turn: () => void): Turn {
+  const key = `${callPathOf(cx)} ${cx.node.start} ${cx.frame.turn}`;
+  const spares = Array.from(
+    decisionsOf(cx).spares.get(key) ?? [],
+    ([name, make]) => [lookUp(cx.scope, name) as Cell, make()] as const,
+  );
   const { node, variables, clock: since } = cx;
   const { mark } = variables;
   const rollBack = cx.checkpoint();
@@ -171,15 +198,25 @@ export function compileTurn(cx: Context, turn: () => void): Turn {
   };
   /** What the turn has done to the variables and objects from before the loop. */
   const stateAtEnd = (): Changes => {
+    copyToSpares(cx, spares, since);
     const changes = [...variables.changesSince(mark)].filter(([cell]) => cell.birth < since);
-    const take = snapshots(cx, undefined, (value) => surviving(value, since));
+    // Any other name for a spare meant the items that it had before.
+    const isSpare = (value: Value): boolean =>
+      spares.some(([, spare]) => value === spare || (value.kind === "view" && value.root === spare.view.root));
+    const take = snapshots(cx, undefined, (value) => (isSpare(value) ? FROM_EARLIER_TURN : surviving(value, since)));
+    const lasting = (cell: Cell, value: Value): Value => {
+      if (value.kind === "choice") return { ...value, options: value.options.map((one) => lasting(cell, one)) };
+      if (value.kind !== "stack" || lookUp(cx.scope, cell.name) !== cell) return take(value);
+      if (spares.some(([owner, spare]) => owner === cell && spare === value)) return value;
+      const isNew = value.view.root.birth >= since;
+      return isNew ? { ...FROM_EARLIER_TURN, avoid: () => keepInSpare(cx, key, cell.name, value) } : take(value);
+    };
     changes.sort(([a], [b]) => a.birth - b.birth);
-    const values = changes.map(([, value]) => take(value));
+    const values = changes.map(([cell, value]) => lasting(cell, value));
     retag(cx, values, since, tags);
     return new Map(changes.map(([cell], n) => [cell, values[n]]));
   };
 
-  const key = `${callPathOf(cx)} ${node.start} ${cx.frame.turn}`;
   for (const { cell, isNamed, samples } of cx.once(solutions).get(key) ?? []) {
     const now = isNamed ? lookUp(cx.scope, cell.name) : cell;
     if (now?.value && !now.ended) for (const sample of samples) widen(now, sample);

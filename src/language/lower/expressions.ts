@@ -82,6 +82,13 @@ function holdsObjects(value: Value): boolean {
 /** Evaluates an expression whose user allows for `undefined`, which an index out of bounds then gives. */
 function optional(cx: Context, node: Expression, isAllowed = (_holder: Value): boolean => true): Value {
   if (node.type === "ChainExpression") return optionalChain(cx, node.expression, (value) => value, isAllowed);
+  // For older targets, compilers write `?.` and `??` with these two.
+  if (node.type === "ConditionalExpression") return conditional(cx, node, (arm) => optional(cx, arm, isAllowed));
+  if (node.type === "AssignmentExpression" && node.operator === "=" && node.left.type === "Identifier") {
+    const value = optional(cx, node.right, isAllowed);
+    assignName(cx, node.left, value);
+    return value;
+  }
   if (node.type !== "MemberExpression" || !node.computed || node.object.type === "Super" || listedValue(cx, node)) {
     return evaluate(cx, node);
   }
@@ -283,7 +290,7 @@ function object(cx: Context, properties: ObjectExpression["properties"], earlier
 }
 
 /** If it spreads something whose length is not known, the array is a stack. */
-function array(cx: Context, node: ArrayExpression): Value {
+function array(cx: Context, node: AnyNode, elements: ArrayExpression["elements"]): Value {
   const items: Value[] = [];
   let stack: Value | undefined;
   const append = (source: Value): void => {
@@ -291,7 +298,7 @@ function array(cx: Context, node: ArrayExpression): Value {
     stack ??= createArray(cx, items);
     cx.call(cx.arrayMethod(" append") as Value, [source], stack);
   };
-  for (const element of node.elements) {
+  for (const element of elements) {
     const isSpread = element?.type === "SpreadElement";
     const value = element ? evaluate(cx, isSpread ? element.argument : element) : HOLE;
     if (isSpread) {
@@ -326,6 +333,9 @@ function callMethod(cx: Context, node: CallExpression, receiver: Value, key: Val
   if (self.kind !== "choice") {
     const method = methodOf(cx, self, key);
     if (isUndefined(method)) cx.fail("not-a-function", `This is ${lacks(self)}${guessMethod(cx, self, key)}`);
+    if (method === cx.arrayMethod("push") && node.arguments.some(({ type }) => type === "SpreadElement")) {
+      return cx.call(cx.arrayMethod(" append") as Value, [array(cx, node, node.arguments)], self);
+    }
     return call(cx, method, list(cx, node.arguments, node, method), self);
   }
   const values = list(cx, node.arguments, node);
@@ -436,7 +446,7 @@ export function evaluate(cx: Context, node: Expression): Value {
       for (const part of node.expressions.slice(0, -1)) discard(cx, part);
       return evaluate(cx, node.expressions[node.expressions.length - 1]);
     case "ArrayExpression":
-      return array(cx, node);
+      return array(cx, node, node.elements);
     case "ObjectExpression":
       return object(cx, node.properties);
     case "ArrowFunctionExpression":

@@ -11,7 +11,7 @@ import type { Context, Frame } from "./context.ts";
 import { either, formOf, instantiate, sameForm, slotsFor } from "./forms.ts";
 import { checkedIndex } from "./indices.ts";
 import { int, ZERO } from "./operands.ts";
-import { decisionsOf, keepInRegisters, letItemsChange, type Plan, turnIntoStack } from "./placement.ts";
+import { decisionsOf, keepInRegisters, letItemsChange, type Plan, stackPlan, turnIntoStack } from "./placement.ts";
 import { detached, detachItems, IS_COPY, itemIn } from "./stack-items.ts";
 import { store } from "./stores.ts";
 import {
@@ -238,7 +238,11 @@ export function newStack(cx: Context, plan: Plan, items: readonly Value[], eleme
   initialise(cx, view, items, false);
   const length = cx.newCell("length");
   cx.variables.set(length, typed(int(items.length)));
-  return { kind: "stack", view, length };
+  const planSpare = (): (() => Stack) => {
+    const own = stackPlan();
+    return () => newStack(cx, own, [], element);
+  };
+  return { kind: "stack", view, length, planSpare };
 }
 
 const lengthOf = (stack: Stack): Operand => (stack.length.value as Typed).operand;

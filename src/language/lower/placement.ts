@@ -10,7 +10,7 @@
 import { CompileError } from "../../core/errors.ts";
 import type { Operand } from "../../ir/nodes.ts";
 import { type Context, type Counter, siteKey } from "./context.ts";
-import type { Contents, Value, View } from "./values.ts";
+import type { Contents, Stack, Value, View } from "./values.ts";
 
 /** Up to this many items, a run-time index is a chain of selections. */
 export const MOST_SELECTED = 16;
@@ -30,11 +30,15 @@ export interface Plan {
   ownsItems?: boolean;
 }
 
+export const stackPlan = (): Plan => ({ place: "stack", isPooled: false, samples: [] });
+
 const decisions = () => ({
   plans: new Map<string, Plan>(),
   unrolled: new Set<string>(),
   /** The calls of `slice()` that must make their copy. */
   copied: new Set<string>(),
+  /** For each loop, the variables that take a new stack into the next turn, each with how to make room for its items. */
+  spares: new Map<string, Map<string, () => Stack>>(),
   /** The operations in one turn of each loop. */
   costs: new Map<string, number>(),
   /** Code has been emitted for a plan that has changed since. */
@@ -135,7 +139,7 @@ export function makeStack(cx: Context, sites: readonly string[]): never {
   if (sites.length === 0 || sites.some((site) => plans.get(site)?.place === "stack")) {
     cx.fail("changing-shape", "The length of this array cannot change at run time. Copy it first, with [...array].");
   }
-  for (const site of sites) plans.set(site, { place: "stack", isPooled: false, samples: [] });
+  for (const site of sites) plans.set(site, stackPlan());
   throw REPLANNED;
 }
 
@@ -144,6 +148,14 @@ export function letGrow(cx: Context, versions: readonly Contents[], inLoop: bool
   const counter = cx.counters.at(-1);
   if (inLoop && counter?.node === cx.node) tryUnrolling(cx, counter, MOST_TURNS_TO_BUILD);
   return makeStack(cx, versions.flatMap(sitesOf));
+}
+
+/** For a stack that one turn of a loop makes, and the next reads by this name. It returns if that has been tried. */
+export function keepInSpare(cx: Context, loop: string, name: string, stack: Stack): void {
+  const { spares } = decisionsOf(cx);
+  if (spares.get(loop)?.has(name)) return;
+  spares.set(loop, new Map(spares.get(loop)).set(name, stack.planSpare()));
+  throw REPLANNED;
 }
 
 /** An extent of an argument, as this launch has it. */

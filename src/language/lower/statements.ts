@@ -8,6 +8,7 @@ import type {
   SwitchStatement,
   ThrowStatement,
 } from "acorn";
+import { CompileError } from "../../core/errors.ts";
 import type { Operand } from "../../ir/nodes.ts";
 import type { ClassNode } from "../syntax/parse.ts";
 import { constantText } from "./arithmetic.ts";
@@ -89,9 +90,21 @@ function clauses(cx: Context, { cases, discriminant }: SwitchStatement, subject:
   return true;
 }
 
+/** A message that a kernel cannot build, as with `JSON.stringify(shape)`, stays as it is written. */
+function thrownBy(cx: Context, { argument }: ThrowStatement): Value {
+  const rollBack = cx.checkpoint();
+  try {
+    return cx.evaluate(argument);
+  } catch (error) {
+    if (!(error instanceof CompileError) || error.code.startsWith("too-")) throw error;
+    rollBack();
+    return literal(cx.frame.definition.source.text.slice(argument.start, argument.end));
+  }
+}
+
 /** It ends the launch with a `KernelError`, which has the message of what is thrown. */
 function throwError(cx: Context, node: ThrowStatement): void {
-  const thrown = cx.evaluate(node.argument);
+  const thrown = thrownBy(cx, node);
   cx.node = node;
   dispatch(cx, thrown, (error) => {
     const text = error.kind === "aggregate" ? getMember(cx, error, literal("message")) : error;

@@ -120,6 +120,8 @@ export interface Stack {
   readonly view: View;
   /** Holds an `i32`. */
   readonly length: Cell;
+  /** Plans another for the same kind of items, and gives the function that makes it. */
+  planSpare(): () => Stack;
 }
 
 /** What `entries()` and its like return. */
