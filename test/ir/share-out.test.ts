@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { emit, kernel, readonlyView, view } from "warpweft";
+import { emit, kernel, readonlyView, struct, view } from "warpweft";
 import { sum } from "../../src/ir/analysis/affine.ts";
 import {
   all,
@@ -45,6 +45,16 @@ test("the cells of one colour are relaxed in parallel, by a flat index of an eve
       }
     }).way;
   expect([relax((y, x) => y + x), relax((_, x) => x)]).toEqual(["free", "inOrder"]);
+});
+
+test("structs that a list of indices visits are rewritten in parallel", () => {
+  const { way } = sharingOf([view(struct({ x: "f32", v: "f32" })), readonlyView("i32")], (acc, ps, order) => {
+    for (const i of acc.elements(order.length)) {
+      const { x, v } = ps[order[i]];
+      ps[order[i]] = { x: x / 2 + v, v: Math.sin(v) };
+    }
+  });
+  expect(way).toBe("free");
 });
 
 test("rows, sub-views and an index beside others are a turn's own, and leave the program as it is", () => {

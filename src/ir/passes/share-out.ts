@@ -273,11 +273,13 @@ class Planner {
 
   /**
    * As in `seen[key] = (seen[key] * 31 + v) % p`, which no atomic can do, and whose keys are there to repeat. An index
-   * that an inner loop moves on is more likely in a run of the turn's own, as in a row of a sparse matrix.
+   * that an inner loop moves on is more likely in a run of the turn's own, as in a row of a sparse matrix, and
+   * structs are more likely things that a sorted list visits once each.
    */
   #isKeyedChange({ place, value }: Store, other: Access): boolean {
     const { definitions, placeKey } = this.#paths;
-    if (other.kind !== "load" || placeKey(place) !== placeKey(other.place)) return false;
+    const isStruct = typeof place.memory.element !== "string";
+    if (isStruct || other.kind !== "load" || placeKey(place) !== placeKey(other.place)) return false;
     const isCounted = dependsOn(definitions, (one) => definitions.get(one)?.kind === "loop");
     const isKeyed = place.indices.some(this.#isData) && !place.indices.some(isCounted);
     return isKeyed && dependsOn(definitions, (one) => one === other.result)(value);
