@@ -222,3 +222,14 @@ test.each([(t, v) => t + v * v, (t, v) => t - v ** 2, (t, v) => t + (v > 0 ? v *
     expect(short[0]).toBe(running);
   },
 );
+
+test("rows of no items leave a loop with nothing to do", async () => {
+  const wasm = await openDevice("wasm");
+  const reverse = kernel([view("i32", 2)], (acc, m) => {
+    for (const y of acc.elements(m.length)) m[y] = m[y].toReversed();
+  });
+  const own = wasm.createQueue();
+  own.launch(reverse, { elements: 2 }, wasm.alloc("i32", [2, 0]));
+  await expect(own.wait()).resolves.toBeUndefined();
+  await wasm.close();
+});

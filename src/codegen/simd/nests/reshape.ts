@@ -62,8 +62,8 @@ export function unflatten(flat: Distribute): Reshaped | undefined {
  *     for i of elements(m) { for (j < n) f(i, j) }   =>   for i, j of elements(m, n) { f(i, j) }
  */
 export function collapse(outer: Distribute, areApart: (loop: Loop) => boolean): Reshaped | undefined {
-  const block = outer.body.at(-1)!;
-  const [loop, ...others] = block.kind === "block" ? block.body : [];
+  const block = outer.body.at(-1);
+  const [loop, ...others] = block?.kind === "block" ? block.body : [];
   const before = outer.body.slice(0, -1);
   if (loop?.kind !== "loop" || others.length > 0 || loop.carried.length > 1 || !before.every(isPure)) return undefined;
   const counted = countedLoopOf(loop);
