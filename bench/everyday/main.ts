@@ -8,19 +8,8 @@ import { PEERS } from "../peers/index.ts";
 import { digits, table } from "../report/results.ts";
 import { QUICK_CAPTION, readRowOptions } from "../row-options.ts";
 import type { Runner } from "../workload.ts";
-import type { Row } from "./row.ts";
-import * as acrossRows from "./rows/across-rows.ts";
-import * as alongRows from "./rows/along-rows.ts";
-import * as grids from "./rows/grids.ts";
-import * as totals from "./rows/totals.ts";
+import { ROWS } from "./rows/index.ts";
 import { inC, inJavaScript, onDevice, problemOf } from "./runners.ts";
-
-const FILES = { "along-rows": alongRows, "across-rows": acrossRows, grids, totals };
-const ROWS = Object.fromEntries(
-  Object.entries(FILES).flatMap(([file, rows]) =>
-    Object.entries<Row>(rows).map(([name, row]) => [name, { file, row }] as const),
-  ),
-);
 
 const {
   names,

@@ -6,7 +6,10 @@ import type { Queue } from "warpweft";
 import { fail, median, milliseconds } from "../../examples/support.ts";
 import { WASM_PIPELINE } from "../../src/compiler/pipelines.ts";
 import { checkResults } from "../check.ts";
+import { ROWS } from "../everyday/rows/index.ts";
+import { onDevice, problemOf } from "../everyday/runners.ts";
 import { inOutput } from "../paths.ts";
+import { PROGRAMS } from "../programs/programs.ts";
 import type { Runner } from "../workload.ts";
 import { WORKLOADS } from "../workloads/index.ts";
 import { KERNELS } from "./kernels.ts";
@@ -37,6 +40,12 @@ const SCHEDULE_SWITCHES: Readonly<Record<string, Switch>> = {
   mostUnrolledLoads: () => ({ mostUnrolledLoads: NEVER }),
   mostDoubledStatements: () => ({ mostDoubledStatements: 0 }),
   jammedTurns: () => ({ jammedTurns: 1 }),
+  mostUnrolledAtEdges: ({ mostUnrolledStatements }) => ({ mostUnrolledAtEdges: mostUnrolledStatements }),
+  scalarTurns: () => ({ mostScalarStatements: 0 }),
+  overlapTurns: () => ({ overlapTurns: false }),
+  halveStencils: () => ({ halveStencils: false }),
+  prefetchRows: () => ({ prefetchRows: 0 }),
+  prefetchColumns: () => ({ prefetchColumns: 0 }),
   alignStores: () => ({ alignStores: false }),
   streamStores: () => ({ streamStores: false }),
   leastPrefetchedStatements: () => ({ leastPrefetchedStatements: NEVER }),
@@ -53,6 +62,8 @@ interface Subject {
   start(queue: Queue): Runner;
   readonly tolerance: number;
   readonly outliers?: number;
+  /** A run may start from the last one's result, so versions cannot be compared on the same buffers. */
+  readonly updates?: boolean;
 }
 
 const SUBJECTS: readonly (readonly [string, Subject])[] = [
@@ -61,6 +72,14 @@ const SUBJECTS: readonly (readonly [string, Subject])[] = [
     return workload.timesOneCall ? [] : [[name, { ...workload, start }]];
   }),
   ...Object.entries(KERNELS).map(([name, start]) => [name, { start, tolerance: 1e-4 }] as const),
+  ...Object.entries(ROWS).map(([name, { row }]): [string, Subject] => [
+    name,
+    { start: ({ device }) => onDevice(problemOf(row, row.sizes), device), tolerance: 1e-4, updates: true },
+  ]),
+  ...Object.entries(PROGRAMS).map(([name, make]): [string, Subject] => {
+    const problem = make(false);
+    return [name, { ...problem, start: problem.on }];
+  }),
 ];
 
 /** By the machine, the subject and the switch: the time with the heuristic off, over the time with it on. */
@@ -146,8 +165,8 @@ for (const machine of values.replay ? [] : (values.on ?? "avx2,wasm").split(",")
     const switched = await openSwitched(machine === "wasm" ? "wasm" : "cpu", switches);
     const runner = subject.start(switched.device.createQueue());
     await runner.run();
-    if (values.prepare) await check(switched, runner, subject);
-    else {
+    if (values.prepare && !subject.updates) await check(switched, runner, subject);
+    if (!values.prepare) {
       const measured = await measure(switched, runner, rounds);
       gains[machine] = { ...gains[machine], [name]: { ...gains[machine]?.[name], ...measured } };
       writeFileSync(RESULTS, JSON.stringify(gains));

@@ -33,6 +33,7 @@ export const PROCESSOR_IR = [
   optional("unroll-channels", "Gives each lane all the channels of one pixel"),
   optional("promote-arrays", "Writes out the loops over small local arrays, and keeps their elements in registers"),
   ...OPENING,
+  optional("normalise-loops", "Gives a loop one counter, a bare test, and constant bounds where it can have them"),
   optional("sink-exits", "Moves what a loop computes on its way out to after it"),
   optional("promote-cells", "Keeps an element that a loop updates in every turn in a variable"),
   optional("carry-loads", "Keeps the best element of a search in a variable, beside its place"),
@@ -74,7 +75,7 @@ export const PROCESSOR_VECTORS = [
   optional("join-fields", "Turns strided accesses that cover a struct or a pixel into whole vectors and shuffles"),
   optional(
     "short-lanes",
-    "Works on bytes in lanes of 16 bits where their ranges allow, and sums their products in pairs",
+    "Works on bytes in lanes of 16 or 8 bits where their ranges allow, and sums their products in pairs",
   ),
   optional("widen-indices", "Steps the indices of an innermost loop in 64 bits, where they cannot have wrapped"),
   optional("narrow-products", "Marks the 64-bit products whose factors have 32 bits"),

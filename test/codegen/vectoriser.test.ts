@@ -89,7 +89,7 @@ test("a window that tests for edges, and a block behind a guard, have an interio
 test("all the channels of a pixel are loaded and stored as whole vectors", () => {
   const code = describeCode([view("u8")], (acc, bytes) => {
     for (const i of acc.elements(bytes.length >> 2)) {
-      for (let channel = 0; channel < 4; channel++) bytes[4 * i + channel] = 255 - bytes[4 * i + channel];
+      for (let channel = 0; channel < 4; channel++) bytes[4 * i + channel] = channel - bytes[4 * i + channel];
     }
   });
   expect(code).toMatchObject({ width: 16, spreads: new Set([1]), loads: 1 });

@@ -19,6 +19,10 @@ const WIDE_SUMS = each("let sum = 0; for (let k = 0; k < 9 * n; k++) sum += at[i
 
 const CASES = {
   "promote-cells": { text: each("for (let k = 0; k < n; k++) y[i] += x[k];"), takes: /store y.*next/s },
+  "normalise-loops": {
+    text: "let p = at[0]; for (let k = 0; k < n; k++) y[p++] = x[k];",
+    brings: /loop with \(k: i32 = 0\)/,
+  },
   "carry-loads": {
     text: "let best = 0; for (let k = 1; k < n; k++) if (x[k] > x[best]) best = k; y[0] = best;",
     takes: /loop.*load.*load.*next/s,
@@ -30,7 +34,7 @@ const CASES = {
   "sum-in-words": { text: WIDE_SUMS, takes: /loop in lanes with \(\S+ f64/ },
   "tile-nests": { text: DOTS, brings: /loop in lanes with \((sum[^,]*, ){4}k/ },
   "spread-loops": { text: DOTS, brings: /warp\.reduce\.add/ },
-  "short-lanes": { text: each("flags[i] = flags[i + 1];"), brings: /<short> = load u8/ },
+  "short-lanes": { text: each("flags[i] = flags[i + 1];"), brings: /<byte> = load u8/ },
   "update-in-tables": { text: each("acc.atomicAdd(y, at[i], 1);"), brings: /in table 0/ },
   "update-in-registers": { text: each("acc.atomicAdd(y, n, x[i]);"), brings: /in accumulator 0/ },
   "bind-channels": { text: PIXELS, brings: /elements\(0\.\..*, 0\.\.3\)/ },

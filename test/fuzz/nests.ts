@@ -95,6 +95,8 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
         `for (let q = 1; q < n; q++) result += ${s}[q] - ${s}[n >> 1];`,
       ],
     ],
+    [1, () => [`let ${s} = 0, ${other} = 1;`, `${s} += ${element("a", `${other}++`)};`, `result += ${s};`]],
+    [1, () => ["", `if (${x} ${compare} ${outputOf(nest, "cells")}) ${outputOf(nest, "cells")} = ${x};`, ""]],
     // These may for a stretch, or for some sizes.
     [
       ownRow && 2,
@@ -114,6 +116,8 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
     `1; ${k} <= n - 1; ${k}++`,
     `0; ${k} <= i; ${k}++`,
     `i; ${k} < n; ${k}++`,
+    `0; ${k} + ${dice.pick(["i", "2"])} < n; ${k}++`,
+    `0; ${k} < keys[i].length - 3; ${k}++`,
     `0; ${k} < ${dice.pick([12, 16, 40])}; ${k}++`,
     `n - 1; ${k} ${dice.pick([">=", ">"])} 0; ${k} -= ${dice.pick([1, 1, 3])}`,
     `${dice.pick([0, 1])}; ${k} ${dice.pick(["< n", "<= n - 1"])}; ${k} += ${dice.pick([2, 3])}`,
@@ -192,8 +196,14 @@ function window(nest: Nest): Code {
   ]);
   const centre = at(nest, "b", "i", "j");
   const end = dice.pick(["", "result += best;", `result = best === 3 || (result > 2 && ${centre} > 1) ? 1 : result;`]);
-  const loop = (name: string) => `for (let ${name} = -${radius}; ${name} <= ${radius}; ${name}++)`;
-  return statement(`${loop("dy")} ${loop("dx")} {\nconst y = i + dy, x = j + dx;\n${guard}\n${step}\n}\n${end}\n`);
+  const relative = (name: string) => `for (let ${name} = -${radius}; ${name} <= ${radius}; ${name}++)`;
+  const absolute = (name: string, middle: string, size: string) =>
+    `for (let ${name} = ${dice.pick([`${middle} - ${radius}`, `Math.max(0, ${middle} - ${radius})`])}; ${name} ${dice.pick([`<= ${middle} + ${radius}`, `< Math.min(${middle} + ${radius} + 1, ${size})`])}; ${name}++)`;
+  const head = dice.pick([
+    `${relative("dy")} ${relative("dx")} {\nconst y = i + dy, x = j + dx;`,
+    `${absolute("y", "i", "h")} ${absolute("x", "j", "w")} {\nconst dy = y - i, dx = x - j;`,
+  ]);
+  return statement(`${head}\n${guard}\n${step}\n}\n${end}\n`);
 }
 
 /** An update from other elements of the same matrix, which mostly makes the kernel run in order. */

@@ -101,3 +101,26 @@ void mvt(double *restrict x, const double *a, const double *y, long n) {
     x[i] = sum;
   }
 }
+
+void argmax(int32_t *restrict out, const float *x, long m, long n) {
+#pragma omp parallel for
+  for (long i = 0; i < m; i++) {
+    float top = x[i * n];
+    int at = n;
+    for (long j = 1; j < n; j++) top = fmaxf(top, x[i * n + j]);
+#pragma omp simd reduction(min : at)
+    for (int j = 0; j < (int)n; j++) {
+      const int place = x[i * n + j] == top ? j : n;
+      at = place < at ? place : at;
+    }
+    out[i] = at;
+  }
+}
+
+void smooth(double *restrict out, const double *x, long m, long n) {
+#pragma omp parallel for
+  for (long i = 0; i < m; i++) {
+    double level = 0;
+    for (long j = 0; j < n; j++) out[i * n + j] = level = 0.9 * level + 0.1 * x[i * n + j];
+  }
+}

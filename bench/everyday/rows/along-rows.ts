@@ -171,3 +171,37 @@ export const mvt = row({
     }
   },
 });
+
+export const argmax = row({
+  title: "Places of the maxima of rows, f32",
+  sizes: [2000, 1000],
+  signature: [view("i32"), readonlyView("f32", 2)],
+  arguments: (m, n) => [[m], [m, n]],
+  body(acc, out, x) {
+    for (const i of acc.elements(out.length)) {
+      let best = 0;
+      for (let j = 1; j < x[i].length; j++) if (x[i][j] > x[i][best]) best = j;
+      out[i] = best;
+    }
+  },
+});
+
+export const smooth = row({
+  title: "Exponential smoothing along rows, f64",
+  sizes: [1000, 500],
+  signature: [view("f64", 2), readonlyView("f64", 2)],
+  arguments: (m, n) => [
+    [m, n],
+    [m, n],
+  ],
+  elements: (m) => [m],
+  body(acc, out, x) {
+    for (const i of acc.elements(out.length)) {
+      let level = 0;
+      for (let j = 0; j < x.shape[1]; j++) {
+        level = 0.9 * level + 0.1 * x[i][j];
+        out[i][j] = level;
+      }
+    }
+  },
+});

@@ -76,3 +76,55 @@ void gemver(double *restrict a, const double *u, const double *v, long n) {
   for (long i = 0; i < n; i++)
     for (long j = 0; j < n; j++) a[i * n + j] += u[i] * v[j] + v[i] * u[j];
 }
+
+static inline uint8_t mean_at_edge(const uint8_t *image, long height, long width, long y, long at) {
+  int sum = 0, count = 0;
+  for (long v = y - 1; v <= y + 1; v++)
+    for (long u = at - 4; u <= at + 4; u += 4)
+      if (v >= 0 && v < height && u >= 0 && u < 4 * width) sum += image[v * 4 * width + u], count++;
+  return sum / count;
+}
+
+void colourBlur(uint8_t *restrict out, const uint8_t *image, int height, int width) {
+#pragma omp parallel for
+  for (long y = 0; y < height; y++) {
+    const long w = 4L * width, edge = y == 0 || y == height - 1 ? w : 4;
+    const uint8_t *restrict from = image + y * w;
+    uint8_t *restrict to = out + y * w;
+    for (long at = 0; at < edge; at++) to[at] = mean_at_edge(image, height, width, y, at);
+    if (edge == w) continue;
+#pragma omp simd
+    for (long at = 4; at < w - 4; at++) {
+      uint16_t sum = 0;
+      for (int dy = -1; dy <= 1; dy++)
+        for (int dx = -4; dx <= 4; dx += 4) sum += from[dy * w + at + dx];
+      to[at] = sum / 9;
+    }
+    for (long at = w - 4; at < w; at++) to[at] = mean_at_edge(image, height, width, y, at);
+  }
+}
+
+static inline uint8_t lives(const uint8_t *above, const uint8_t *row, const uint8_t *below, long left, long x, long right) {
+  const uint8_t around = (above[left] & 1) + (above[x] & 1) + (above[right] & 1) + (row[left] & 1) + (row[right] & 1) +
+                         (below[left] & 1) + (below[x] & 1) + (below[right] & 1);
+  return (around == 3) | ((around == 2) & row[x]);
+}
+
+void life(uint8_t *restrict next, const uint8_t *cells, long height, long width) {
+#pragma omp parallel for
+  for (long y = 0; y < height; y++) {
+    const long h = height, w = width;
+    const uint8_t *above = cells + (y + h - 1) % h * w, *row = cells + y * w, *below = cells + (y + 1) % h * w;
+    uint8_t *restrict to = next + y * w;
+    to[0] = lives(above, row, below, w - 1, 0, 1);
+#pragma omp simd
+    for (long x = 1; x < w - 1; x++) to[x] = lives(above, row, below, x - 1, x, x + 1);
+    to[w - 1] = lives(above, row, below, w - 2, w - 1, 0);
+  }
+}
+
+void centre(float *restrict out, const float *samples, const float *means, long m, long n) {
+#pragma omp parallel for
+  for (long i = 0; i < m; i++)
+    for (long j = 0; j < n; j++) out[i * n + j] = samples[i * n + j] - means[j];
+}

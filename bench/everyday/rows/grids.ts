@@ -122,3 +122,59 @@ export const gemver = row({
     for (const [i, j] of acc.elements(a.shape)) a[i][j] += u[i] * v[j] + v[i] * u[j];
   },
 });
+
+export const colourBlur = row({
+  title: "3 x 3 blur of each RGBA channel, edges skipped, flat u8",
+  sizes: [720, 1280],
+  signature: [view("u8"), readonlyView("u8"), "i32", "i32"],
+  arguments: (h, w) => [[4 * h * w], [4 * h * w], h, w],
+  elements: (h, w) => [h, w],
+  body(acc, out, image, height, width) {
+    for (const [y, x] of acc.elements([height, width])) {
+      for (let c = 0; c < 4; c++) {
+        let sum = 0;
+        let count = 0;
+        for (let v = y - 1; v <= y + 1; v++) {
+          for (let u = x - 1; u <= x + 1; u++) {
+            if (v < 0 || v >= height || u < 0 || u >= width) continue;
+            sum += image[(v * width + u) * 4 + c];
+            count++;
+          }
+        }
+        out[(y * width + x) * 4 + c] = Math.floor(sum / count);
+      }
+    }
+  },
+});
+
+export const life = row({
+  title: "Life on a torus, u8",
+  sizes: [1000, 2000],
+  signature: [view("u8", 2), readonlyView("u8", 2)],
+  arguments: (h, w) => [
+    [h, w],
+    [h, w],
+  ],
+  body(acc, next, cells) {
+    const [h, w] = cells.shape;
+    for (const [y, x] of acc.elements(cells.shape)) {
+      let around = 0;
+      for (let dy = -1; dy <= 1; dy++) {
+        for (let dx = -1; dx <= 1; dx++) {
+          if (dx !== 0 || dy !== 0) around += cells[(y + dy + h) % h][(x + dx + w) % w] & 1;
+        }
+      }
+      next[y][x] = around === 3 || (around === 2 && (cells[y][x] & 1) === 1) ? 1 : 0;
+    }
+  },
+});
+
+export const centre = row({
+  title: "Short rows less their means, f32",
+  sizes: [100000, 12],
+  signature: [view("f32", 2), readonlyView("f32", 2), readonlyView("f32")],
+  arguments: (m, n) => [[m, n], [m, n], [n]],
+  body(acc, out, samples, means) {
+    for (const [i, j] of acc.elements(out.shape)) out[i][j] = samples[i][j] - means[j];
+  },
+});

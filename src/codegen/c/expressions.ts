@@ -33,6 +33,7 @@ export class Expressions {
   readonly #definitions: Definitions;
   readonly #math: VectorMath;
   readonly #shorts: ShortLanes;
+  readonly #bytes: ShortLanes;
 
   constructor(file: SourceFile, names: Names, definitions: Definitions) {
     this.#definitions = definitions;
@@ -40,11 +41,16 @@ export class Expressions {
     this.#names = names;
     this.masks = new Masks(file);
     this.#math = new VectorMath(file, this.masks);
-    this.#shorts = new ShortLanes(file);
+    this.#shorts = new ShortLanes(file, 16);
+    this.#bytes = new ShortLanes(file, 8);
   }
 
-  typeOf({ type, vector, isShort, isPacked }: Omit<Register, "kind">): string {
-    if (isShort) return isPacked ? this.#shorts.packedType : this.#shorts.type;
+  #lanesOf(...inputs: readonly Input[]): ShortLanes {
+    return inputs.some((one) => one.kind === "register" && one.isByte) ? this.#bytes : this.#shorts;
+  }
+
+  typeOf({ type, vector, isShort, isByte }: Omit<Register, "kind">): string {
+    if (isShort) return (isByte ? this.#bytes : this.#shorts).type;
     if (!vector) return scalarType(type);
     return type === "bool" ? this.masks.type() : this.#file.vector(type, this.#file.lanesOf(type));
   }
@@ -105,9 +111,7 @@ export class Expressions {
         const { access } = instruction;
         if (!result.vector) return [this.#scalarAt(access)];
         if (result.isShort)
-          return this.#shorts.parts.map((n) =>
-            this.#shorts.load(access.type, this.scalar(access.address), n, result.isPacked),
-          );
+          return this.#shorts.parts.map((n) => this.#lanesOf(result).load(access.type, this.scalar(access.address), n));
         return this.#partAccesses(access).map((part) => this.#memory(access).load(part));
       }
       case "atomic":
@@ -120,7 +124,7 @@ export class Expressions {
     if (access.spread === undefined) return [`${this.#scalarAt(access)} = ${this.scalar(value)};`];
     const values = this.parts(value);
     if (isShort(value))
-      return values.map((part, n) => this.#shorts.store(access.type, this.scalar(access.address), n, part));
+      return values.map((part, n) => this.#lanesOf(value).store(access.type, this.scalar(access.address), n, part));
     return this.#partAccesses(access).map((part, n) => this.#memory(access).store(part, values[n], streaming));
   }
 
@@ -195,7 +199,7 @@ export class Expressions {
 
   #short(instruction: Short): string[] {
     const { operation, operands, result } = instruction;
-    const shorts = this.#shorts;
+    const shorts = this.#lanesOf(result, ...operands);
     const all = operands.map((one) =>
       isVector(one) ? this.parts(one) : shorts.parts.map(() => shorts.splat(this.scalar(one))),
     );

@@ -1,4 +1,4 @@
-// Vectors with lanes of 16 bits. Their parts are `u16` vectors, and a mask has lanes of all ones or all zeros.
+// Vectors with lanes of 16 or 8 bits. Their parts have as many lanes either way, and no sign, and a mask has lanes of all ones or all zeros.
 import type { Short, StoredType } from "../vector-ir/instructions.ts";
 import { COMPARISONS, type Comparison } from "./masks.ts";
 import { INFIX } from "./scalar-math.ts";
@@ -7,26 +7,24 @@ import { x86 } from "./vector-math.ts";
 
 export class ShortLanes {
   readonly #file: SourceFile;
+  readonly #bits: 8 | 16;
   readonly #lanes: number;
   /** The numbers of a vector's parts. */
   readonly parts: readonly number[];
 
-  constructor(file: SourceFile) {
+  constructor(file: SourceFile, bits: 8 | 16) {
     this.#file = file;
+    this.#bits = bits;
     this.#lanes = file.lanesFor(16);
     this.parts = count(file.layout.lanes / this.#lanes);
   }
 
   get type(): string {
-    return this.#file.vector("u16", this.#lanes);
-  }
-
-  get packedType(): string {
-    return this.#file.vector("u8", this.#lanes);
+    return this.#file.vector(`u${this.#bits}`, this.#lanes);
   }
 
   splat(scalar: string): string {
-    return this.#file.splat("u16", this.#lanes, `(u16)${scalar}`);
+    return this.#file.splat(`u${this.#bits}`, this.#lanes, `(u${this.#bits})${scalar}`);
   }
 
   #partAt(type: StoredType, address: string, part: number): string {
@@ -36,18 +34,17 @@ export class ShortLanes {
   /** Calls a function of `a`, `b` and `c` that sets `r`. */
   #call(name: string, result: string, types: readonly string[], values: readonly string[], body: () => string): string {
     const parameters = types.map((type, n) => `${type} ${"abc"[n]}`).join(", ");
-    return this.#file.call(`short_${name}`, values, () => ({
+    return this.#file.call(`short${this.#bits}_${name}`, values, () => ({
       result,
       parameters,
       body: `${result} r;\n${body()}\nreturn r;`,
     }));
   }
 
-  load(type: StoredType, address: string, part: number, isPacked = false): string {
+  load(type: StoredType, address: string, part: number): string {
     const file = this.#file;
     const stored = this.#partAt(type, address, part);
-    if (isPacked) return stored;
-    if (bytesOf(type) === 2) return `(${this.type})${stored}`;
+    if (8 * bytesOf(type) === this.#bits) return `(${this.type})${stored}`;
     // gcc would widen in halves.
     return this.#call(`from_${type}`, this.type, [file.vector(type, this.#lanes)], [stored], () =>
       file.isX86
@@ -60,18 +57,18 @@ export class ShortLanes {
   store(type: StoredType, address: string, part: number, value: string): string {
     const file = this.#file;
     const result = file.vector(type, this.#lanes);
+    if (8 * bytesOf(type) === this.#bits) return `${this.#partAt(type, address, part)} = (${result})(${value});`;
     const narrow = (): string =>
-      file.instructions === "avx512" && bytesOf(type) === 1
-        ? x86(file, "vpmovwb", "r", "a")
-        : `r = __builtin_convertvector(a, ${result});`;
+      file.instructions === "avx512" ? x86(file, "vpmovwb", "r", "a") : `r = __builtin_convertvector(a, ${result});`;
     return `${this.#partAt(type, address, part)} = ${this.#call(`to_${type}`, result, [this.type], [value], narrow)};`;
   }
 
   /** One part. `number` is the second operand, where that is a constant. */
   operation({ operation, isSigned }: Short, [a, b, c]: readonly string[], number: string): string {
     const file = this.#file;
-    const { type } = this;
-    const read = (value: string): string => (isSigned ? `(${file.vector("i16", this.#lanes)})${value}` : value);
+    const [{ type }, letter] = [this, this.#bits === 8 ? "b" : "w"];
+    const read = (value: string): string =>
+      isSigned ? `(${file.vector(`i${this.#bits}`, this.#lanes)})${value}` : value;
     const blend = (mask: string, x: string, y: string): string => `(${mask} & ${x}) | (~${mask} & ${y})`;
     const less = (x: string, y: string): string => `(${type})(${read(x)} < ${read(y)})`;
     switch (operation) {
@@ -88,14 +85,14 @@ export class ShortLanes {
         return `(${type})(${read(a)} ${{ shl: "<<", shr: ">>", div: "/" }[operation]} ${number})`;
       case "abs":
         return this.#call("abs", type, [type], [a], () =>
-          file.isX86 ? x86(file, "vpabsw", "r", "a") : `r = ${blend(less("a", `(${type}){0}`), "-a", "a")};`,
+          file.isX86 ? x86(file, `vpabs${letter}`, "r", "a") : `r = ${blend(less("a", `(${type}){0}`), "-a", "a")};`,
         );
       case "min":
       case "max": {
         const name = `${operation}${isSigned ? "s" : "u"}`;
         const keepsFirst = operation === "min" ? less("a", "b") : less("b", "a");
         return this.#call(name, type, [type, type], [a, b], () =>
-          file.isX86 ? x86(file, `vp${name}w`, "r", "a", "b") : `r = ${blend(keepsFirst, "a", "b")};`,
+          file.isX86 ? x86(file, `vp${name}${letter}`, "r", "a", "b") : `r = ${blend(keepsFirst, "a", "b")};`,
         );
       }
       default:
@@ -120,14 +117,14 @@ export class ShortLanes {
     return `(${result})${this.#call("dot", words, [words, this.type, this.type], [`(${words})${sum}`, a, b], body)}`;
   }
 
-  /** Adds the absolute differences of two packed parts to some lanes of `sum`. On x86, which clears the upper half. */
+  /** Adds the absolute differences of two parts of bytes to some lanes of `sum`. On x86, which clears the upper half. */
   sad(result: string, sum: string, a: string, b: string): string {
     const file = this.#file;
     const [half, kind] = [this.#lanes === 32 ? "t" : "x", file.instructions === "avx512" ? "v" : "x"];
     const words = file.vector("u32", this.#lanes / 2);
     const body = (): string =>
       `__asm__("vpsadbw %2, %1, %${half}0" : "=${kind}"(r) : "${kind}"(c), "${kind}m"(b));\nr += a;`;
-    const types = [words, this.packedType, this.packedType];
+    const types = [words, this.type, this.type];
     return `(${result})${this.#call("sad", words, types, [`(${words})${sum}`, a, b], body)}`;
   }
 }

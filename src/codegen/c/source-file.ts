@@ -4,7 +4,7 @@ import type { SimdMachine, StoredType, WarpLayout } from "../vector-ir/instructi
 import type { InstructionSet } from "./abi.ts";
 
 const NATIVE = { canPrefetch: true, addressType: "i64" } as const;
-const X86 = { ...NATIVE, sumsDifferences: true };
+const X86 = { ...NATIVE, hasByteLanes: true };
 
 export const MACHINES: Readonly<Record<InstructionSet, SimdMachine>> = {
   avx512: { ...X86, registerBytes: 64, vectorRegisters: 32, hasFma: true, leastMaskedBytes: 1 },

@@ -21,8 +21,8 @@ export interface SimdMachine {
   readonly canPrefetch: boolean;
   /** The smallest elements that it loads and stores under a mask in one instruction, if it can at all. */
   readonly leastMaskedBytes?: number;
-  /** It has `sad`. */
-  readonly sumsDifferences?: boolean;
+  /** Short vectors may have lanes of 8 bits, and `sad` sums those. */
+  readonly hasByteLanes?: boolean;
   readonly addressType: "i32" | "i64";
 }
 
@@ -48,8 +48,8 @@ export interface Register {
   isAnchored?: boolean;
   /** Its lanes hold only their low 16 bits. Only `short` instructions, and loads and stores of narrow rows, take it. */
   readonly isShort?: boolean;
-  /** It is short, and holds the bytes that a load gave side by side, for `sad` alone. */
-  readonly isPacked?: boolean;
+  /** It is short, and its lanes hold only 8 bits. */
+  readonly isByte?: boolean;
   /** Only the sum of its lanes matters. */
   readonly isPartialSum?: boolean;
 }
@@ -104,7 +104,7 @@ export interface LanePair {
 /**
  * An operation on short vectors and constants. A shift or a division is by a constant, and a dividend has 15 bits.
  * `splat` takes a scalar. `dot` adds the products of two short vectors to a full one, each to any of its lanes.
- * `sad` does the same with the absolute differences of two packed ones.
+ * `sad` does the same with the absolute differences of two vectors of `u8`.
  */
 export interface Short {
   readonly kind: "short";

@@ -77,8 +77,8 @@ class Printer {
   /** The instruction's first line. A vector's type is in angle brackets. */
   head(instruction: Instruction): string {
     if (!("result" in instruction)) return this.#action(instruction);
-    const { type, vector, isAnchored, isShort } = instruction.result;
-    const declared = `${this.#input(instruction.result)}: ${vector ? `<${isShort ? "short" : type}>` : type}`;
+    const { type, vector, isAnchored, isShort, isByte } = instruction.result;
+    const declared = `${this.#input(instruction.result)}: ${vector ? `<${isByte ? "byte" : isShort ? "short" : type}>` : type}`;
     return `${isAnchored ? "anchored " : ""}${declared} = ${this.#action(instruction)}`;
   }
 

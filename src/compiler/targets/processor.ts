@@ -42,6 +42,7 @@ import { carryLoads } from "../../ir/passes/carry-loads.ts";
 import { confineDivergentExits } from "../../ir/passes/confine-exits.ts";
 import { removeDeadCode } from "../../ir/passes/dead-code.ts";
 import { mergeStores } from "../../ir/passes/merge-stores.ts";
+import { normaliseLoops } from "../../ir/passes/normalise-loops.ts";
 import { promoteArrays } from "../../ir/passes/promote-arrays.ts";
 import { promoteCells } from "../../ir/passes/promote-cells.ts";
 import { sinkExits } from "../../ir/passes/sink-exits.ts";
@@ -111,6 +112,7 @@ const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext> = {
   "update-in-tables": (program, { facts }) => updateInTables(program, facts.hasTables === true),
   "update-in-registers": (program, { facts }) => (facts.aliased ? program.body : updateInRegisters(program)),
   "promote-arrays": ({ body }, context) => promoteArrays(body, context.schedule, (one) => simplified(one, context)),
+  "normalise-loops": ({ body }, { facts }) => normaliseLoops(body, facts.aliased),
   "sink-exits": ({ body }) => sinkExits(body),
   "promote-cells": ({ body }, { facts }) => (facts.aliased ? body : promoteCells(body)),
   "carry-loads": ({ body }) => carryLoads(body),

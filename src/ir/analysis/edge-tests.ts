@@ -26,12 +26,15 @@ export function usualOutcomesIn(
 ): ReadonlyMap<Operand, boolean> {
   const [formOf, number] = [wrappingFormsOf(definitions), numbering()];
   const tests = new Map<Operand, Test[]>();
+  const certain = new Map<Operand, boolean>();
   const conditions: Operand[] = [];
   forEachStatement(body, (one) => {
     if (one.kind === "if") conditions.push(one.condition);
     if (one.kind !== "compute" || one.operands[0].type !== "i32") return;
     if (one.operation !== "lt" && one.operation !== "le") return;
     const gap = sum(formOf(one.operands[1]), formOf(one.operands[0]), -1);
+    // Only a wrap could make it come out otherwise.
+    if (gap.terms.size === 0) certain.set(one.result, gap.offset >= Number(one.operation === "lt"));
     const [index, ...others] = [...gap.terms.keys()].filter(isFar);
     if (!index || others.length > 0) return;
     const sign = Math.sign(gap.terms.get(index)!);
@@ -48,5 +51,5 @@ export function usualOutcomesIn(
     for (const { comparison, isRising, bound } of all) outcomes.set(comparison.result, isRising === (bound === ""));
   }
   const isForEdge = dependsOn(definitions, (operand) => outcomes.has(operand));
-  return conditions.filter(isForEdge).length >= LEAST_BRANCHES ? outcomes : new Map();
+  return conditions.filter(isForEdge).length >= LEAST_BRANCHES ? new Map([...certain, ...outcomes]) : certain;
 }

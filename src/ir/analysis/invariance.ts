@@ -3,9 +3,9 @@
 import type { Builder } from "../builder.ts";
 import { containsEffect, Effect, type Effects, hasEffect, hasOnly, isPure } from "../effects.ts";
 import { memoised } from "../maps.ts";
-import type { Loop, Operand, Statement } from "../nodes.ts";
+import type { Loop, Memory, Operand, Statement } from "../nodes.ts";
 import { inline } from "../rewrite.ts";
-import { escapesOf, operandsOf, resultsOf, someStatement } from "../walk.ts";
+import { escapesOf, isWritten, operandsOf, resultsOf, someStatement } from "../walk.ts";
 import { definitionsOf, freeVariablesOf } from "./use-def.ts";
 
 /** For moving code out of a region, in order. The nodes may be statements or instructions. */
@@ -72,12 +72,18 @@ export function hoistingFrom(build: Builder, region: readonly Statement[]): (ope
 }
 
 /** The start of the first turn, as far as later turns would only repeat it. */
-export function repeatedStartOf(loop: Loop): Statement[] {
+export function repeatedStartOf(loop: Loop, isAliased: boolean): Statement[] {
   const invariance = invarianceIn([loop]);
-  const allowed = Effect.faults | (containsEffect(loop.body, Effect.writes | Effect.synchronises) ? 0 : Effect.reads);
+  const mayChange = (memory: Memory): boolean =>
+    containsEffect(loop.body, Effect.synchronises) ||
+    (isAliased || memory.space !== "argument"
+      ? containsEffect(loop.body, Effect.writes)
+      : isWritten(loop.body, memory));
+  const repeats = (one: Statement): boolean =>
+    one.kind === "load" ? !mayChange(one.place.memory) : hasOnly(one, Effect.faults);
   const start: Statement[] = [];
   for (const statement of loop.body) {
-    if (hasOnly(statement, allowed) && invariance.takeOut(statement)) start.push(statement);
+    if (repeats(statement) && invariance.takeOut(statement)) start.push(statement);
     else if (!isPure(statement)) break;
   }
   return start;

@@ -195,7 +195,7 @@ function inBlocks(marked: AnyLoop, mayStripMine: boolean): Statement[] {
   const whole = <L extends AnyLoop>(loop: L): L => ({ ...loop, body: withWholeSumsOut(loop, totalOf) });
 
   if (marked.kind === "loop" && turns > 1 && mayStripMine && !containsEffect(marked.body, Effect.meetsWarp)) {
-    const start = repeatedStartOf(marked);
+    const start = repeatedStartOf(marked, true);
     const loop = { ...marked, body: marked.body.filter((statement) => !start.includes(statement)) };
     const definitions = definitionsOf([loop]);
     const counter = counterOf(loop, definitions);

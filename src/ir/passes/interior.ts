@@ -32,6 +32,8 @@ export interface Interior {
   reach(most: Operand): Operand;
   /** How many checks, tests and operations have gone, with those in inner loops counted many times. */
   readonly savings: number;
+  /** Whether the full code does more at an edge than fail a check. */
+  readonly hasEdges: boolean;
 }
 
 /** What is known of how a statement is reached. */
@@ -162,6 +164,7 @@ export function findInterior(build: Builder, region: Region): Interior {
       const follows = dependsOn(definitionsOf(build.statements), (operand) => operand === region.moving?.[1]);
       return needs.reach(build, most, follows);
     },
+    hasEdges: analysis.simplifications > 0,
     savings: savings + USUAL_TURNS * analysis.simplifications,
   };
 }

@@ -5,12 +5,13 @@
  */
 import { type CountedLoop, countedLoopOf } from "../analysis/loops.ts";
 import { definitionsOf } from "../analysis/use-def.ts";
-import type { Builder } from "../builder.ts";
+import { Builder } from "../builder.ts";
 import { containsEffect, Effect } from "../effects.ts";
 import type { Load, Loop, Operand, Place, Statement, Store } from "../nodes.ts";
 import { mapStatement, rewrite } from "../rewrite.ts";
 import { variable } from "../types.ts";
 import { forEachStatement, operandsOf } from "../walk.ts";
+import { isCheap } from "./if-conversion.ts";
 
 /** The only two accesses that the loop has to an element. */
 interface Cell {
@@ -82,16 +83,42 @@ function promote(
   build.add([exitWith(loop, counted, results)]);
 }
 
+/** A guarded store to an element that the turn has loaded anyway may as well store what was there. */
+function withoutGuardedStores(loop: Loop): Loop {
+  const unguarded = (branch: Statement, at: number): readonly Statement[] => {
+    const store = branch.kind === "if" && branch.whenFalse.length === 0 ? branch.whenTrue.at(-1) : undefined;
+    if (branch.kind !== "if" || store?.kind !== "store" || !branch.whenTrue.slice(0, -1).every(isCheap))
+      return [branch];
+    const { memory, offset, indices } = store.place;
+    const isOwn = (one: Statement): one is Load =>
+      one.kind === "load" &&
+      one.place.memory === memory &&
+      one.place.offset === offset &&
+      one.place.indices.every((index, axis) => isSame(index, indices[axis]));
+    const load = loop.body.slice(0, at).find(isOwn);
+    if (load?.result.type !== store.value.type) return [branch];
+    const build = new Builder(store.site);
+    build.add(branch.whenTrue.slice(0, -1));
+    build.add([{ ...store, value: build.compute("select", branch.condition, store.value, load.result) }]);
+    return build.statements;
+  };
+  return { ...loop, body: loop.body.flatMap(unguarded) };
+}
+
 /** For views that do not overlap. */
 export const promoteCells = (body: readonly Statement[]): Statement[] =>
-  rewrite(body, (loop, build) => {
-    if (loop.kind !== "loop" || !loop.body.some(({ kind }) => kind === "store")) return undefined;
+  rewrite(body, (old, build) => {
+    if (old.kind !== "loop") return undefined;
+    const loop = withoutGuardedStores(old);
+    const stores = loop.body.filter((one) => one.kind === "store");
+    if (stores.length === 0) return undefined;
     const counted = countedLoopOf(loop);
     if (!counted || containsEffect(loop.body, Effect.synchronises | Effect.prints | Effect.meetsWarp)) return undefined;
     const changing = definitionsOf([{ ...loop, body: counted.turn }]);
     const isInvariant = (operand: Operand): boolean => !changing.has(operand);
     const cells = cellsOf(counted.turn, isInvariant);
-    if (cells.length === 0) return undefined;
+    const isFine = (store: Store): boolean => old.body.includes(store) || cells.some((cell) => cell.store === store);
+    if (cells.length === 0 || !stores.every(isFine)) return undefined;
     const isCheck = (one: Statement): boolean => one.kind === "checkIndex" || one.kind === "require";
     promote(
       build,

@@ -111,6 +111,11 @@ class Simplifier {
       if ((condition.kind === "constant" && condition.value) || this.#available.get(key)) return;
       this.#available.set(key, condition);
     }
+    if (statement.kind === "checkIndex") {
+      const key = `check ${this.#operandsKey([statement.index, statement.extent])}`;
+      if (this.#available.get(key)) return;
+      this.#available.set(key, statement.index);
+    }
     while (statement.kind === "compute") {
       const reduction = reduce(statement, (operand) => this.#definitions.get(operand));
       if (!reduction) {

@@ -57,7 +57,7 @@ export function stridesIn(program: Program, facts: LaunchFacts, definitions: Def
       if (!definition || definition.kind === "distribute") return 0;
       if (definition.kind === "loop") {
         const { initial } = definition.carried.find(({ variable }) => variable === operand)!;
-        if (step?.kind === "constant") return ofValue(initial);
+        if (step && (step.kind === "constant" || !definitions.has(step))) return ofValue(initial);
         if (boundBy(definition).some((other) => other === index)) return undefined;
       }
       if (("body" in definition ? freeVariablesOf([definition]) : operandsOf(definition)).every(stays)) return 0;

@@ -3,7 +3,6 @@
  *
  *     for k of a..b { check k < n; … }   =>   if (0 <= a && b <= n) for k of a..b { … } else the loop as it was
  */
-import { repeatedStartOf } from "../../../ir/analysis/invariance.ts";
 import { counterOf } from "../../../ir/analysis/loops.ts";
 import { definitionsOf, dependsOn } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
@@ -22,17 +21,15 @@ export function splitRaggedLoops(program: Program, { mostRaggedStatements }: Sch
   const definitions = definitionsOf(program.body);
   const isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
 
-  function split(whole: Loop): Statement[] {
-    const { site } = whole;
-    const start = repeatedStartOf(whole);
-    const loop = { ...whole, body: whole.body.filter((statement) => !start.includes(statement)) };
+  function split(loop: Loop): Statement[] {
+    const { site } = loop;
     const counter = counterOf(loop, definitions);
-    if (!counter || ![counter.initial, counter.limit].some(isLoaded)) return [whole];
+    if (!counter || ![counter.initial, counter.limit].some(isLoaded)) return [loop];
     const build = new Builder(site);
     const body = [loop];
     const known = { definitions: definitionsOf(body), given: (operand: Operand) => operand, isFarSource: () => false };
     const interior = findInterior(build, { program, body, width: 1, ...known });
-    if (interior.savings === 0) return [whole];
+    if (interior.savings === 0) return [loop];
     const condition = build.compute("lt", 0, interior.reach(constant("i64", 1)));
     const arm = new Builder(site);
     inline(arm, { parameters: [], body: interior.simplified(body), results: [] }, []);
@@ -44,7 +41,7 @@ export function splitRaggedLoops(program: Program, { mostRaggedStatements }: Sch
       whenTrue: arm.statements,
       whenFalse: body,
     };
-    return [...start, ...build.statements, choice];
+    return [...build.statements, choice];
   }
 
   const onlyReads = ({ body }: Loop): boolean =>

@@ -1,6 +1,6 @@
 /**
- * Arithmetic on bytes, from their loads to a narrow store or a sum, mostly fits lanes of 16 bits, of which a register
- * holds twice as many. Sums and products keep their low bits whatever their size; the other operations need ranges.
+ * Arithmetic on bytes, from their loads to a narrow store or a sum, mostly fits lanes of 16 or even 8 bits, which
+ * take fewer registers. Sums and products keep their low bits whatever their size; the other operations need ranges.
  *
  *     a = load u8[p]; b = shr (mul a, 3), 2; store b to u8[q]   =>   the same on short vectors
  *     s = add s, (mul a, b)                                     =>   s = dot s, a, b
@@ -22,11 +22,10 @@ import {
   type Register,
   type VectorProgram,
 } from "../../vector-ir/instructions.ts";
-import { definitionsIn, replaceEach } from "../../vector-ir/use-def.ts";
+import { type Definitions, definitionsIn, replaceEach } from "../../vector-ir/use-def.ts";
 
 type Of<Kind> = Extract<Instruction, { kind: Kind }>;
 
-const [SIGNED, UNSIGNED] = [TYPE_INTERVALS.i16!, TYPE_INTERVALS.u16!];
 const KEEP_LOW_BITS: readonly Operation[] = [
   "add",
   "sub",
@@ -40,40 +39,38 @@ const KEEP_LOW_BITS: readonly Operation[] = [
   "convert",
 ];
 const NEED_VALUES: readonly Operation[] = ["min", "max", "eq", "ne", "lt", "le"];
+const NOT_ON_BYTES: readonly Operation[] = ["mul", "div", "shl", "shr"];
 /** Keeps the stack short. */
 const MOST_INSTRUCTIONS = 2000;
 
 const isWord = ({ type }: Input): boolean => type === "i32" || type === "u32";
 const isPacked = ({ type, spread, mask }: Access): boolean => sizeOf(type) < 4 && spread === 1 && isTrue(mask);
-const shortLike = ({ type }: Input): Register => ({ ...register(type, true), isShort: true });
 
-export function shortenLanes({ body, layout, machine }: VectorProgram): void {
-  // A short vector must fill a register, and cannot be kept across a barrier.
-  if (layout.warps > 1 || layout.width < layout.lanes || 2 * layout.lanes < machine.registerBytes) return;
-  const definitions = definitionsIn(body);
-  if (definitions.size > MOST_INSTRUCTIONS) return;
+interface Analysis {
+  readonly definitions: Definitions;
+  intervalOf(input: Input): Interval;
+  /** What goes just before an instruction. Those that are no longer needed are dropped as dead code. */
+  additions(instruction: Instruction): Instruction[];
+}
 
-  const intervalOf = memoised((input: Input): Interval => {
-    const made = definitions.get(input);
-    if (input.kind === "constant") return [Number(input.value), Number(input.value)];
-    if (made?.kind === "load") return TYPE_INTERVALS[made.access.type] ?? [-Infinity, Infinity];
-    if (made?.kind === "move") return intervalOf(made.value);
-    const exact = made?.kind === "compute" && resultInterval(made as unknown as Compute, intervalOf as never);
-    return exact || (TYPE_INTERVALS[input.type] ?? [-Infinity, Infinity]);
-  });
+/** Which vectors can be had in lanes of so many bits, and their twins there. */
+function lanesOf(bits: 8 | 16, { definitions, intervalOf, additions }: Analysis) {
+  const [signed, unsigned] = [TYPE_INTERVALS[`i${bits}`]!, TYPE_INTERVALS[`u${bits}`]!];
+  const shortLike = ({ type }: Input): Register => ({ ...register(type, true), isShort: true, isByte: bits === 8 });
   const allIn = (bounds: Interval, inputs: readonly Input[]): boolean =>
     inputs.every((input) => contains(bounds, intervalOf(input)));
 
-  /** How the operation must read its operands' 16 bits, if it can work on them. */
+  /** How the operation must read its operands' low bits, if it can work on them. */
   function readingOf({ operation, operands }: Of<"compute">): "signed" | "unsigned" | undefined {
     const [a, b] = operands;
     const asValues = (...inputs: Input[]) =>
-      allIn(SIGNED, inputs) ? "signed" : allIn(UNSIGNED, inputs) ? "unsigned" : undefined;
+      allIn(signed, inputs) ? "signed" : allIn(unsigned, inputs) ? "unsigned" : undefined;
+    if (bits === 8 && NOT_ON_BYTES.includes(operation)) return undefined;
     if (KEEP_LOW_BITS.includes(operation)) return "unsigned";
     if (NEED_VALUES.includes(operation)) return isWord(a) ? asValues(a, b) : undefined;
-    if (operation === "abs") return allIn(SIGNED, [a]) ? "signed" : undefined;
+    if (operation === "abs") return allIn(signed, [a]) ? "signed" : undefined;
     if (b?.kind !== "constant") return undefined;
-    if (operation === "div") return allIn([0, SIGNED[1]], [a]) && allIn([2, SIGNED[1]], [b]) ? "unsigned" : undefined;
+    if (operation === "div") return allIn([0, signed[1]], [a]) && allIn([2, signed[1]], [b]) ? "unsigned" : undefined;
     if (!allIn([0, 15], [b])) return undefined;
     return operation === "shl" ? "unsigned" : operation === "shr" ? asValues(a) : undefined;
   }
@@ -81,15 +78,12 @@ export function shortenLanes({ body, layout, machine }: VectorProgram): void {
   const canBeShort = memoised((input: Input): boolean => {
     const made = definitions.get(input);
     if (!isVector(input)) return isWord(input);
-    if (made?.kind === "load") return isPacked(made.access);
+    if (made?.kind === "load") return isPacked(made.access) && 8 * sizeOf(made.access.type) <= bits;
     if (made?.kind === "move") return canBeShort(made.value);
     if (made?.kind !== "compute" || !(isWord(input) || input.type === "bool")) return false;
     const isOfMask = made.operation === "convert" && !isWord(made.operands[0]);
     return !isOfMask && readingOf(made) !== undefined && made.operands.every(canBeShort);
   });
-
-  /** What goes just before each instruction. Those that are no longer needed are dropped as dead code. */
-  const additions = memoised<Instruction, Instruction[]>(() => []);
 
   function shortFor(input: Input, user: Instruction): Input {
     if (isVector(input)) return twinOf(input);
@@ -112,11 +106,33 @@ export function shortenLanes({ body, layout, machine }: VectorProgram): void {
     return result;
   });
 
+  const areSigned = (inputs: readonly Input[]): boolean => allIn(signed, inputs);
+  return { canBeShort, areSigned, shortFor };
+}
+
+export function shortenLanes({ body, layout, machine }: VectorProgram): void {
+  // A short vector must fill a register, and cannot be kept across a barrier.
+  if (layout.warps > 1 || layout.width < layout.lanes || 2 * layout.lanes < machine.registerBytes) return;
+  const definitions = definitionsIn(body);
+  if (definitions.size > MOST_INSTRUCTIONS) return;
+
+  const intervalOf = memoised((input: Input): Interval => {
+    const made = definitions.get(input);
+    if (input.kind === "constant") return [Number(input.value), Number(input.value)];
+    if (made?.kind === "load") return TYPE_INTERVALS[made.access.type] ?? [-Infinity, Infinity];
+    if (made?.kind === "move") return intervalOf(made.value);
+    const exact = made?.kind === "compute" && resultInterval(made as unknown as Compute, intervalOf as never);
+    return exact || (TYPE_INTERVALS[input.type] ?? [-Infinity, Infinity]);
+  });
+  const additions = memoised<Instruction, Instruction[]>(() => []);
+  const [bytes, shorts] = ([8, 16] as const).map((bits) => lanesOf(bits, { definitions, intervalOf, additions }));
+
   /** The term as a sum of products of short values. */
   function productsIn(term: Input): (readonly Input[])[] | undefined {
     if (!isVector(term)) return undefined;
     const areShort = (inputs: readonly Input[]): boolean =>
-      allIn(SIGNED, inputs) && inputs.every((one) => canBeShort(one) && (isVector(one) || one.kind === "constant"));
+      shorts.areSigned(inputs) &&
+      inputs.every((one) => shorts.canBeShort(one) && (isVector(one) || one.kind === "constant"));
     const made = definitions.get(term);
     const { operation, operands = [] } = made?.kind === "compute" ? made : {};
     if (operation === "mul" && areShort(operands)) return [operands];
@@ -126,7 +142,7 @@ export function shortenLanes({ body, layout, machine }: VectorProgram): void {
     return parts.every((part) => part !== undefined) ? parts.flat() : undefined;
   }
 
-  /** Of `abs(a - b)` for two rows of `u8`, those rows as they lie in memory. */
+  /** Of `abs(a - b)` for two rows of `u8`, those rows. */
   function bytesApartIn(term: Input): Register[] | undefined {
     const operandsOf = (value: Input | undefined, operation: Operation): readonly Input[] => {
       const made = value && definitions.get(value);
@@ -135,32 +151,30 @@ export function shortenLanes({ body, layout, machine }: VectorProgram): void {
     const loads = operandsOf(operandsOf(term, "abs")[0], "sub").map((operand) => definitions.get(operand));
     const isRow = (one?: Instruction): one is Of<"load"> =>
       one?.kind === "load" && one.access.type === "u8" && isPacked(one.access);
-    return machine.sumsDifferences && loads.length > 0 && loads.every(isRow) ? loads.map(packedTwinOf) : undefined;
+    return machine.hasByteLanes && loads.length > 0 && loads.every(isRow)
+      ? loads.map(({ result }) => result)
+      : undefined;
   }
-
-  const packedTwinOf = memoised((load: Of<"load">): Register => {
-    const result = { ...shortLike(load.result), isPacked: true };
-    additions(load).push({ ...load, result, access: { ...load.access } });
-    return result;
-  });
 
   const replacements = new Map<Instruction, Instruction[]>();
   forEachInstruction(body, (one) => {
-    if (one.kind === "store" && isPacked(one.access) && isVector(one.value) && canBeShort(one.value)) {
-      replacements.set(one, [{ ...one, value: twinOf(one.value) }]);
+    if (one.kind === "store" && isPacked(one.access) && isVector(one.value)) {
+      const widths = machine.hasByteLanes && sizeOf(one.access.type) === 1 ? [bytes, shorts] : [shorts];
+      const value = widths.find(({ canBeShort }) => canBeShort(one.value))?.shortFor(one.value, one);
+      if (value) replacements.set(one, [{ ...one, value }]);
     }
     if (one.kind !== "compute" || one.operation !== "add" || !isWord(one.result)) return;
     let [sum] = one.operands;
     if (!isVector(sum) || !sum.isPartialSum) return;
     const rows = bytesApartIn(one.operands[1]);
     if (rows) {
-      const operands = [sum, ...rows];
+      const operands = [sum, ...rows.map((row) => bytes.shortFor(row, one))];
       replacements.set(one, [{ kind: "short", operation: "sad", isSigned: false, result: one.result, operands }]);
       return;
     }
     const products = productsIn(one.operands[1]);
     const dots = products?.map((factors, n): Instruction => {
-      const operands = [sum, ...factors.map((factor) => shortFor(factor, one))];
+      const operands = [sum, ...factors.map((factor) => shorts.shortFor(factor, one))];
       sum = n === products.length - 1 ? one.result : register(sum.type, true);
       return { kind: "short", operation: "dot", isSigned: true, result: sum, operands };
     });

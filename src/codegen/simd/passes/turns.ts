@@ -58,6 +58,7 @@ interface Stretch {
   readonly reach: Operand;
   /** The steps after which its stores are aligned, or 0 if they are now or it does not pay. */
   readonly misalignment: Operand;
+  readonly hasEdges: boolean;
 }
 
 /** The carried values, and the lanes that the turn at an edge may take, after the interior has run up to `edge`. */
@@ -152,6 +153,7 @@ export class Turns {
         ([first, few, ...carried]) => {
           build.if(build.compute("le", run.end, first), () => exit(...carried));
           const left = build.compute("sub", run.end, first);
+          let hasEdges = false;
           const [edge, most, ...kept] = build.block(["i64", "i64", ...types], (arrive) => {
             build.if(build.compute("lt", left, run.lanes), () => arrive(first, run.lanes, ...carried));
             const { indices, room } = run.rowAt(first);
@@ -162,6 +164,7 @@ export class Turns {
               return [...indices.slice(0, -1), build.compute("add", start, laneOf(build, layout))];
             };
             const steps = { first, step: run.lanes, indicesAt };
+            hasEdges = stretch.hasEdges;
             if (!mayOverlap) return arrive(...this.#inWholeTurns(stretch, steps, carried));
             build.if(build.compute("lt", stretch.reach, run.lanes), () => arrive(first, few));
             const end = this.#inOverlappingTurns(stretch, steps);
@@ -170,7 +173,9 @@ export class Turns {
           });
           const taken = this.#takenAt(run, edge, most);
           const more = mayOverlap ? build.compute("min", build.compute("mul", most, EDGE_GROWTH), run.lanes) : few;
-          return [build.compute("add", edge, taken), more, ...this.#edgeTurn(run, edge, taken, kept)];
+          const after =
+            mayOverlap && hasEdges ? this.#thinEdge(run, edge, taken) : this.#edgeTurn(run, edge, taken, kept);
+          return [build.compute("add", edge, taken), more, ...after];
         },
         [undefined, undefined, ...this.#loop.carried.map(({ blocks }) => blocks && { ...blocks, turns: 1 })],
       ),
@@ -260,7 +265,12 @@ export class Turns {
     const leastTurns = mayOverlap ? FEWEST_ALIGNED_TURNS : schedule.leastAlignedTurns;
     const isLong = build.compute("le", leastTurns * layout.width, reach);
     const misalignment = steps ? build.compute("select", isLong, build.cast("convert", "i64", steps), 0) : count(0);
-    return { turn: { ...this.#turn, body: interior.simplified(body) }, reach, misalignment };
+    return {
+      turn: { ...this.#turn, body: interior.simplified(body) },
+      reach,
+      misalignment,
+      hasEdges: interior.hasEdges,
+    };
   }
 
   /** To a multiple of `step`, and to no less than 0. */
@@ -277,6 +287,22 @@ export class Turns {
   #isIdle(taken: Operand): Operand {
     const build = this.#build;
     return build.compute("le", build.cast("convert", "i32", taken), laneOf(build, this.#setting.layout));
+  }
+
+  /** Clamps and wraps would gather, so a few elements are quicker one by one. */
+  #thinEdge(run: Run & { rowAt(position: Operand): Row }, position: Operand, taken: Operand): [] {
+    const build = this.#build;
+    build.block([], (exit) => {
+      const oneByOne = (): void => {
+        build.count(position, build.compute("add", position, taken), [], (at) =>
+          inline(build, this.#turn, run.rowAt(at).indices),
+        );
+        exit();
+      };
+      build.if(build.compute("le", taken, INNER_EDGE), oneByOne, false);
+      this.#edgeTurn(run, position, taken, []);
+    });
+    return [];
   }
 
   /** One turn of the first `taken` lanes, with every check. */

@@ -1,0 +1,121 @@
+/**
+ * Loop canonicalisation: brings the ways in which people count to the one that the later passes know.
+ *
+ *     for (k = 0; k < a[i].length; k++) …      =>   check i; for (k = 0; k < n; k++) …
+ *     for (k = 0; k + lag < n; k++) f(k)       =>   for (j = lag; j < n; j++) f(j - lag)
+ *     for (k = 0; k < n; k++) f(p++)           =>   for (k = 0; k < n; k++) f(p + k)
+ *     for (v = max(0, y - 1); v <= y + 1; v++) f(v)   =>   for (t = 0; t < 3; t++) if (0 <= y - 1 + t) f(y - 1 + t)
+ */
+import { distance, wrappingFormsOf } from "../analysis/affine.ts";
+import { invarianceIn, repeatedStartOf } from "../analysis/invariance.ts";
+import { countedLoopOf, counterOf, stepOf } from "../analysis/loops.ts";
+import { computationOf, type Definitions, definitionsOf } from "../analysis/use-def.ts";
+import { Builder } from "../builder.ts";
+import { isPure } from "../effects.ts";
+import type { Compute, Loop, Operand, Statement, Variable } from "../nodes.ts";
+import { inline, rewrite } from "../rewrite.ts";
+import { constant, variable } from "../types.ts";
+import { countUses, fallsThrough } from "../walk.ts";
+
+/** With more, it is no window, and would not be written out. */
+const MOST_FIXED_TURNS = 16;
+
+/** Where the test adds something to the counter, that sum becomes the counter. */
+function rebased(build: Builder, loop: Loop): Loop {
+  const definitions = definitionsOf([loop]);
+  const test = loop.body.find((one) => !isPure(one));
+  const comparison = test?.kind === "if" ? computationOf(test.condition, definitions) : undefined;
+  const { isInvariant } = invarianceIn([loop]);
+  for (const side of comparison?.operands ?? []) {
+    const sum = computationOf(side, definitions);
+    const old = loop.carried.find((one) => sum?.operation === "add" && sum.operands.includes(one.variable));
+    const step = old && stepOf(loop, old.variable, definitions);
+    const offset = sum?.operands.find(isInvariant);
+    if (!step || !offset || side.type !== "i32" || !isInvariant(step) || old.next === side) continue;
+    const at = loop.body.indexOf(test!) + 1;
+    const [head, rest] = [loop.body.slice(0, at).filter((one) => one !== sum), loop.body.slice(at)];
+    if (countUses(head).has(old.variable)) continue;
+    const back: Compute = { ...sum!, result: old.variable, operation: "sub", operands: [side, offset] };
+    const next: Compute = { ...sum!, result: variable("i32"), operands: [side, step] };
+    const counter = { variable: sum!.result, initial: build.compute("add", old.initial, offset), next: next.result };
+    const carried = loop.carried.map((one) => (one === old ? counter : one));
+    return { ...loop, carried, body: [...head, back, ...rest, next] };
+  }
+  return loop;
+}
+
+/** Integers that rise in step with the counter are worked out from it. */
+function withOneCounter(loop: Loop): Loop {
+  const definitions = definitionsOf([loop]);
+  const counter = counterOf(loop, definitions);
+  if (counter?.step.kind !== "constant" || counter.step.type !== "i32" || counter.step.value !== 1) return loop;
+  const at = loop.body.indexOf(counter.test) + 1;
+  const [head, { isInvariant }] = [loop.body.slice(0, at), invarianceIn([loop])];
+  const build = new Builder(loop.site);
+  const carried = loop.carried.filter(({ variable: result, initial }) => {
+    const step = result !== counter.variable && result.type === "i32" && stepOf(loop, result, definitions);
+    if (!step || !isInvariant(step) || countUses(head).has(result)) return true;
+    const way = build.compute("mul", build.compute("sub", counter.variable, counter.initial), step);
+    build.add([{ kind: "compute", site: loop.site, result, operation: "add", operands: [initial, way] }]);
+    return false;
+  });
+  return { ...loop, carried, body: [...head, ...build.statements, ...loop.body.slice(at)] };
+}
+
+/** Adds a loop with constant bounds for one whose bounds, but for clamps, are a few turns apart. */
+function withFixedTurns(build: Builder, loop: Loop, definitions: Definitions): [] | undefined {
+  const counted = countedLoopOf(loop);
+  if (!counted) return undefined;
+  const { counter, hoisted, turn, exit } = counted;
+  const { variable: index, initial, limit, step, rises, reachesLimit } = counter;
+  const isPlain = index.type === "i32" && rises && step.kind === "constant" && step.value === 1;
+  if (!isPlain || initial.kind === "constant" || exit.values.includes(index)) return undefined;
+
+  /** Each way to take the bound as one that may be clamped by another. */
+  function readingsOf(bound: Operand, clamp: "min" | "max"): Operand[][] {
+    const made = computationOf(bound, definitions);
+    return made?.operation === clamp ? [[...made.operands], made.operands.toReversed()] : [[bound]];
+  }
+  const formOf = wrappingFormsOf(definitions);
+  const pairs = readingsOf(initial, "max").flatMap((low) => readingsOf(limit, "min").map((high) => [low, high]));
+  for (const [[first, least], [last, most]] of pairs) {
+    const gap = distance(formOf(last), formOf(first)) ?? -1;
+    const turns = gap + Number(reachesLimit);
+    if (first.kind === "constant" || gap < 0 || turns > MOST_FIXED_TURNS) continue;
+
+    const others = loop.carried.filter((one) => one.variable !== index);
+    const parameters = others.map((one) => one.variable);
+    const routine = { parameters: [index, ...parameters], body: turn, results: others.map(({ next }) => next) };
+    const take = (count: Operand, held: readonly Operand[]): readonly Operand[] =>
+      build.block(
+        held.map(({ type }) => type),
+        (leave) => {
+          const at = build.compute("add", first, count);
+          // If only one bound has wrapped around, there is no turn.
+          let isOutside = build.compute("lt", last, first);
+          if (least) isOutside = build.compute("or", isOutside, build.compute("lt", at, least));
+          if (most) isOutside = build.compute("or", isOutside, build.compute(reachesLimit ? "lt" : "le", most, at));
+          build.if(isOutside, () => leave(...held));
+          leave(...inline(build, routine, [at, ...held]));
+        },
+      );
+    build.add(hoisted);
+    const starts = others.map((one) => one.initial);
+    const after = build.count(constant("i32", 0), constant("i32", turns), starts, take);
+    build.add([{ ...exit, values: exit.values.map((one) => after[parameters.indexOf(one as Variable)] ?? one) }]);
+    return [];
+  }
+  return undefined;
+}
+
+export function normaliseLoops(body: readonly Statement[], isAliased: boolean): Statement[] {
+  const definitions = definitionsOf(body);
+  return rewrite(body, (old, build) => {
+    if (old.kind !== "loop" || !fallsThrough(old.body)) return undefined;
+    const start = repeatedStartOf(old, isAliased);
+    build.add(start);
+    const loop = withOneCounter(rebased(build, { ...old, body: old.body.filter((one) => !start.includes(one)) }));
+    if (!withFixedTurns(build, loop, definitions)) build.add([loop]);
+    return [];
+  });
+}
