@@ -98,7 +98,7 @@ export function tuneForProcessor(
   const accumulators = size <= SMALL && machine.registerBytes < 64 ? 2 * registers : registers;
   // A window of bytes can be added up in short lanes only once it is written out.
   const isOnBytes = sweep && size <= 2 * SMALL && program.views.every(({ element }) => bytesOf(element) <= 2);
-  const windows = isOnBytes ? { mostUnrolledStatements: 1024, mostUnrolledLoads: 256 } : {};
+  const windows = isOnBytes ? { mostUnrolledStatements: 2048, mostUnrolledLoads: 256 } : {};
   return { ...windows, skip, vectors: size > HUGE ? "never" : USUAL_SCHEDULE.vectors, registers, accumulators };
 }
 
