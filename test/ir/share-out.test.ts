@@ -18,9 +18,10 @@ import { validateProgram } from "../../src/ir/validate.ts";
 import { compileKernel } from "../../src/language/compile.ts";
 import { LOOP_CASES, SIZE, WIDTH } from "../support/loop-cases.ts";
 
-function sharingOf(signature, body) {
+function sharingOf(signature, body, length = SIZE) {
   const program = compileKernel(kernel(signature, body), { blockDim: [256, 1, 1], warpSize: 16, constants: [] });
-  const argument = (operand) => (program.scalars.includes(operand) ? WIDTH : SIZE);
+  const isFirst = (extent) => program.views[0].extents.includes(extent);
+  const argument = (operand) => (program.scalars.includes(operand) ? WIDTH : isFirst(operand) ? length : SIZE);
   const sharing = shareOut(program, { overlaps: [], hasAtomic64: true, isSingle: false, argument });
   validateProgram(sharing.program);
   return {
@@ -47,14 +48,30 @@ test("the cells of one colour are relaxed in parallel, by a flat index of an eve
   expect([relax((y, x) => y + x), relax((_, x) => x)]).toEqual(["free", "inOrder"]);
 });
 
-test("structs that a list of indices visits are rewritten in parallel", () => {
-  const { way } = sharingOf([view(struct({ x: "f32", v: "f32" })), readonlyView("i32")], (acc, ps, order) => {
-    for (const i of acc.elements(order.length)) {
-      const { x, v } = ps[order[i]];
-      ps[order[i]] = { x: x / 2 + v, v: Math.sin(v) };
-    }
-  });
-  expect(way).toBe("free");
+test("records that a list visits are rewritten in parallel only if the list may be a permutation of them", () => {
+  const ofStructs = (length, keyOf = (key) => key) =>
+    sharingOf(
+      [view(struct({ x: "f32", v: "f32" })), readonlyView("i32")],
+      (acc, ps, order) => {
+        for (const i of acc.elements(order.length)) {
+          const { x, v } = ps[keyOf(order[i])];
+          ps[keyOf(order[i])] = { x: x / 2 + v, v: Math.sin(v) };
+        }
+      },
+      length,
+    ).way;
+  expect([SIZE, SIZE - 1, SIZE + 1].map((length) => ofStructs(length))).toEqual(["free", "inOrder", "inOrder"]);
+  expect(ofStructs(SIZE, (key) => key & 15)).toBe("inOrder");
+
+  const ofPairs = (length) =>
+    sharingOf(
+      [view("f32"), readonlyView("i32")],
+      (acc, flat, order) => {
+        for (const i of acc.elements(order.length)) flat[2 * order[i] + 1] = Math.sin(flat[2 * order[i] + 1]);
+      },
+      length,
+    ).way;
+  expect([2 * SIZE, SIZE].map(ofPairs)).toEqual(["free", "inOrder"]);
 });
 
 test("rows, sub-views and an index beside others are a turn's own, and leave the program as it is", () => {

@@ -3,7 +3,7 @@ import { sizeOf } from "../../core/element-types.ts";
 import { memoised } from "../maps.ts";
 import type { Exit, Load, Loop, Memory, Operand, Statement, Store } from "../nodes.ts";
 import { escapesOf } from "../walk.ts";
-import { affineForms, distance, sum } from "./affine.ts";
+import { affineForms, constantOf, distance, sum, wrappingFormsOf } from "./affine.ts";
 import {
   all,
   any,
@@ -153,6 +153,25 @@ export class Dependences {
     const { memory } = load.place;
     const inBounds = "shape" in memory ? indices.map((index, axis) => between(0, index, memory.shape[axis] - 1)) : [];
     return solve(all(...inBounds, ...misses, this.#one.contextOf(path)));
+  }
+
+  /**
+   * Whether the access has the shape of a visit to each record in a listed order: an index is `k * key + c`, with the
+   * key as it was loaded, along an axis that has exactly `k` elements for each turn. It takes a launch to tell.
+   */
+  looksPermuted(access: Access): boolean {
+    const { memory, indices } = access.place;
+    const { shared } = this.#at(access);
+    if (!shared || memory.space !== "argument") return false;
+    const { definitions, isInvariant } = this.#paths;
+    const valueAt = (operand: Operand): number => constantOf(this.#one.exactFormOf(operand)) ?? Number.NaN;
+    const turns = shared.end.reduce((all, end, axis) => all * (valueAt(end) - valueAt(shared.begin[axis])), 1);
+    const formOf = wrappingFormsOf(definitions);
+    return memory.extents.some((extent, axis) => {
+      const [key, ...others] = formOf(indices[axis]).terms;
+      const isKey = key && others.length === 0 && definitions.get(key[0])?.kind === "load" && !isInvariant(key[0]);
+      return isKey && valueAt(extent) === key[1] * turns;
+    });
   }
 
   /** Whether the indices come from data alone, so that no launch can tell more of them. */

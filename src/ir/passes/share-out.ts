@@ -259,6 +259,7 @@ class Planner {
       isCoveredBy: this.#commute(store, other) ? ({ atomic }) => atomic.has(store) && atomic.has(other) : undefined,
       settle: (plan, verdict, dependences) => this.#settleCollision(plan, store, other, verdict, dependences),
       isSettledBy: (verdict, dependences) =>
+        !this.#isKeyedChange(store, other) &&
         (verdict === "perhaps" || (other === store && this.#updates.has(store))) &&
         [store, other].every((one) => dependences.isIndexedByData(one, this.#isData)),
     });
@@ -273,13 +274,11 @@ class Planner {
 
   /**
    * As in `seen[key] = (seen[key] * 31 + v) % p`, which no atomic can do, and whose keys are there to repeat. An index
-   * that an inner loop moves on is more likely in a run of the turn's own, as in a row of a sparse matrix, and
-   * structs are more likely things that a sorted list visits once each.
+   * that an inner loop moves on is more likely in a run of the turn's own, as in a row of a sparse matrix.
    */
   #isKeyedChange({ place, value }: Store, other: Access): boolean {
     const { definitions, placeKey } = this.#paths;
-    const isStruct = typeof place.memory.element !== "string";
-    if (isStruct || other.kind !== "load" || placeKey(place) !== placeKey(other.place)) return false;
+    if (other.kind !== "load" || placeKey(place) !== placeKey(other.place)) return false;
     const isCounted = dependsOn(definitions, (one) => definitions.get(one)?.kind === "loop");
     const isKeyed = place.indices.some(this.#isData) && !place.indices.some(isCounted);
     return isKeyed && dependsOn(definitions, (one) => one === other.result)(value);
@@ -305,7 +304,7 @@ class Planner {
     } else if ((update || second) && placeKey(store.place) === placeKey(other.place)) {
       plan.obstacles.set(update ? store : other, "ordered-update");
     } else if (this.#isKeyedChange(store, other)) {
-      plan.obstacles.set(store, "ordered-update");
+      if (!dependences.looksPermuted(store)) plan.obstacles.set(store, "ordered-update");
     } else if (dependences.passesToNeighbour(store, other, this.#isData)) {
       plan.obstacles.set(store, "dependent-turns");
     } else {
