@@ -11,8 +11,11 @@ const MOST_OUTPUT_CHARACTERS = 2 ** 18;
 const SHOWN_CHARACTERS = 2000;
 /** For the pipes, and for the event loop of a call that blocks. */
 const DESCRIPTORS_TO_START = 16;
-/** Two even on one core, so that the pool and the first kernel overlap; few on many, as each may take a gigabyte. */
-const MOST_AT_ONCE = Math.max(2, Math.min(availableParallelism(), 8));
+/**
+ * Four even on one core, as those that end while a program's next kernels are being made are heard of only afterwards.
+ * Few on many, as each may take a gigabyte.
+ */
+const MOST_AT_ONCE = Math.max(4, Math.min(availableParallelism(), 8));
 
 export const INSTALL_ADVICE =
   process.platform === "darwin"
