@@ -110,3 +110,19 @@ conformance(
     await expect(queue.wait()).rejects.toThrow(/index 127 is out of bounds for an extent of 127/);
   },
 );
+
+likeJavaScript(
+  "the fields of neighbouring cells take updates at a place that was floored",
+  [new Float32Array(3 * 11 * 11).fill(1)],
+  (acc, grid, key) => {
+    for (const i of acc.elements(key.length)) {
+      const [row, column] = [Math.floor(key[i] / 4), Math.floor(Math.sqrt(key[i]))];
+      for (const step of [0, 1]) {
+        const cell = 3 * ((row + step) * 11 + column);
+        grid[cell] += i % 5;
+        grid[cell + 1] -= step + key[i];
+        grid[cell + 2]++;
+      }
+    }
+  },
+);

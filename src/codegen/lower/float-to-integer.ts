@@ -1,26 +1,54 @@
 // Processors agree only on converting a float that fits a signed integer. These reduce JavaScript's rules to that case,
 // which is written as a `wrap` to `i32` or `i64`.
 import type { Builder } from "../../ir/builder.ts";
+import { ScopedMap } from "../../ir/maps.ts";
 import type { Compute, IntegerType, Operand, Statement } from "../../ir/nodes.ts";
 import type { Operation } from "../../ir/operations.ts";
-import { bitsOf, INTEGER_RANGES, isSigned } from "../../ir/types.ts";
+import { bitsOf, INTEGER_RANGES, isFloat, isSigned } from "../../ir/types.ts";
 import { bodiesOf } from "../../ir/walk.ts";
 
 export function truncateFitting(build: Builder, type: IntegerType, value: Operand): Operand {
   return build.cast("convert", type, build.cast("wrap", bitsOf(type) === 32 ? "i32" : "i64", value));
 }
 
-/** The saturations to `i32` that are at once required to have changed nothing, as for an index. Any conversion does. */
-export function checkedSaturations(list: readonly Statement[], found = new Set<Operand>()): Set<Operand> {
-  const is = (one: Statement | undefined, operation: Operation, ...operands: Operand[]): one is Compute =>
-    one?.kind === "compute" && one.operation === operation && operands.every((x, n) => x === one.operands[n]);
-  for (const [n, one] of list.entries()) {
-    for (const inner of bodiesOf(one)) checkedSaturations(inner, found);
-    if (!is(one, "saturate") || one.result.type !== "i32") continue;
-    const [back, test, check] = list.slice(n + 1, n + 4);
-    const isTested = is(back, "convert", one.result) && is(test, "eq", back.result, one.operands[0]);
-    if (isTested && check?.kind === "require" && check.condition === test.result) found.add(one.result);
+/**
+ * The conversions to `i32` that may take any float to fit: those of a value that has been required to lie between small
+ * constants, and those that are at once required to have changed nothing. Indices are made so.
+ */
+export function fittingConversions(body: readonly Statement[]): Set<Operand> {
+  const found = new Set<Operand>();
+  const computations = new Map<Operand, Compute>();
+  const bounded = new ScopedMap<Operand, true>();
+  const operandsOf = (value: Operand | undefined, operation: Operation): readonly Operand[] => {
+    const made = value && computations.get(value);
+    return made?.operation === operation ? made.operands : [];
+  };
+  const isSmall = (bound: Operand | undefined): boolean =>
+    bound?.kind === "constant" && Math.abs(Number(bound.value)) <= 2 ** 30;
+
+  function noteRequirement(condition: Operand, before: Statement | undefined): void {
+    const [[low, value], [same, high]] = [0, 1].map((n) => operandsOf(operandsOf(condition, "and")[n], "le"));
+    if (isSmall(low) && isSmall(high) && value === same) bounded.set(value, true);
+    const [back, original] = operandsOf(condition, "eq");
+    const [converted] = operandsOf(back, "convert");
+    const isAtOnce = before?.kind === "compute" && before.result === converted && converted.type === "i32";
+    if (isAtOnce && operandsOf(converted, "saturate")[0] === original) found.add(converted);
   }
+
+  function visit(list: readonly Statement[]): void {
+    for (const [n, one] of list.entries()) {
+      if (one.kind === "compute") {
+        const { operation, operands, result } = one;
+        computations.set(result, one);
+        const converts = (operation === "wrap" || operation === "saturate") && result.type === "i32";
+        if (converts && isFloat(operands[0].type) && bounded.get(operands[0])) found.add(result);
+      } else if (one.kind === "require") {
+        // Only the way back and the comparison can stand between, so nothing else has used the conversion yet.
+        noteRequirement(one.condition, list[n - 3]);
+      } else for (const inner of bodiesOf(one)) bounded.scope(() => visit(inner));
+    }
+  }
+  visit(body);
   return found;
 }
 

@@ -12,7 +12,7 @@ import { inline, rewrite } from "../../ir/rewrite.ts";
 import { constant, isFloat, variable } from "../../ir/types.ts";
 import { forEachStatement } from "../../ir/walk.ts";
 import { preludeRoutine } from "../../prelude/index.ts";
-import { checkedSaturations, clampFloat, saturateFloat, truncateFitting, wrapFloat } from "./float-to-integer.ts";
+import { clampFloat, fittingConversions, saturateFloat, truncateFitting, wrapFloat } from "./float-to-integer.ts";
 
 export interface NumberOptions {
   readonly hasFma: boolean;
@@ -93,11 +93,11 @@ export const lowerAccesses = (body: readonly Statement[]): Statement[] =>
 /** Leaves only conversions and stored types that processors have. It must run once only: see `wrapFloat`. */
 export function lowerNumbers(body: readonly Statement[]): Statement[] {
   const origins = new Map<Operand, Compute>();
-  const checked = checkedSaturations(body);
+  const fitting = fittingConversions(body);
   return rewrite(body, (statement, build) => {
     if (statement.kind === "load" || statement.kind === "store") return lowerAccess(build, statement);
     if (statement.kind !== "compute") return undefined;
-    if (checked.has(statement.result)) return [truncateFitting(build, "i32", statement.operands[0])];
+    if (fitting.has(statement.result)) return [truncateFitting(build, "i32", statement.operands[0])];
     const value = clampFloat(build, statement, origins) ?? lowerCompute(build, statement);
     origins.set(value ?? statement.result, statement);
     return value && [value];

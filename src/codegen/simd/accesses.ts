@@ -26,6 +26,8 @@ export interface Address {
   readonly crossesRows: boolean;
 }
 
+const MOST_FOLDED_PITCH = 2 ** 16;
+
 export function resolve({ out, values, frame, warpIndex }: Context, place: Place): Address {
   const {
     address,
@@ -42,16 +44,17 @@ export function resolve({ out, values, frame, warpIndex }: Context, place: Place
   let offset: Input = constant(frame.addressType, start + place.offset);
   const terms: Address["terms"][number][] = [];
   for (const [axis, operand] of place.indices.entries()) {
-    const index = values.of(operand);
+    const pitch = pitches[axis];
+    const isFixed = pitch.kind === "constant" && Math.abs(Number(pitch.value)) <= MOST_FOLDED_PITCH;
+    const whole = values.of(operand);
+    // Had the sum wrapped, it would be negative, and no index.
+    const sum = isFixed ? whole.sum : undefined;
+    if (sum) offset = frame.advance(offset, constant("i32", sum.offset), pitch);
+    const index = sum?.base ?? whole;
     const isUniform = index.pattern?.stride === 0 && isTrue(index.pattern.guard);
-    const isFixed = pitches[axis].kind === "constant";
-    if (index.sum && isFixed) {
-      // Had the sum wrapped, it would be negative, and no index.
-      base = frame.advance(base, index.sum.base, pitches[axis]);
-      offset = frame.advance(offset, constant("i32", index.sum.offset), pitches[axis]);
-    } else if (operand.kind === "constant" && isFixed) offset = frame.advance(offset, operand, pitches[axis]);
-    else if (isUniform) base = frame.advance(base, index.pattern.first, pitches[axis]);
-    else terms.push({ index, pitch: pitches[axis] });
+    if (operand.kind === "constant" && isFixed) offset = frame.advance(offset, operand, pitch);
+    else if (isUniform) base = frame.advance(base, index.pattern.first, pitch);
+    else terms.push({ index, pitch });
   }
   if (warpPitch !== undefined) base = frame.advance(base, warpIndex, warpPitch);
   if (warpPitch !== undefined && out.lanes > 1) {

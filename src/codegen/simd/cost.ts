@@ -21,6 +21,8 @@ const SLOW_STEP = 5;
 const BRANCH = 0.5;
 /** A lane that is moved on its own: its address, its access, and its way into or out of the vector. */
 const IRREGULAR_LANE = 1.5;
+/** Each value that a loop over the lanes takes from memory. */
+const LANE_INPUT = 0.5;
 /** A prefetcher cannot follow as many rows as there are lanes. */
 const FAR_LANE = 6;
 /** All the bytes between the lanes are loaded too, about 32 in a cycle. */
@@ -41,6 +43,8 @@ export interface Estimate {
   readonly cyclesPerThread: number;
   /** The part of them spent on lanes one at a time: in gathers, scatters, strided accesses and atomics. */
   readonly irregularShare: number;
+  /** Some loop wanders, and so wastes most of its lanes. */
+  readonly hasWandering: boolean;
 }
 
 /** The cycles for each lane of an instruction that cannot treat a vector as a whole. */
@@ -49,7 +53,8 @@ function irregularStepOf(instruction: Instruction, { registerBytes }: SimdMachin
     // Only AVX-512 picks freely from two registers in one step.
     return ((registerBytes === 64 ? 1 : 2) * bitsOf(instruction.result.type)) / 8 / registerBytes;
   }
-  if (instruction.kind === "eachLane") return BRANCH + IRREGULAR_LANE * Math.max(instruction.inputs.length, 1);
+  if (instruction.kind === "eachLane")
+    return IRREGULAR_LANE + LANE_INPUT * Math.max(new Set(instruction.inputs.map(({ vector }) => vector)).size, 1);
   if (instruction.kind === "load" && instruction.access.crossesRows) return FAR_LANE;
   const spread = "access" in instruction ? (instruction.access.spread ?? 1) : 1;
   if (typeof spread === "object") return IRREGULAR_LANE;
@@ -88,12 +93,21 @@ export function isLedByData(body: readonly Statement[]): boolean {
   return led > MOST_OF_THE_TIME * all;
 }
 
+/** Whether its straight code writes to places that the data name. That takes its time, a lane after the other. */
+export function onlyScatters(body: readonly Statement[]): boolean {
+  const definitions = definitionsOf(body);
+  const isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
+  const scatters = (one: Statement): boolean =>
+    (one.kind === "store" || (one.kind === "atomic" && one.table === undefined)) && one.place.indices.some(isLoaded);
+  return !someStatement(body, ({ kind }) => kind === "loop") && someStatement(body, scatters);
+}
+
 /** Each turn of such a loop waits for the last one. */
 const carriesFloat = (loop: Instruction): boolean =>
   loop.kind === "loop" && loop.body.some((one) => one.kind === "move" && isFloat(one.result.type));
 
 export function estimate({ body, layout, machine }: VectorProgram): Estimate {
-  let [cycles, irregular] = [0, 0];
+  let [cycles, irregular, hasWandering] = [0, 0, false];
   const registersOf = ({ type }: Register): number =>
     Math.ceil((layout.lanes * (type === "bool" ? layout.mainBits : bitsOf(type))) / 8 / machine.registerBytes);
 
@@ -115,6 +129,7 @@ export function estimate({ body, layout, machine }: VectorProgram): Estimate {
     for (const instruction of list) {
       const perLane = irregularStepOf(instruction, machine);
       if (perLane > 0) irregular += weight * perLane * layout.lanes;
+      else if (isScalar && layout.width > 1) irregular += weight * stepOf(instruction, true);
       else cycles += weight * stepOf(instruction, isScalar);
       if (instruction.kind === "if") {
         visit(instruction.whenTrue, instruction.expected === false ? weight * RARE : weight, isScalar);
@@ -127,6 +142,7 @@ export function estimate({ body, layout, machine }: VectorProgram): Estimate {
             ? layout.lanes
             : 1;
         const turns = instruction.kind === "eachWarp" ? instruction.count : usualTurns;
+        hasWandering ||= instruction.kind === "loop" && instruction.wanders === true;
         const before = cycles;
         for (const inner of listsOf(instruction))
           visit(inner, weight * turns, isScalar || instruction.kind === "eachLane");
@@ -135,5 +151,6 @@ export function estimate({ body, layout, machine }: VectorProgram): Estimate {
     }
   }
   visit(body, 1, layout.width === 1);
-  return { cyclesPerThread: (cycles + irregular) / layout.threads, irregularShare: irregular / (cycles + irregular) };
+  const all = cycles + irregular;
+  return { cyclesPerThread: all / layout.threads, irregularShare: irregular / all, hasWandering };
 }

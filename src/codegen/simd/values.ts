@@ -25,11 +25,14 @@ export interface Value {
   readonly known?: readonly Scalar[];
   /** It is the lanes of another vector, in an order that is known at compile time. */
   readonly permuted?: { readonly vector: Register; readonly sources: readonly number[] };
-  /** It is a uniform `i32` plus a positive constant. */
-  readonly sum?: { readonly base: Input; readonly offset: number };
+  /** It is an `i32` plus a small positive constant, and both are uniform, or both without a pattern. */
+  readonly sum?: { readonly base: Value; readonly offset: number };
   /** All the lanes: a vector, or a scalar for a uniform value. */
   lanes(): Input;
 }
+
+/** With it, the base of a valid index is too near 0 for its offset in bytes to wrap. */
+const MOST_OFFSET = 2 ** 10;
 
 const isIndexLike = (type: Type): boolean => type === "i32" || type === "u32" || type === "bool";
 
@@ -148,13 +151,16 @@ export class Values {
     } else {
       const lanes = computeLanes();
       this.#values.set(result, { known, lanes: () => lanes });
+      this.#noteSum(statement);
     }
   }
 
   #noteSum({ operation, operands: [a, b], result }: Compute): void {
-    const isSum = operation === "add" && result.type === "i32" && b.kind === "constant" && Number(b.value) > 0;
-    if (!isSum || this.#divergence.strideOf(result) !== 0) return;
-    this.#values.set(result, { ...this.of(result), sum: { base: this.lanesOf(a), offset: Number(b.value) } });
+    const offset = operation === "add" && result.type === "i32" && b.kind === "constant" ? Number(b.value) : 0;
+    if (offset <= 0 || offset > MOST_OFFSET) return;
+    const base = this.of(a);
+    if (base.pattern && this.#divergence.strideOf(result) !== 0) return;
+    this.#values.set(result, { ...this.of(result), sum: { base, offset } });
   }
 
   /** Writes a choice of the lesser or the greater of two floats as one instruction, if it is such a choice. */

@@ -41,6 +41,11 @@ export function replaceEach(list: Instruction[], replace: (instruction: Instruct
 
 /** A copy that reads other registers. It shares its inner lists and its target with the original. */
 export function withReads(instruction: Instruction, rename: (register: Register) => Register): Instruction {
+  if (instruction.kind === "compute")
+    return {
+      ...instruction,
+      operands: instruction.operands.map((one) => (one.kind === "register" ? rename(one) : one)),
+    };
   const { body, whenTrue, whenFalse, ...own } = instruction as Instruction & Record<string, unknown>;
   return { ...instruction, ...renamed(own as Instruction, rename) } as Instruction;
 }

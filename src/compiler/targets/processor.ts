@@ -2,7 +2,7 @@
 import type { LaunchFacts } from "../../codegen/facts.ts";
 import { inlinePrelude, lowerNumbers, type NumberOptions, sizeWithPrelude } from "../../codegen/lower/numbers.ts";
 import { type Schedule, USUAL_SCHEDULE } from "../../codegen/schedule.ts";
-import { estimate, isLedByData } from "../../codegen/simd/cost.ts";
+import { estimate, isLedByData, onlyScatters } from "../../codegen/simd/cost.ts";
 import { translate } from "../../codegen/simd/index.ts";
 import { needsWarps, possibleLayouts } from "../../codegen/simd/layout.ts";
 import { type Nest, planNest } from "../../codegen/simd/nests/plan.ts";
@@ -75,6 +75,8 @@ const SMALL = 120;
  * as the kernel has independent work of its own.
  */
 const MEDIUM = 1500;
+/** Below this share of gathers and scatters, such a kernel is not tried a thread at a time. */
+const LARGE_IRREGULAR_SHARE = 0.9;
 /** Past this, optimising and vectorising would take minutes. */
 const HUGE = 25_000;
 /** A bound on the time and the memory that compiling one kernel may take. */
@@ -203,7 +205,13 @@ export function vectorise(source: Program, machine: SimdMachine, context: PassCo
   const { optimised, nest } = withNestPlanned(runPasses(PROCESSOR_IR, IR_REWRITES, source, common), machine, context);
   // Such loops would be the same in a copy for the interior, which would only double the time to compile.
   const isWrittenOnce = !nest && size > SMALL && isLedByData(optimised.body);
-  const schedule = isWrittenOnce ? { ...context.schedule, mostDoubledStatements: 0 } : context.schedule;
+  const isWide = machine.registerBytes === 64;
+  const schedule = {
+    ...context.schedule,
+    ...(isWrittenOnce && { mostDoubledStatements: 0 }),
+    // A second register would only double the code.
+    ...(isWide && onlyScatters(optimised.body) && { registers: 1 }),
+  };
   const sweep = facts.sweep === true || nest !== undefined;
   const tilings = nest?.tilings ?? [];
   const alignments = alignmentsOf(source.views, facts, machine.registerBytes);
@@ -251,8 +259,10 @@ export function vectorise(source: Program, machine: SimdMachine, context: PassCo
     if (!narrow || schedule.vectors === "always") return inLayout(full);
     if (schedule.vectors === "never") return inLayout(narrow);
     const vector = inLayout(full);
-    const { cyclesPerThread, irregularShare } = estimate(vector);
-    if (irregularShare < schedule.leastIrregularShare) return vector;
+    const { cyclesPerThread, irregularShare, hasWandering } = estimate(vector);
+    // In wide vectors, a large kernel's arithmetic wins back more than its gathers lose, and a second try takes long.
+    const isArithmetic = size > MEDIUM && isWide && !hasWandering;
+    if (irregularShare < (isArithmetic ? LARGE_IRREGULAR_SHARE : schedule.leastIrregularShare)) return vector;
     const scalar = inLayout(narrow);
     return estimate(scalar).cyclesPerThread < cyclesPerThread ? scalar : vector;
   }

@@ -37,6 +37,7 @@ import { compareWithSingle, divideWhole, failUnless, Whole64 } from "./whole-num
 
 export type { NumberRules };
 
+const MOST_SPLITTINGS = 3;
 const INDEX_ADVICE = ". An index must be a whole number.";
 
 /** Takes `results` as operands that are read after the body, and gives what stands for them. */
@@ -48,9 +49,14 @@ export function narrowNumbers(
 ): { body: Statement[]; results: Operand[]; scalars: Variable[] } {
   const represent = (body: readonly Statement[]) => new Representation({ ...program, body }, results, launch, rules);
   const settled = rules.hasF64 ? program.body : settlePowers(program.body, represent);
-  const numbers = represent(settled);
-  const split = results.length === 0 ? splitIndices(settled, numbers) : settled;
-  const narrowing = new Narrowing(split === settled ? numbers : represent(split));
+  let [split, numbers] = [settled, represent(settled)];
+  // `k + 1` looks small after the check of `k`, until that check has been split.
+  for (let round = 0; results.length === 0 && round < MOST_SPLITTINGS; round++) {
+    const next = splitIndices(split, numbers);
+    if (next === split) break;
+    [split, numbers] = [next, represent(next)];
+  }
+  const narrowing = new Narrowing(numbers);
   const scalars = (program.scalars ?? []).map((scalar) => narrowing.argument(scalar));
   const body = narrowing.list(split);
   const kept = results.map(narrowing.current);

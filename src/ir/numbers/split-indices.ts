@@ -105,6 +105,7 @@ export function splitIndices(body: readonly Statement[], numbers: Representation
   const splits = new Map<Operand, Split>();
   forEachStatement(body, (check) => {
     if (check.kind !== "checkIndex" || check.index.type !== "f64" || splits.has(check.index)) return;
+    if (numbers.definedAs(check.extent)[1] > SMALL) return;
     const made: Compute | undefined = numbers.computationOf(check.index);
     if (!made || !RING.has(made.operation) || ["i32", "u32"].includes(numbers.methodOf(made).type)) return;
     const found = split(numbers, check.index, numbers.definedAs(check.index));

@@ -23,7 +23,7 @@ import { removeDeadCode } from "../../../ir/passes/dead-code.ts";
 import { rewrite } from "../../../ir/rewrite.ts";
 import { bitsOf, constant, INTEGER_RANGES, isInteger, variable } from "../../../ir/types.ts";
 import { forEachStatement, memoriesOf, resultsOf } from "../../../ir/walk.ts";
-import { checkedSaturations } from "../../lower/float-to-integer.ts";
+import { fittingConversions } from "../../lower/float-to-integer.ts";
 
 /** What a local array or a merge is taken to hold at most, until a value that goes there shows otherwise. */
 const MOST_HELD = 2 ** 40;
@@ -90,7 +90,7 @@ function inIntegers(build: Builder, { operation, result }: Compute, operands: re
 export function wholeDoublesAsIntegers(body: readonly Statement[]): Statement[] {
   const holders = boundsOfHolders(body);
   const isWhole = findWholes(body, holders);
-  const checked = checkedSaturations(body);
+  const fitting = fittingConversions(body);
   const retyped = memoised((memory: Memory): Memory => ({ ...(memory as ArrayMemory), element: "i64" }));
   /** The doubles stay, for whatever else needs them. */
   const twins = new Map<Operand, Operand>();
@@ -158,7 +158,7 @@ export function wholeDoublesAsIntegers(body: readonly Statement[]): Statement[] 
       );
       return undefined;
     }
-    const wanted: Compute = checked.has(one.result) ? { ...one, operation: "wrap" } : one;
+    const wanted: Compute = fitting.has(one.result) ? { ...one, operation: "wrap" } : one;
     const made = one.operands.every(isWhole) && inIntegers(build, wanted, one.operands.map(twinOf));
     return made ? [made] : undefined;
   });
