@@ -46,6 +46,7 @@ test.each([
   ["x[0] = x[1] * x[2]", "f64"],
   ["x[0] = x[1] + x[2] > n ? 1 : 0", "f64"],
   ["f[0] = n * 0.1", "f32,f64"],
+  ["for (let d = 2; d * d <= n; d++) if (n % d === 0) x[d] = 1", ""],
 ])("%s computes in [%s]", (text, types) => {
   expect(typesIn(programs(text).for())).toBe(types);
 });

@@ -163,8 +163,12 @@ function tryGuesses<Answer>(
     // An empty interval means that the code is never reached, where any interval will do.
     if (narrowed[0] > narrowed[1]) return;
     intervals.set(operand, narrowed);
-    const widening = operand.type === "f64" ? definitions.get(operand) : undefined;
-    if (widening?.operation === "convert" && allOf(widening.operands[0])) narrow(widening.operands[0], limits);
+    const made = operand.type === "f64" ? definitions.get(operand) : undefined;
+    const [a, b] = made?.operands ?? [];
+    if (made?.operation === "convert" && allOf(a)) narrow(a, limits);
+    // As in `d * d <= n`. One more covers the rounding.
+    const root = Math.sqrt(narrowed[1]) + 1;
+    if (made?.operation === "mul" && a === b && root < I32_MAX) narrow(a, [-root, root, ALL_TRAITS]);
   }
 
   /** Records `a <= b + slack`, and so that neither is NaN. */
