@@ -86,3 +86,7 @@ test("every link leads to a file, and to a heading in it", () => {
 test("the README links every page", () => {
   expect(lacking(PAGES, ["README.md", ...linksOf(read("README.md"))])).toEqual([]);
 });
+
+test("no page holds what a merge has left", () => {
+  expect(PAGES.filter((page) => /^<{7} /m.test(read(page)))).toEqual([]);
+});
