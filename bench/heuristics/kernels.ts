@@ -142,6 +142,34 @@ const highProducts = kernel([view("u32")], (acc, out) => {
   }
 });
 
+const brightness = kernel([view("f32"), readonlyView("u8"), "i32"], (acc, out, bytes, n) => {
+  for (const i of acc.elements(out.length)) {
+    let sum = 0;
+    for (let k = 0; k < n; k++) sum += bytes[i * n + k] ** 2;
+    out[i] = sum;
+  }
+});
+
+const threshold = kernel(VECTORS, (acc, y, x) => {
+  for (const i of acc.elements(y.length)) {
+    if (x[i] > 0.5) y[i] = 1;
+    else y[i] = 0;
+  }
+});
+
+const rankFilter = kernel(VECTORS, (acc, y, x) => {
+  for (const i of acc.elements(y.length - 6)) {
+    const window = acc.local("f32", 6);
+    for (let k = 0; k < 6; k++) window[k] = x[i + k];
+    for (let pass = 0; pass < 3; pass++) {
+      for (let k = 0; k < 5; k++) {
+        if (window[k] > window[k + 1]) [window[k], window[k + 1]] = [window[k + 1], window[k]];
+      }
+    }
+    y[i] = window[3];
+  }
+});
+
 export const KERNELS: Readonly<Record<string, (queue: Queue) => Runner>> = {
   "unaligned-in-cache"(queue) {
     const [y, x] = [0, 1].map(() => floats(queue, CACHED / 16 + 1).subView([1], [CACHED / 16]));
@@ -206,6 +234,18 @@ export const KERNELS: Readonly<Record<string, (queue: Queue) => Runner>> = {
     const [out, points] = [floats(queue, CACHED), queue.device.alloc(Point, CACHED)];
     queue.fill(points, { x: 1, y: 2, z: 3 });
     return runner(queue, out, 100, () => queue.launch(lengths, { elements: out.length }, out, points));
+  },
+  "wide-sums"(queue) {
+    const [out, bytes] = [floats(queue, 16), queue.device.from(fillRandom(new Uint8Array(16 * CACHED), 0, 256))];
+    return runner(queue, out, 10, () => queue.launch(brightness, { elements: 16 }, out, bytes, CACHED));
+  },
+  threshold(queue) {
+    const [y, x] = [0, 1].map(() => floats(queue, CACHED));
+    return runner(queue, y, 100, () => queue.launch(threshold, { elements: CACHED }, y, x));
+  },
+  "rank-filter"(queue) {
+    const [y, x] = [0, 1].map(() => floats(queue, CACHED));
+    return runner(queue, y, 10, () => queue.launch(rankFilter, { elements: CACHED }, y, x));
   },
   "wide-products"(queue) {
     const out = queue.device.alloc("u32", 4 * CACHED);

@@ -86,8 +86,9 @@ export async function openSwitched(
       async openStream(manner) {
         const stream = await driver.openStream(manner);
         const start = stream.launch.bind(stream);
+        // A repeated launch would go on with the code that it had first.
         stream.launch = (codes: Map<string, unknown>, launch) =>
-          start(codes.get(state.chosen) ?? codes.get(USUAL), launch);
+          start(codes.get(state.chosen) ?? codes.get(USUAL), { ...launch, memo: undefined });
         return stream;
       },
     };

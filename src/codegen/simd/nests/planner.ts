@@ -133,7 +133,6 @@ export class Planner {
       one.kind === "compute" && PIECEWISE.includes(one.operation) && follows(one.result);
     const suits =
       indices.length > 1 &&
-      this.#machine.leastMaskedBytes !== undefined &&
       this.#locals.length === 0 &&
       someStatement(body, (one) => one.kind === "store" && isShort(one.place) && ofPlace(one.place) === 1) &&
       !someStatement(body, (one) => one.kind === "atomic" || seesEdge(one));
