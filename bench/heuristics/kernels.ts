@@ -150,6 +150,19 @@ const brightness = kernel([view("f32"), readonlyView("u8"), "i32"], (acc, out, b
   }
 });
 
+/** Each search goes down a tree whose nodes are four numbers of a flat array, and back up where a test fails. */
+const walk = kernel([...VECTORS, readonlyView("f32")], (acc, y, x, nodes) => {
+  for (const i of acc.elements(y.length)) {
+    let node = 1;
+    let total = 0;
+    while (4 * node + 3 < nodes.length) {
+      if (nodes[4 * node] + nodes[4 * node + 1] > x[i]) total += nodes[4 * node + 2] * nodes[4 * node + 3];
+      node = (2 * node + (total > 1 ? 1 : 0)) | 0;
+    }
+    y[i] = total;
+  }
+});
+
 const threshold = kernel(VECTORS, (acc, y, x) => {
   for (const i of acc.elements(y.length)) {
     if (x[i] > 0.5) y[i] = 1;
@@ -238,6 +251,10 @@ export const KERNELS: Readonly<Record<string, (queue: Queue) => Runner>> = {
   "wide-sums"(queue) {
     const [out, bytes] = [floats(queue, 16), queue.device.from(fillRandom(new Uint8Array(16 * CACHED), 0, 256))];
     return runner(queue, out, 10, () => queue.launch(brightness, { elements: 16 }, out, bytes, CACHED));
+  },
+  "flat-tree"(queue) {
+    const [y, x, nodes] = [CACHED, CACHED, 4096].map((length) => floats(queue, length));
+    return runner(queue, y, 2, () => queue.launch(walk, { elements: CACHED }, y, x, nodes));
   },
   threshold(queue) {
     const [y, x] = [0, 1].map(() => floats(queue, CACHED));

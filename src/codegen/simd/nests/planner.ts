@@ -133,6 +133,8 @@ export class Planner {
       one.kind === "compute" && PIECEWISE.includes(one.operation) && follows(one.result);
     const suits =
       indices.length > 1 &&
+      // Without masks, the end of a row is too slow for a long turn.
+      (this.#machine.leastMaskedBytes !== undefined || !hasInnerLoop(body)) &&
       this.#locals.length === 0 &&
       someStatement(body, (one) => one.kind === "store" && isShort(one.place) && ofPlace(one.place) === 1) &&
       !someStatement(body, (one) => one.kind === "atomic" || seesEdge(one));
