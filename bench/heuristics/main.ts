@@ -25,10 +25,10 @@ const USAGE = `npm run bench-heuristics -- [option...] [name...]
   --replay         Measures nothing, and reports the results so far. Each run adds to those.`;
 
 const NEVER = 2 ** 30;
-/** These clean up after other passes, and choose nothing. */
-const CLEAN_UPS = /^(simplify|dead-code)/;
+/** These clean up after other passes or keep sums accurate, and choose nothing. */
+const NO_CHOICES = /^(simplify|dead-code)|^(find|block)-sums$/;
 
-const PASS_SWITCHES = WASM_PIPELINE.filter(({ name, isRequired }) => !isRequired && !CLEAN_UPS.test(name)).map(
+const PASS_SWITCHES = WASM_PIPELINE.filter(({ name, isRequired }) => !isRequired && !NO_CHOICES.test(name)).map(
   ({ name }): [string, Switch] => [name, ({ skip }) => ({ skip: [...skip, name] })],
 );
 
@@ -45,7 +45,6 @@ const SCHEDULE_SWITCHES: Readonly<Record<string, Switch>> = {
   overlapTurns: () => ({ overlapTurns: false }),
   halveStencils: () => ({ halveStencils: false }),
   prefetchRows: () => ({ prefetchRows: 0 }),
-  prefetchColumns: () => ({ prefetchColumns: 0 }),
   alignStores: () => ({ alignStores: false }),
   streamStores: () => ({ streamStores: false }),
   leastPrefetchedStatements: () => ({ leastPrefetchedStatements: NEVER }),

@@ -42,8 +42,6 @@ export const USUAL_SCHEDULE = {
   mostDoubledStatements: 400,
   /** The checks and tests that the interior of a block must lose, to be worth compiling a second copy. */
   leastInteriorSavings: 8,
-  /** In a longer loop over a row of a sparse matrix, the checks do not show. */
-  mostRaggedStatements: 60,
   /** Whether a sweep starts with a short turn that aligns its stores. */
   alignStores: true,
   /** A shorter row would lose more by that extra turn than it gains. */
@@ -72,9 +70,8 @@ export const USUAL_SCHEDULE = {
   prefetchTurns: 4,
   /** For a loop along a row: a page, at whose end the processor's own prefetcher stops. */
   prefetchBytes: 4096,
-  /** For a loop down the columns, and for a transpose, whose steps the processor's own prefetcher does not follow. */
+  /** For a loop down the columns, whose steps the processor's own prefetcher does not follow. */
   prefetchRows: 16,
-  prefetchColumns: 32,
   /** With less to do in a turn of an `elements` loop, the core runs far enough ahead by itself. */
   leastPrefetchedStatements: 20,
   /** The same for each load of a plain loop. */

@@ -55,7 +55,6 @@ export const PROCESSOR_LOWERING = [
   required("inline-prelude", "Writes out the float functions that processors lack"),
   optional("simplify-prelude", "Simplifies what that has brought in"),
   required("lower-numbers", "Leaves only the conversions and stored types that processors have"),
-  optional("split-ragged-loops", "Checks a loop over a row of a sparse matrix once, and not in each turn"),
   optional("lockstep", "Has the warps of a block stride through a view together"),
   optional("prefetch", "Hints at what a loop will read next"),
   optional("split-interiors", "Gives code between barriers a second copy, without checks, for blocks inside the data"),

@@ -60,7 +60,6 @@ const CASES = {
   "inline-prelude": { text: "y[0] = Math.exp(x[0]);", takes: /= exp / },
   "simplify-prelude": { text: "y[0] = Math.pow(2.5, x[0]);", takes: /= (abs|bitcast) 2\.5/ },
   "lower-numbers": { text: "flags[0] = n > 0;", brings: /select \S+ 1, 0/ },
-  "split-ragged-loops": { text: ROWS, brings: /loop.*loop/s, last: true },
   lockstep: { text: STRIDING, brings: /barrier\.all/ },
   prefetch: { text: STRIDING, brings: /load y\[.*\] ahead/ },
   "split-interiors": { text: "const i = acc.globalIdx.x; if (i < y.length) y[i] = x[i];", brings: /block @either/ },
@@ -122,9 +121,9 @@ test("every pass has a case", () => {
   expect(Object.keys(CASES).sort()).toEqual([...new Set(names)].sort());
 });
 
-test.each(Object.entries(CASES))("%s", (name, { on = "c", text, threads, brings, takes, last, since, changes }) => {
+test.each(Object.entries(CASES))("%s", (name, { on = "c", text, threads, brings, takes, since, changes }) => {
   const { steps } = stepsOf(launchOf(text, { threads }), TARGETS[on], changes);
-  const at = steps[last ? "findLastIndex" : "findIndex"]((step) => step.name === name);
+  const at = steps.findIndex((step) => step.name === name);
   const [before, after] = [since ? steps.find((step) => step.name === since) : steps[at - 1], steps[at]];
   const [without, within] = brings ? [before, after] : [after, before];
   expect(within.text).toMatch(brings ?? takes);

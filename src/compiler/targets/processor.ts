@@ -23,7 +23,6 @@ import { markNarrowProducts } from "../../codegen/simd/passes/narrow-products.ts
 import { markLoadsAhead } from "../../codegen/simd/passes/prefetch.ts";
 import { updateInRegisters, updateInTables } from "../../codegen/simd/passes/private-updates.ts";
 import { privatise, rematerialise } from "../../codegen/simd/passes/privatise.ts";
-import { splitRaggedLoops } from "../../codegen/simd/passes/ragged-loops.ts";
 import { shortenLanes } from "../../codegen/simd/passes/short-lanes.ts";
 import { splitOffInteriors } from "../../codegen/simd/passes/split-interiors.ts";
 import type { Plan } from "../../codegen/simd/passes/turns.ts";
@@ -92,7 +91,7 @@ export function tuneForProcessor(
 ): Partial<Schedule> {
   const size = sizeOf(program, machine);
   const skip: (typeof PROCESSOR_IR | typeof PROCESSOR_LOWERING)[number]["name"][] = [];
-  if (size > MEDIUM) skip.push("split-ragged-loops", "lockstep", "prefetch", "split-interiors");
+  if (size > MEDIUM) skip.push("lockstep", "prefetch", "split-interiors");
   if (size > HUGE)
     skip.push("unroll-channels", "promote-arrays", "simplify", "unroll", "prove-checks", "fuse", "simplify-prelude");
   if (size > HUGE && !needsWarps(program, sweep)) skip.push("simplify-threads");
@@ -142,8 +141,6 @@ const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
   "simplify-prelude": ({ body }, context) =>
     countStatements(body) > context.before ? simplified(body, context) : removeDeadCode(body),
   "lower-numbers": ({ body }) => lowerNumbers(body),
-  "split-ragged-loops": (program, { layout, schedule }) =>
-    layout.width === 1 ? splitRaggedLoops(program, schedule) : program.body,
   lockstep: (program, { layout, schedule }) =>
     layout.warps > 1 ? keepStridingLoopsInStep(program, schedule) : program.body,
   prefetch: ({ body }, { sweep, large, schedule }) => (sweep ? body : markLoadsAhead(body, large, schedule)),

@@ -36,8 +36,8 @@ export const wasmTarget = (engine: WasmEngine): Target<WasmKernel, WasmEngine> =
   tune(program, facts) {
     const { skip = [], ...choices } = tuneForProcessor(program, facts, machineOf(engine));
     return {
-      // WebAssembly has no prefetch, and V8 keeps too few scalars in registers for a second copy of a loop to pay.
-      skip: [...skip, "prefetch", "split-ragged-loops"],
+      // WebAssembly has no prefetch.
+      skip: [...skip, "prefetch"],
       // V8 makes all the loads of straight code first, and runs out of registers.
       mostUnrolledLoads: 12,
       ...choices,

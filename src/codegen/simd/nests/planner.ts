@@ -298,15 +298,14 @@ export class Planner {
   /** Where the lanes cross rows that another index goes along, a tile uses up each cache line before it is dropped. */
   #transposing(axis: number): Plan | undefined {
     const loop = this.#loop;
-    const { tileRows, prefetchColumns } = this.#schedule;
+    const { tileRows } = this.#schedule;
     const [places, lanes] = [placesIn(loop.body), this.#costs.along(loop.indices[axis])];
     const across = loop.indices.findLastIndex((index) =>
       places.some((one) => crosses(one, lanes, this.#costs.along(index))),
     );
     if (across < 0 || hasInnerLoop(loop.body)) return undefined;
-    const body = this.#prefetching(loop.body, loop.indices[axis], prefetchColumns, loop.indices[across]);
     return {
-      loop: { ...endingIn(loop, across, axis), over: "tiles", body },
+      loop: { ...endingIn(loop, across, axis), over: "tiles" },
       tiling: { hasLanesAlong: true, rows: tileRows, jamsRows: false, columns: 1 },
       registers: 1,
     };
