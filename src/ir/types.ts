@@ -47,4 +47,11 @@ export const constant = (type: Type, value: Scalar): Constant => ({
   value: coerce(type, value),
 });
 
+/** Constants are told apart by their values, and all else by identity. It also serves the vector IR. */
+export const sameOperand = <Value extends { readonly kind: "variable" | "register" }>(
+  a: Value | Constant,
+  b: Value | Constant,
+): boolean =>
+  a === b || (a.kind === "constant" && b.kind === "constant" && a.type === b.type && Object.is(a.value, b.value));
+
 export const variable = (type: Type, name?: string): Variable => ({ kind: "variable", type, name });

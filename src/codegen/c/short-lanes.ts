@@ -1,4 +1,5 @@
-// Vectors with lanes of 16 or 8 bits. Their parts have as many lanes either way, and no sign, and a mask has lanes of all ones or all zeros.
+// Vectors with unsigned lanes of 16 or 8 bits. A part has as many lanes of either size.
+// A mask has lanes of all ones or all zeros.
 import type { Short, StoredType } from "../vector-ir/instructions.ts";
 import { COMPARISONS, type Comparison } from "./masks.ts";
 import { INFIX } from "./scalar-math.ts";
@@ -117,7 +118,7 @@ export class ShortLanes {
     return `(${result})${this.#call("dot", words, [words, this.type, this.type], [`(${words})${sum}`, a, b], body)}`;
   }
 
-  /** Adds the absolute differences of two parts of bytes to some lanes of `sum`. On x86, which clears the upper half. */
+  /** For x86. Adds the absolute differences of two parts of bytes to lanes in the lower half of `sum`. */
   sad(result: string, sum: string, a: string, b: string): string {
     const file = this.#file;
     const [half, kind] = [this.#lanes === 32 ? "t" : "x", file.instructions === "avx512" ? "v" : "x"];

@@ -1,7 +1,7 @@
 import { type Divergence, strideOfResult } from "../../ir/analysis/divergence.ts";
 import type { Compute, Operand, Scalar, Type, Variable } from "../../ir/nodes.ts";
 import { evaluator } from "../../ir/operations.ts";
-import { isFloat } from "../../ir/types.ts";
+import { isFloat, sameOperand } from "../../ir/types.ts";
 import { isTrue, register, TRUE, type VectorBuilder } from "../vector-ir/builder.ts";
 import { type Input, isVector, type Register } from "../vector-ir/instructions.ts";
 import { applyToLanes } from "./vector-operations.ts";
@@ -168,10 +168,10 @@ export class Values {
     const comparison = this.#comparisons.get(condition);
     if (!comparison || !isFloat(result.type)) return false;
     const [lesser, greater] = comparison.operands;
-    const isSame = (x: Operand, y: Operand): boolean =>
-      x === y || (x.kind === "constant" && y.kind === "constant" && x.type === y.type && Object.is(x.value, y.value));
     const operation =
-      isSame(a, lesser) && isSame(b, greater) ? "min" : isSame(a, greater) && isSame(b, lesser) && "max";
+      sameOperand(a, lesser) && sameOperand(b, greater)
+        ? "min"
+        : sameOperand(a, greater) && sameOperand(b, lesser) && "max";
     // Equal floats differ only if they are zeros.
     const isStrict = comparison.operation === "lt" || [a, b].some((one) => one.kind === "constant" && one.value !== 0);
     if (!operation || !isStrict) return false;

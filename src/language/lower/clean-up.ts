@@ -15,8 +15,8 @@ import type {
 } from "../../ir/nodes.ts";
 import { removeDeadCode } from "../../ir/passes/dead-code.ts";
 import { mapStatement } from "../../ir/rewrite.ts";
+import { sameOperand } from "../../ir/types.ts";
 import { bodiesOf, boundBy, fallsThrough, operandsOf, resultsOf } from "../../ir/walk.ts";
-import { sameOperand } from "./operands.ts";
 
 type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 

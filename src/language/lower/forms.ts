@@ -5,13 +5,13 @@
  */
 import { sameType } from "../../core/element-types.ts";
 import type { Operand, Scalar, TableMemory, Type } from "../../ir/nodes.ts";
-import { constant } from "../../ir/types.ts";
+import { constant, sameOperand } from "../../ir/types.ts";
 import { aliasesAmong, linkAliases, type Source, snapshots } from "./aliasing.ts";
 import { highOf, isExactIn } from "./bigints.ts";
 import { type Context, isYounger } from "./context.ts";
 import { commonBigType, type Kind, mergedKind, type Numeric, ofKind } from "./number-types.ts";
 import { allocate } from "./objects.ts";
-import { convert, equals, int, sameOperand, select, ZERO } from "./operands.ts";
+import { convert, equals, int, select, ZERO } from "./operands.ts";
 import { letGrow } from "./placement.ts";
 import {
   ABSENT,

@@ -1,6 +1,6 @@
 // Small operations on operands, which leave out what a constant makes needless.
 import type { Constant, Operand, Type } from "../../ir/nodes.ts";
-import { constant } from "../../ir/types.ts";
+import { constant, sameOperand } from "../../ir/types.ts";
 import type { Context } from "./context.ts";
 
 export const TRUE = constant("bool", true);
@@ -10,9 +10,6 @@ export const ZERO = int(0);
 
 export const isConstant = (operand: Operand, value: number): boolean =>
   operand.kind === "constant" && Number(operand.value) === value;
-
-export const sameOperand = (a: Operand, b: Operand): boolean =>
-  a === b || (a.kind === "constant" && b.kind === "constant" && a.type === b.type && Object.is(a.value, b.value));
 
 export const convert = (cx: Context, operand: Operand, type: Type): Operand =>
   operand.type === type ? operand : cx.compute("convert", [operand], type);

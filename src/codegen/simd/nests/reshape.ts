@@ -6,7 +6,7 @@ import { Builder } from "../../../ir/builder.ts";
 import { isPure } from "../../../ir/effects.ts";
 import type { Block, Compute, Distribute, Loop, Operand, Statement } from "../../../ir/nodes.ts";
 import { inline, instantiate, rewrite } from "../../../ir/rewrite.ts";
-import { constant, variable } from "../../../ir/types.ts";
+import { constant, sameOperand, variable } from "../../../ir/types.ts";
 
 export interface Reshaped {
   /** What must stand before the loop. */
@@ -16,9 +16,6 @@ export interface Reshaped {
   readonly loop: Distribute;
 }
 
-const isSame = (a: Operand, b: Operand): boolean =>
-  a === b || (a.kind === "constant" && b.kind === "constant" && a.value === b.value);
-
 /**
  * Delinearisation: a flat index that the loop splits into a row and a column becomes those two.
  *
@@ -26,7 +23,7 @@ const isSame = (a: Operand, b: Operand): boolean =>
  */
 export function unflatten(flat: Distribute): Reshaped | undefined {
   const zero = constant("i32", 0);
-  if (flat.indices.length !== 1 || !isSame(flat.begin[0], zero)) return undefined;
+  if (flat.indices.length !== 1 || !sameOperand(flat.begin[0], zero)) return undefined;
   const [[index], [size], definitions] = [flat.indices, flat.end, definitionsOf([flat])];
   const splitsIndex = (one: Statement): one is Compute =>
     one.kind === "compute" && one.operation === "div" && one.operands[0] === index && !definitions.has(one.operands[1]);
@@ -43,11 +40,11 @@ export function unflatten(flat: Distribute): Reshaped | undefined {
   const split = rewrite(flat.body, (one) => {
     if (one.kind !== "compute" || one.operands.length !== 2) return undefined;
     const { operation, operands, result } = one;
-    if (operation === "mul" && operands.includes(row) && operands.some((factor) => isSame(factor, length)))
+    if (operation === "mul" && operands.includes(row) && operands.some((factor) => sameOperand(factor, length)))
       starts.add(result);
     if (operands[0] !== index) return undefined;
     if (operation === "sub" && starts.has(operands[1])) return [column];
-    return isSame(operands[1], length) ? { div: [row], rem: [column] }[operation as string] : undefined;
+    return sameOperand(operands[1], length) ? { div: [row], rem: [column] }[operation as string] : undefined;
   });
   const head = new Builder(flat.site);
   const joined = head.compute("add", head.compute("mul", row, length), column);

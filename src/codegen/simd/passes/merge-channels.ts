@@ -8,6 +8,7 @@
 import { sizeOf } from "../../../core/element-types.ts";
 import { type Affine, distance } from "../../../ir/analysis/affine.ts";
 import { memoised } from "../../../ir/maps.ts";
+import { sameOperand } from "../../../ir/types.ts";
 import { register, VectorBuilder } from "../../vector-ir/builder.ts";
 import {
   type Access,
@@ -48,9 +49,7 @@ function areAlike(run: readonly Instruction[], stores: readonly Of<"store">[], f
 
   function match(values: readonly Input[]): boolean {
     const [first] = values;
-    const isFirst = (one: Input): boolean =>
-      one === first || (one.kind === "constant" && first.kind === "constant" && Object.is(one.value, first.value));
-    if (!isVector(first)) return values.every(isFirst);
+    if (!isVector(first)) return values.every((one) => sameOperand(one, first));
     const known = matched.get(first);
     if (known) return known.every((one, n) => one === values[n]);
     matched.set(first, values);
