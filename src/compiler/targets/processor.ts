@@ -5,6 +5,7 @@ import { type Schedule, USUAL_SCHEDULE } from "../../codegen/schedule.ts";
 import { estimate, isLedByData, onlyScatters } from "../../codegen/simd/cost.ts";
 import { translate } from "../../codegen/simd/index.ts";
 import { needsWarps, possibleLayouts } from "../../codegen/simd/layout.ts";
+import { statementsOf } from "../../codegen/simd/nests/costs.ts";
 import { type Nest, planNest } from "../../codegen/simd/nests/plan.ts";
 import { spreadLoops } from "../../codegen/simd/nests/spread.ts";
 import { asLoopOverThreads, asOneTurn } from "../../codegen/simd/nests/threads.ts";
@@ -84,6 +85,12 @@ const MOST_STATEMENTS = 1_000_000;
 const sizeOf = ({ body, math }: Program, { hasFma }: SimdMachine): number =>
   sizeWithPrelude(body, { hasFma, fast: math === "fast" });
 
+/**
+ * Writing out a loop may fold these, with other last bits than they have at run time. An interior and its edges would
+ * then differ, so that is done for both or for neither.
+ */
+const hasMathFunctions = (body: readonly Statement[]): boolean => statementsOf(body) > countStatements(body);
+
 export function tuneForProcessor(
   program: Program,
   { sweep = false }: LaunchFacts,
@@ -107,7 +114,8 @@ const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext> = {
   ...COMMON_REWRITES,
   unroll(program, context) {
     const { facts, schedule } = context;
-    const early = facts.sweep ? { ...schedule, mostUnrolledStatements: schedule.mostUnrolledAtEdges } : schedule;
+    const mayWait = facts.sweep && !hasMathFunctions(program.body);
+    const early = mayWait ? { ...schedule, mostUnrolledStatements: schedule.mostUnrolledAtEdges } : schedule;
     return COMMON_REWRITES.unroll(program, { ...context, schedule: early });
   },
   "update-in-tables": (program, { facts }) => updateInTables(program, facts.hasTables === true),
@@ -220,7 +228,7 @@ export function vectorise(source: Program, machine: SimdMachine, context: PassCo
 
   function writtenOut(body: readonly Statement[]): readonly Statement[] {
     const isLeft = facts.sweep && !schedule.skip.includes("unroll") && hasInnerLoop(body) && escapesOf(body).size === 0;
-    return isLeft ? simplified(unrollShortLoops(body, schedule), context) : body;
+    return isLeft && !hasMathFunctions(body) ? simplified(unrollShortLoops(body, schedule), context) : body;
   }
 
   function inLayout(layout: WarpLayout): VectorProgram {

@@ -11,7 +11,7 @@ import { invarianceIn, repeatedStartOf } from "../analysis/invariance.ts";
 import { countedLoopOf, counterOf, stepOf } from "../analysis/loops.ts";
 import { computationOf, type Definitions, definitionsOf } from "../analysis/use-def.ts";
 import { Builder } from "../builder.ts";
-import { isPure } from "../effects.ts";
+import { containsEffect, Effect, isPure } from "../effects.ts";
 import type { Compute, Loop, Operand, Statement, Variable } from "../nodes.ts";
 import { inline, rewrite } from "../rewrite.ts";
 import { constant, variable } from "../types.ts";
@@ -65,7 +65,8 @@ function withOneCounter(loop: Loop): Loop {
 /** Adds a loop with constant bounds for one whose bounds, but for clamps, are a few turns apart. */
 function withFixedTurns(build: Builder, loop: Loop, definitions: Definitions): [] | undefined {
   const counted = countedLoopOf(loop);
-  if (!counted) return undefined;
+  // The lanes would skip different turns, and so meet others.
+  if (!counted || containsEffect(loop.body, Effect.meetsWarp | Effect.meetsBlock)) return undefined;
   const { counter, hoisted, turn, exit } = counted;
   const { variable: index, initial, limit, step, rises, reachesLimit } = counter;
   const isPlain = index.type === "i32" && rises && step.kind === "constant" && step.value === 1;

@@ -2,14 +2,16 @@
  * Scalar promotion: an element that a loop updates in every turn stays in a variable, and is stored once.
  *
  *     for (k < n) y[i] += x[k]   =>   if (0 < n) { s = y[i]; for (k < n) s += x[k]; y[i] = s }
+ *
+ * An element that it updates only under a condition is stored only if it has changed.
  */
 import { type CountedLoop, countedLoopOf } from "../analysis/loops.ts";
 import { definitionsOf } from "../analysis/use-def.ts";
 import { Builder } from "../builder.ts";
-import { containsEffect, Effect } from "../effects.ts";
+import { containsEffect, Effect, hasEffect } from "../effects.ts";
 import type { Load, Loop, Operand, Place, Statement, Store } from "../nodes.ts";
 import { mapStatement, rewrite } from "../rewrite.ts";
-import { variable } from "../types.ts";
+import { bitsOf, isFloat, sameOperand, variable } from "../types.ts";
 import { forEachStatement, operandsOf } from "../walk.ts";
 import { isCheap } from "./if-conversion.ts";
 
@@ -17,12 +19,11 @@ import { isCheap } from "./if-conversion.ts";
 interface Cell {
   readonly load: Load;
   readonly store: Store;
+  /** The loop may never store there. Another thread may then own the element. */
+  readonly isGuarded: boolean;
 }
 
-const isSame = (a: Operand, b: Operand): boolean =>
-  a === b || (a.kind === "constant" && b.kind === "constant" && a.value === b.value);
-
-function cellsOf(turn: readonly Statement[], isInvariant: (operand: Operand) => boolean): Cell[] {
+function cellsOf(old: Loop, turn: readonly Statement[], isInvariant: (operand: Operand) => boolean): Cell[] {
   const accesses: (Statement & { place: Place })[] = [];
   forEachStatement(turn, (one) => "place" in one && accesses.push(one));
   return turn.flatMap((store): Cell[] => {
@@ -30,8 +31,8 @@ function cellsOf(turn: readonly Statement[], isInvariant: (operand: Operand) => 
     const { memory, offset, indices, type } = store.place;
     const [load, ...others] = accesses.filter(({ place }) => place.memory === memory && place.offset === offset);
     if (load.kind !== "load" || !turn.includes(load) || others.length > 1 || type !== store.value.type) return [];
-    const stays = indices.every((index, axis) => isInvariant(index) && isSame(index, load.place.indices[axis]));
-    return stays ? [{ load, store }] : [];
+    const stays = indices.every((index, axis) => isInvariant(index) && sameOperand(index, load.place.indices[axis]));
+    return stays ? [{ load, store, isGuarded: !old.body.includes(store) }] : [];
   });
 }
 
@@ -41,14 +42,29 @@ const exitWith = ({ carried }: Loop, { exit }: CountedLoop, values: readonly Ope
   values: exit.values.map((value) => values[carried.findIndex((one) => one.variable === value)] ?? value),
 });
 
+/** The loop's test, on another condition and with another exit. */
+const testWith = ({ counter }: CountedLoop, condition: Operand, exit: Statement): Statement =>
+  mapStatement(
+    counter.test,
+    () => condition,
+    (arm) => arm.map(() => exit),
+  );
+
 /** Adds the loop's invariants, and then leaves as it would if it has no turn. */
 export function leaveIfEmpty(build: Builder, loop: Loop, counted: CountedLoop): void {
-  const { counter, hoisted } = counted;
-  build.add(hoisted);
-  const [low, high] = counter.rises ? [counter.initial, counter.limit] : [counter.limit, counter.initial];
-  const isEmpty = build.compute(counter.reachesLimit ? "lt" : "le", high, low);
-  const initial = loop.carried.map((one) => one.initial);
-  build.if(isEmpty, () => build.add([exitWith(loop, counted, initial)]));
+  const { variable: counter, initial, comparison } = counted.counter;
+  build.add(counted.hoisted);
+  const operands = comparison.operands.map((one) => (one === counter ? initial : one));
+  const starts = loop.carried.map((one) => one.initial);
+  build.add([testWith(counted, build.compute(comparison.operation, ...operands), exitWith(loop, counted, starts))]);
+}
+
+/** By its bits, so that -0 replaces 0 and a NaN does not replace itself. */
+function storeIfChanged(build: Builder, store: Store, before: Operand): void {
+  const [a, b] = [before, store.value].map((one) =>
+    isFloat(one.type) ? build.cast("bitcast", bitsOf(one.type) === 64 ? "u64" : "u32", one) : one,
+  );
+  build.block([], () => build.if(build.compute("ne", a, b), () => build.add([store])));
 }
 
 function promote(
@@ -70,20 +86,20 @@ function promote(
   const carried = [...loop.carried, ...held];
   const label = { name: "promoted" };
   const leave: Statement = { ...exit, label, values: carried.map((one) => one.variable) };
-  const test = mapStatement(
-    counter.test,
-    (condition) => condition,
-    (arm) => arm.map(() => leave),
-  );
+  const test = testWith(counted, counter.test.condition, leave);
   const moved = new Set([...hoisted, ...checks, ...cells.flatMap(({ load, store }) => [load, store])]);
   const body = loop.body.filter((one) => !moved.has(one)).map((one) => (one === counter.test ? test : one));
   const results = carried.map((one) => ({ ...one.variable }));
   build.add([{ kind: "block", site: loop.site, label, results, body: [{ ...loop, carried, body }] }]);
-  build.add(cells.map(({ store }, n) => ({ ...store, value: results[loop.carried.length + n] })));
+  for (const [n, { store, isGuarded }] of cells.entries()) {
+    const last = { ...store, value: results[loop.carried.length + n] };
+    if (isGuarded) storeIfChanged(build, last, firsts[n].result);
+    else build.add([last]);
+  }
   build.add([exitWith(loop, counted, results)]);
 }
 
-/** A guarded store to an element that the turn has loaded anyway may as well store what was there. */
+/** Where its guard fails, a store to an element that the turn has loaded stores that. It is right only for a cell. */
 function withoutGuardedStores(loop: Loop): Loop {
   const unguarded = (branch: Statement, at: number): readonly Statement[] => {
     const store = branch.kind === "if" && branch.whenFalse.length === 0 ? branch.whenTrue.at(-1) : undefined;
@@ -94,7 +110,7 @@ function withoutGuardedStores(loop: Loop): Loop {
       one.kind === "load" &&
       one.place.memory === memory &&
       one.place.offset === offset &&
-      one.place.indices.every((index, axis) => isSame(index, indices[axis]));
+      one.place.indices.every((index, axis) => sameOperand(index, indices[axis]));
     const load = loop.body.slice(0, at).find(isOwn);
     if (load?.result.type !== store.value.type) return [branch];
     const build = new Builder(store.site);
@@ -116,16 +132,13 @@ export const promoteCells = (body: readonly Statement[]): Statement[] =>
     if (!counted || containsEffect(loop.body, Effect.synchronises | Effect.prints | Effect.meetsWarp)) return undefined;
     const changing = definitionsOf([{ ...loop, body: counted.turn }]);
     const isInvariant = (operand: Operand): boolean => !changing.has(operand);
-    const cells = cellsOf(counted.turn, isInvariant);
+    const cells = cellsOf(old, counted.turn, isInvariant);
     const isFine = (store: Store): boolean => old.body.includes(store) || cells.some((cell) => cell.store === store);
     if (cells.length === 0 || !stores.every(isFine)) return undefined;
-    const isCheck = (one: Statement): boolean => one.kind === "checkIndex" || one.kind === "require";
-    promote(
-      build,
-      loop,
-      counted,
-      cells,
-      counted.turn.filter((one) => isCheck(one) && operandsOf(one).every(isInvariant)),
-    );
+    // Such a check may guard a cell, and cannot go before the loop with its load.
+    if (counted.turn.some((one) => one.kind === "checkIndex" && isInvariant(one.index) && !isInvariant(one.extent)))
+      return undefined;
+    const checks = counted.turn.filter((one) => hasEffect(one, Effect.faults) && operandsOf(one).every(isInvariant));
+    promote(build, loop, counted, cells, checks);
     return [];
   });

@@ -189,9 +189,10 @@ function masksTail({ body }: Loop, { leastMaskedBytes = Number.POSITIVE_INFINITY
 
 /** As an `i32`, which may have wrapped. */
 function turnsOf(build: Builder, { counter, step }: Reductions): Operand {
-  const [low, high] = counter.rises ? [counter.initial, counter.limit] : [counter.limit, counter.initial];
-  const end = build.compute("max", low, build.compute("add", high, Number(counter.reachesLimit)));
-  const span = build.cast("convert", "u32", build.compute("sub", end, low));
+  // The counter gets at least as far, so this cannot wrap.
+  const beyond = build.compute("add", counter.limit, counter.reachesLimit ? Math.sign(step) : 0);
+  const [low, high] = counter.rises ? [counter.initial, beyond] : [beyond, counter.initial];
+  const span = build.cast("convert", "u32", build.compute("sub", build.compute("max", low, high), low));
   const size = Math.abs(step);
   return build.cast("convert", "i32", build.compute("div", build.compute("add", span, size - 1), size));
 }
