@@ -94,7 +94,13 @@ function specialise(
   const line = fitBlock(LINE, device.maxThreadsPerBlock);
   if (threads) checkBlockSize(kernel.name, threads, device);
   if (threads && volumeOf(threads) === 0) return onGrid(line, [0, 0, 0]);
-  if (blocks) return onGrid(threads, blocks);
+  if (blocks) {
+    const asked = onGrid(threads, blocks);
+    const count = volumeOf(blocks) * volumeOf(threads);
+    // A processor has no use for a grid's shape, and plans its loops only without one.
+    const isOpen = ["cpu", "wasm"].includes(device.backend) && count > 1 && !isLibraryKernel(kernel);
+    return isOpen && asked.programs.ignoresGridShape ? { ...asked, sweep: count } : asked;
+  }
 
   // All sweeps of a kernel share one block shape, whatever their own.
   const blockDim = threads ?? fitBlock(blockFor(elements), device.maxThreadsPerBlock);

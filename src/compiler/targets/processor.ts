@@ -186,10 +186,8 @@ function withNestPlanned(
   const isSmall = countStatements(program.body) <= schedule.mostDoubledStatements;
   const asSweep = program.isInOrder ? asOneTurn : asLoopOverThreads;
   const loops = isWanted && isSmall ? (facts.sweep ? program.body : asSweep(program)) : undefined;
-  // What runs in order adds its floats in order.
-  const math = program.isInOrder ? "exact" : program.math;
   // Branches that have lost their checks may yet become selects.
-  const found = loops && planNest({ ...program, math, body: simplified(loops, context) }, facts, machine, schedule);
+  const found = loops && planNest({ ...program, body: simplified(loops, context) }, facts, machine, schedule);
   const nest = facts.sweep || found?.tilings.length ? found : undefined;
   const planned = nest ? { ...program, body: nest.body } : program;
   observe?.(PLAN_NESTS, planned);

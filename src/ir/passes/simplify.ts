@@ -5,8 +5,9 @@
  */
 import { containsEffect, Effect, hasEffect } from "../effects.ts";
 import { numbering, ScopedMap } from "../maps.ts";
-import type { Block, Compute, If, Operand, Place, Routine, Statement } from "../nodes.ts";
+import type { Block, Compute, If, Load, Operand, Place, Routine, Statement } from "../nodes.ts";
 import { mapStatement } from "../rewrite.ts";
+import { constant } from "../types.ts";
 import { fallsThrough, forEachStatement } from "../walk.ts";
 import { reduce } from "./algebra.ts";
 import { removeDeadCode } from "./dead-code.ts";
@@ -34,6 +35,18 @@ export function simplifyRoutine(
     return { parameters, body: removeDeadCode(simplified, kept), results: kept };
   }
   return once(once(routine));
+}
+
+/** What a table holds at constant indices. */
+function entryAt({ memory, indices }: Place): Operand | undefined {
+  if (memory.space !== "table") return undefined;
+  let at = 0;
+  for (const [axis, index] of indices.entries()) {
+    const n = index.kind === "constant" ? Number(index.value) : -1;
+    if (n < 0 || n >= memory.shape[axis]) return undefined;
+    at = at * memory.shape[axis] + n;
+  }
+  return constant(memory.element, memory.values[at]);
 }
 
 class Simplifier {
@@ -110,6 +123,11 @@ class Simplifier {
       const key = `require ${this.#operandsKey([condition])}`;
       if ((condition.kind === "constant" && condition.value) || this.#available.get(key)) return;
       this.#available.set(key, condition);
+    }
+    const entry = statement.kind === "load" ? entryAt(statement.place) : undefined;
+    if (entry) {
+      this.#replaced.set((statement as Load).result, entry);
+      return;
     }
     if (statement.kind === "checkIndex") {
       const key = `check ${this.#operandsKey([statement.index, statement.extent])}`;

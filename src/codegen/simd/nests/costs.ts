@@ -7,7 +7,7 @@ import type { Loop, Operand, Program, Statement } from "../../../ir/nodes.ts";
 import { bodiesOf } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import { sizeWithPrelude } from "../../lower/numbers.ts";
-import { type Hazard, hazardsOf, reductionsOf } from "./independence.ts";
+import { type Fold, type Hazard, hazardsOf, reductionsOf } from "./independence.ts";
 import { isRegular, type Strides, stridesIn } from "./strides.ts";
 
 export const LANES = 16;
@@ -57,7 +57,9 @@ export class NestCosts {
     this.spreadOf = memoised((loop: Loop) => {
       const reductions = reductionsOf(loop, program.math);
       const hazards = reductions && hazardsOf(loop, reductions, definitions, facts.aliased);
-      if (!hazards) return undefined;
+      // What runs in order gives JavaScript's doubles to the last bit.
+      const regroups = ({ carried, combiner }: Fold): boolean => combiner === "add" && carried.variable.type === "f64";
+      if (!hazards || (program.isInOrder && reductions.folds.some(regroups))) return undefined;
       const overhead = COMBINING * Math.max(reductions.folds.length + 3 * reductions.selections.length, 1);
       return { hazards, overhead, perTurn: this.inLanes(loop.body, reductions.counter.variable) };
     });
