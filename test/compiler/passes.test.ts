@@ -52,7 +52,7 @@ const CASES = {
   "zero-shared": { text: 'const a = acc.shared("f32", 64); y[0] = a[n];', brings: /store a\[.*\], 0:f32/ },
   "lower-clears": { text: 'const a = acc.local("f32", 40); a[n] = 1; y[0] = a[at[0]];', takes: /clear/ },
   simplify: { text: "y[0] = x[n] + x[n];", takes: /load.*load/s },
-  unroll: { text: "for (let k = 0; k < 3; k++) y[k] = 1;", brings: /store y\[2\]/ },
+  unroll: { text: "for (let k = 0; k < 3; k++) y[k] = [1, 4, 6, 4, 1][k];", brings: /store y\[2\], 6/ },
   "prove-checks": { text: "if (n >= 0 && n < y.length) y[n] = 1;", takes: /check/ },
   fuse: { text: "y[0] = x[0] * x[1] + x[2];", brings: /fma/ },
   "find-sums": { text: SUM, brings: /in blocks of 256/ },

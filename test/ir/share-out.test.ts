@@ -67,7 +67,9 @@ test("records that a list visits are rewritten in parallel only if the list may 
     sharingOf(
       [view("f32"), readonlyView("i32")],
       (acc, flat, order) => {
-        for (const i of acc.elements(order.length)) flat[2 * order[i] + 1] = Math.sin(flat[2 * order[i] + 1]);
+        for (const i of acc.elements(order.length)) {
+          for (const c of [0, 1]) flat[2 * order[i] + c] = Math.sin(flat[2 * order[i] + c]);
+        }
       },
       length,
     ).way;

@@ -213,6 +213,9 @@ const inOrder = {
       out[i] = (out[Math.max(i - w, 0)] + x[i]) >> 1;
     }
   },
+  "a tally with as many keys as turns": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) out[x[i]] = (out[x[i]] * 31 + i) % 1009;
+  },
   "a search for the best": (acc, out, x) => {
     for (const i of acc.elements(x.length)) if (x[i] * i > out[0]) out[0] = x[i] * i;
   },

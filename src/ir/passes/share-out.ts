@@ -304,7 +304,10 @@ class Planner {
     } else if ((update || second) && placeKey(store.place) === placeKey(other.place)) {
       plan.obstacles.set(update ? store : other, "ordered-update");
     } else if (this.#isKeyedChange(store, other)) {
-      if (!dependences.looksPermuted(store)) plan.obstacles.set(store, "ordered-update");
+      // A lone number for each key is more likely a tally, even if there are as many of those as turns.
+      const rewritten = this.#accesses.filter((one) => one.kind === "store" && dependences.looksPermuted(one));
+      const isRecord = rewritten.includes(store) && new Set(rewritten.map(({ place }) => placeKey(place))).size > 1;
+      if (!isRecord) plan.obstacles.set(store, "ordered-update");
     } else if (dependences.passesToNeighbour(store, other, this.#isData)) {
       plan.obstacles.set(store, "dependent-turns");
     } else {
