@@ -11,6 +11,10 @@ const GPU_BACK_ENDS = ["cuda", "hip", "opencl", "webgpu"].filter((name) =>
 /** These change nothing in their process, and so can share one. */
 const COMPILER_TESTS = "test/{codegen,compiler,fuzz,gradients,interpreter,ir,language,prelude}/**/*.test.ts";
 
+/** gcc takes most of a run, so the plain command gives `cpu` a fixed third of the cases. Name the project for all. */
+const namesProject = process.argv.some((word) => word.startsWith("--project"));
+const CPU_SHARE = process.env.WARPWEFT_TEST_SHARE ?? (namesProject || process.env.WHOLE_SUITE ? "1/1" : "1/3");
+
 const GPU_TESTS = "test/gpu/streams.test.ts";
 
 const SETUP_FILES: Record<string, string[]> = {
@@ -50,7 +54,7 @@ export default defineConfig({
           ],
           isolate: false,
           setupFiles: SETUP_FILES[name],
-          env: { WARPWEFT_DEVICE: name },
+          env: { WARPWEFT_DEVICE: name, ...(name === "cpu" && { WARPWEFT_TEST_SHARE: CPU_SHARE }) },
         }),
       ),
     ],
