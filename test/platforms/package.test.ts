@@ -210,6 +210,19 @@ test.each([
   expect(JSON.parse(printed)).toMatchObject([{ ...WORKED, backend }, STOPPED]);
 });
 
+test("under bun, a build on cpu leaves the program's own files open", () => {
+  const text = `import { fstatSync, openSync } from "node:fs";
+    import { run } from "./program.js";
+    await run("cpu");
+    const own = Array.from({ length: 32 }, () => openSync("/dev/null"));
+    for (let turn = 0; turn < 4; turn++) await Bun.sleep(10).then(() => Bun.gc(true));
+    console.log(own.every((descriptor) => fstatSync(descriptor).isCharacterDevice()));`;
+  writeFileSync(join(project, "files.js"), text);
+  const env = { ...process.env, WARPWEFT_CACHE_DIR: join(project, "empty-cache") };
+  const options = { cwd: project, env, encoding: "utf8", timeout: 50_000 } as const;
+  expect(execFileSync(findProgram("BUN", "bun"), ["files.js"], options)).toBe("true\n");
+});
+
 test.each([
   [
     "while openDevice is loading its back end",

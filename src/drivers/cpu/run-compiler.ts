@@ -26,11 +26,11 @@ export const INSTALL_ADVICE =
 /**
  * The compiler has a process group of its own, so that the programs which it starts can be ended with it. Ctrl-C does
  * not reach that group, and no JavaScript runs when a process or a worker is killed. So a shell runs the compiler, and
- * meanwhile listens on a pipe that closes when this thread ends, however it does. A caller that blocks can hold no pipe
- * open, and for that one the shell looks every second whether the process is still there.
+ * meanwhile listens on a lifeline: a pipe that closes when this thread ends, however it does. Without one, the shell
+ * looks every second whether the process is still there.
  */
-const guard = (blocking: boolean): string => `folder=$1; shift
-(${blocking ? "while kill -0 $PPID; do command -p sleep 1; done" : "exec <&3; read -r _"}
+const guard = (hasLifeline: boolean): string => `folder=$1; shift
+(${hasLifeline ? "exec <&3; read -r _" : "while kill -0 $PPID; do command -p sleep 1; done"}
 [ -z "$folder" ] || command -p rm -rf -- "$folder"; kill -s KILL -- -$$) >/dev/null 2>&1 &
 "$@" 3<&-
 status=$?
@@ -82,9 +82,13 @@ const TIMED_OUT = new Error("timed out");
 const childProcesses = () => process.getBuiltinModule("node:child_process");
 
 function shellFor({ command, flags, folder, blocking }: Invocation) {
+  // A caller that blocks can hold no pipe open. Bun closes a fourth pipe twice, and so ends up closing others' files.
+  const hasLifeline = !blocking && !("bun" in process.versions);
+  const stdio = new Array<"pipe">(hasLifeline ? 4 : 3).fill("pipe");
   // Its messages are read, so they must not be translated.
   const env = { ...process.env, LC_ALL: "C", ...(folder && { TMPDIR: folder }) };
-  return { words: ["-c", guard(blocking), "sh", folder ?? "", ...command, ...flags], options: { detached: true, env } };
+  const words = ["-c", guard(hasLifeline), "sh", folder ?? "", ...command, ...flags];
+  return { words, options: { detached: true, env, stdio } };
 }
 
 /** Node loses file descriptors when it fails to start a process for want of more, so they are counted beforehand. */
@@ -127,7 +131,7 @@ function runAside(invocation: Invocation): Promise<Ending> {
   const { words, options } = shellFor(invocation);
   let timer: ReturnType<typeof setTimeout> | undefined;
   return new Promise<Ending>((resolve, reject) => {
-    const child = childProcesses().spawn("/bin/sh", words, { ...options, stdio: ["pipe", "pipe", "pipe", "pipe"] });
+    const child = childProcesses().spawn("/bin/sh", words, options);
     const output = { stdout: "", stderr: "" };
     for (const name of ["stdout", "stderr"] as const) {
       child[name]?.setEncoding("utf8").on("data", (text: string) => {
