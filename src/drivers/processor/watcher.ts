@@ -45,9 +45,10 @@ export class Watcher {
     if (this.#pending.length === 0) this.#bell.rest();
   }
 
-  /** Answers a wait on the spot if it can, but a loop of short launches and waits must still let timers and I/O run. */
+  /** Answers a wait on the spot if it can, but many waits, in a loop or all at once, must still let timers and I/O run. */
   answer(stream: Watched): void {
-    if (this.#dueSince !== undefined && now() - this.#dueSince > FAIRNESS_MILLISECONDS) {
+    if (this.#dueSince === undefined) this.checkSoon();
+    else if (now() - this.#dueSince > FAIRNESS_MILLISECONDS) {
       this.#putOff = stream;
       return;
     }

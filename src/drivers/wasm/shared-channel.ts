@@ -121,6 +121,8 @@ export class SharedChannel implements Channel, Watched {
   linger(): void {
     const owner = this.#owner;
     const sleeps = this.#lastWait < SHORT_WAIT_MILLISECONDS && owner.maySleep;
+    // It sleeps only once until the work has ended, lest each of a server's requests sleep behind one long kernel.
+    this.#lastWait = Number.POSITIVE_INFINITY;
     // To spin would keep a core from the team, as nothing in JavaScript yields it.
     if (!(sleeps && this.#isShared))
       spin(owner.words, this.#record + STREAM.done, this.#submitted, true, owner.spinMilliseconds);
