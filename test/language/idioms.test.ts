@@ -33,6 +33,31 @@ test.each(
         [[x].at(y), y].reduce((n) => n + 1, 0),
       ];
     },
+    "what is read from a hole is no hole": (x, y) => {
+      const sparse = new Array(4);
+      sparse[x & 3] = y;
+      const visits = (list) => list.reduce((n) => n + 1, 0);
+      const [first] = sparse;
+      const copies = [
+        Array.from(sparse),
+        [...sparse],
+        sparse.toReversed(),
+        sparse.with(0, 1),
+        sparse.slice().reverse(),
+      ];
+      return [...copies.map(visits), sparse.lastIndexOf(undefined), visits([first, sparse[1], sparse.pop(), y])];
+    },
+    "splice with few arguments": (x, y) => {
+      const lists = [
+        [x, y, 3],
+        [x, y, 3],
+        [x, y, 3],
+      ];
+      lists[0].splice();
+      lists[1].splice(1);
+      lists[2].splice(1, undefined, 7);
+      return lists.map((list) => list.length);
+    },
     "a comparison that gives a boolean sorts nothing": (x, y) => [3, x, y].sort((a, b) => a > b),
     "an index that may be out of bounds": (x, y) => {
       const rows = [
@@ -46,6 +71,7 @@ test.each(
         rows[x]?.[y] || -2,
         stack[y] === undefined,
         null != stack[y - 2],
+        typeof rows[0][x] === "undefined",
         rows[y] ? rows[y][0] : -3,
       ];
     },

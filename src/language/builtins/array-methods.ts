@@ -7,13 +7,13 @@
 import { distance } from "../../ir/analysis/affine.ts";
 import { Definition } from "../definition.ts";
 import { arithmetic } from "../lower/arithmetic.ts";
-import { createArray, elementOf, fixLengthOf, isList, resize } from "../lower/arrays.ts";
+import { createArray, elementOf, fixLengthOf, isList, resize, withoutHole } from "../lower/arrays.ts";
 import type { Context } from "../lower/context.ts";
 import { numeric, wrapTo } from "../lower/conversions.ts";
 import { dispatch } from "../lower/flow.ts";
 import { pickOperand } from "../lower/forms.ts";
 import { popFromStack, storeInStack } from "../lower/local-arrays.ts";
-import { getMember } from "../lower/members.ts";
+import { getMember, slotOf } from "../lower/members.ts";
 import { isWhole } from "../lower/number-types.ts";
 import { addIndices, FALSE, TRUE } from "../lower/operands.ts";
 import { closureOf } from "../lower/outside.ts";
@@ -26,6 +26,7 @@ import {
   type Iteration,
   isAbsent,
   isArray,
+  isHole,
   knownValue,
   literal,
   optionsOf,
@@ -45,7 +46,9 @@ const each = (body: string, from = "0", to = "a.length"): string =>
 const eachBackwards = (body: string, from = "a.length - 1"): string =>
   `unrolled: for (let k = ${from}; k >= 0; k--) { ${body} }`;
 /** Most methods pass over an item that was never set. */
-const visit = (body: string): string => `const item = a[k]; if (!_.isHole(item)) ${body}`;
+const visit = (body: string): string => `const item = _.slot(a, k); if (!_.isHole(item)) ${body}`;
+/** The newer methods copy a hole as `undefined`. */
+const DENSE_COPY = "(_.mayHaveHoles(a) ? Array.from(a) : a.slice())";
 const CALLBACK = "f.call(self, item, k, a)";
 
 /** An index that counts from the end if it is negative, and stops at either end. */
@@ -64,7 +67,7 @@ const TEXTS: Readonly<Record<string, string>> = {
   map: `(f, self) => {
     _.fixLength(a);
     const out = _.like(a, a.length);
-    ${each(`const item = a[k]; out[k] = _.isHole(item) ? item : ${CALLBACK};`)}
+    ${each(`const item = _.slot(a, k); out[k] = _.isHole(item) ? item : ${CALLBACK};`)}
     return out;
   }`,
   filter: `(f, self) => { const out = _.like(a); ${each(visit(`if (${CALLBACK}) out.push(item);`))} return out; }`,
@@ -84,11 +87,11 @@ const TEXTS: Readonly<Record<string, string>> = {
   findIndex: search(each, "k", "-1"),
   findLast: search(eachBackwards, "item", "undefined"),
   findLastIndex: search(eachBackwards, "k", "-1"),
-  indexOf: lookFor("item === wanted && !_.isHole(item)", "k", "-1"),
+  indexOf: lookFor("item === wanted && !_.isHole(_.slot(a, k))", "k", "-1"),
   includes: lookFor("item === wanted || (Number.isNaN(item) && Number.isNaN(wanted))", "true", "false"),
   lastIndexOf: `(wanted, last = a.length) => {
     last = Math.trunc(last) || 0;
-    ${eachBackwards("if (a[k] === wanted) return k;", "last < 0 ? a.length + last : Math.min(last, a.length - 1)")}
+    ${eachBackwards("if (a[k] === wanted && !_.isHole(_.slot(a, k))) return k;", "last < 0 ? a.length + last : Math.min(last, a.length - 1)")}
     return -1;
   }`,
   at: `(k) => { k = Math.trunc(k) || 0; if (k < 0) k += a.length; return k >= 0 && k < a.length ? a[k] : _.absent; }`,
@@ -104,18 +107,19 @@ const TEXTS: Readonly<Record<string, string>> = {
     if (begin === undefined && end === undefined) { begin = 0; length = a.length; }
     if (length === undefined) { ${RANGE} length = Math.max(end - begin, 0); }
     const out = _.like(a, length);
-    ${each("out[k] = a[begin + k];", "0", "_.asLiteral(length)")}
+    ${each("out[k] = _.slot(a, begin + k);", "0", "_.asLiteral(length)")}
     return out;
   }`,
   subarray: `(begin, end) => { ${RANGE} return _.window(a, begin, Math.max(end - begin, 0)); }`,
   copyWithin: `(to, begin, end) => {
     ${relative("to")} ${RANGE}
     const count = Math.min(end - begin, a.length - to);
-    if (begin < to) { ${eachBackwards("a[to + k] = a[begin + k];", "count - 1")} }
-    else { ${each("a[to + k] = a[begin + k];", "0", "Math.max(count, 0)")} }
+    if (begin < to) { ${eachBackwards("a[to + k] = _.slot(a, begin + k);", "count - 1")} }
+    else { ${each("a[to + k] = _.slot(a, begin + k);", "0", "Math.max(count, 0)")} }
     return a;
   }`,
-  splice: `(begin, count = a.length, ...items) => {
+  splice: `(...given) => {
+    let [begin = 0, count = given.length === 1 ? a.length : 0, ...items] = given;
     ${relative("begin")}
     const end = begin + Math.max(Math.trunc(count) || 0, 0), removed = a.slice(begin, end), rest = a.slice(end);
     a.length = begin;
@@ -129,9 +133,9 @@ const TEXTS: Readonly<Record<string, string>> = {
     return all;
   }`,
   flatMap: `(f, self) => { const out = []; ${each(visit(`out.push(...[].concat(${CALLBACK}));`))} return out; }`,
-  with: "(k, value) => { const out = a.slice(); out[k < 0 ? k + a.length : k] = value; return out; }",
+  with: `(k, value) => { const out = ${DENSE_COPY}; out[k < 0 ? k + a.length : k] = value; return out; }`,
   reverse: `() => {
-    ${each("const item = a[k]; a[k] = a[a.length - 1 - k]; a[a.length - 1 - k] = item;", "0", "a.length >> 1")}
+    ${each("const item = _.slot(a, k); a[k] = _.slot(a, a.length - 1 - k); a[a.length - 1 - k] = item;", "0", "a.length >> 1")}
     return a;
   }`,
   // Both ways are stable. The first has no branch, and suits a few items in registers.
@@ -151,13 +155,13 @@ const TEXTS: Readonly<Record<string, string>> = {
     }
     return a;
   }`,
-  toReversed: "() => a.slice().reverse()",
-  toSorted: "(f) => a.slice().sort(f)",
-  shift: `() => { const first = a.at(0); ${each("a[k - 1] = a[k];", "1")} a.pop(); return first; }`,
+  toReversed: `() => ${DENSE_COPY}.reverse()`,
+  toSorted: `(f) => ${DENSE_COPY}.sort(f)`,
+  shift: `() => { const first = a.at(0); ${each("a[k - 1] = _.slot(a, k);", "1")} a.pop(); return first; }`,
   unshift: `(...items) => {
     const { length } = a;
     a.push(...items);
-    ${eachBackwards("a[k + items.length] = a[k];", "length - 1")}
+    ${eachBackwards("a[k + items.length] = _.slot(a, k);", "length - 1")}
     a.set(items);
     return a.length;
   }`,
@@ -186,8 +190,10 @@ const TOOLS: Table = {
   isTyped: fn(1, (_, [list]) => literal(elementOf(list) !== undefined)),
   isFloat: fn(1, (_, [list]) => literal(/f/.test(elementOf(list) ?? ""))),
   isInRegisters: fn(1, (_, [list]) => literal(isArray(list))),
+  mayHaveHoles: fn(1, (_, [list]) => literal(!elementOf(list) && (list.kind !== "view" || !!list.root.storage))),
+  slot: fn(2, (cx, [list, key]) => slotOf(cx, list, key)),
   isHole: fn(1, (cx, [item]) => {
-    const answers = optionsOf(item).map((one) => (one.kind === "literal" && one.isHole ? TRUE : FALSE));
+    const answers = optionsOf(item).map((one) => (isHole(one) ? TRUE : FALSE));
     return typed(item.kind === "choice" ? pickOperand(cx, item.selector, answers) : answers[0]);
   }),
   isWhole: fn(1, (cx, [given]) => {
@@ -271,10 +277,10 @@ const DIRECT: Readonly<Record<string, (cx: Context, list: Value, values: readonl
   },
   pop(cx, given) {
     const list = growable(cx, given);
-    if (list.kind === "stack") return popFromStack(cx, list);
+    if (list.kind === "stack") return withoutHole(cx, popFromStack(cx, list));
     const last = list.items.at(-1) ?? ABSENT;
     resize(cx, list, list.items.slice(0, -1));
-    return last;
+    return withoutHole(cx, last);
   },
   fill(cx, list, values) {
     // `new Array(n).fill(0)` is made full, so that its items need no room for `undefined`.

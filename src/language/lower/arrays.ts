@@ -28,6 +28,7 @@ import {
   type Iteration,
   isAbsent,
   isArray,
+  isHole,
   isNullish,
   isSameLiteral,
   knownValue,
@@ -168,9 +169,18 @@ export function withoutNullish(cx: Context, choice: Value): Value {
   return without(cx, choice, isNullish);
 }
 
+/** What a program gets when it reads the item. A hole stays in its array, or it would make one wherever it is stored. */
+export function withoutHole(cx: Context, item: Value): Value {
+  if (!optionsOf(item).some(isHole)) return item;
+  const options = optionsOf(item).map((one) => (isHole(one) ? ABSENT : one));
+  return item.kind === "choice" ? pick(cx, item.selector, options) : ABSENT;
+}
+
 /** What an iterator gives for one item. */
-export const yielded = (cx: Context, yields: Iteration["yields"], index: Value, item: Value): Value =>
-  yields === "values" ? item : yields === "keys" ? index : newArray(cx, [index, item]);
+export function yielded(cx: Context, yields: Iteration["yields"], index: Value, item: Value): Value {
+  if (yields === "keys") return index;
+  return yields === "values" ? withoutHole(cx, item) : newArray(cx, [index, withoutHole(cx, item)]);
+}
 
 const LENGTH_VARIES = "The length of this array depends on the path taken, but must be fixed here. Use push().";
 
@@ -193,8 +203,7 @@ export function fixLengthOf(cx: Context, list: Value, most?: number): void {
 /** All the items of an array or a string, or of a view whose length is known at compile time. */
 export function itemsOf(cx: Context, given: Value): readonly Value[] {
   const value = currentView(given);
-  if (isArray(value))
-    return value.items.some(isAbsent) ? value.items.map((one) => (isAbsent(one) ? UNDEFINED : one)) : value.items;
+  if (isArray(value)) return value.items.map((one) => (isAbsent(one) ? UNDEFINED : withoutHole(cx, one)));
   if (value.kind === "iteration") {
     return itemsOf(cx, value.list).map((item, n) => yielded(cx, value.yields, literal(n), item));
   }
@@ -211,7 +220,7 @@ export function itemsOf(cx: Context, given: Value): readonly Value[] {
     return cx.fail("not-iterable", `This is ${describe(value)}, which cannot be spread into items. ${advice}`.trim());
   }
   cx.spend(STEPS_PER_ELEMENT * (length.value as number));
-  return Array.from({ length: length.value as number }, (_, n) => itemOfView(cx, value, int(n)));
+  return Array.from({ length: length.value as number }, (_, n) => withoutHole(cx, itemOfView(cx, value, int(n))));
 }
 
 export const isList = (value: Value): boolean =>

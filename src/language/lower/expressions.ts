@@ -187,7 +187,8 @@ function unaryOperator(cx: Context, node: UnaryExpression): Value {
   const { operator, argument } = node;
   if (operator === "void") return discard(cx, argument);
   if (operator === "delete") cx.fail("unsupported-syntax", "A kernel cannot use delete. Make a new object instead.");
-  const value = operator === "!" && argument.type !== "Literal" ? typed(test(cx, argument)) : evaluate(cx, argument);
+  const isTest = operator === "!" && argument.type !== "Literal";
+  const value = isTest ? typed(test(cx, argument)) : (operator === "typeof" ? optional : evaluate)(cx, argument);
   cx.node = node;
   if (operator === "typeof") return dispatch(cx, value, (option) => literal(typeOf(option as Typed)));
   if (operator !== "!") return unary(cx, operator, value);

@@ -5,7 +5,7 @@ import type { Operand } from "../../ir/nodes.ts";
 import { didYouMean } from "../spelling.ts";
 import { staticKey } from "../syntax/toolchains.ts";
 import { constantText } from "./arithmetic.ts";
-import { isList, itemOfArray, itemsOf, resize, setItem, withoutNullish } from "./arrays.ts";
+import { isList, itemOfArray, itemsOf, resize, setItem, withoutHole, withoutNullish } from "./arrays.ts";
 import { compare } from "./comparisons.ts";
 import type { Context } from "./context.ts";
 import { truthy } from "./conversions.ts";
@@ -207,6 +207,15 @@ function readMember(cx: Context, holder: Value, key: Value, self: Value): Value 
 }
 
 export function read(cx: Context, reference: Reference): Value {
+  const value = readAsItIs(cx, reference);
+  // The text of an array method may keep a hole in a variable.
+  return reference.kind === "value" ? value : withoutHole(cx, value);
+}
+
+/** `list[key]`, which may be a hole. */
+export const slotOf = (cx: Context, list: Value, key: Value): Value => readAsItIs(cx, member(cx, referTo(list), key));
+
+function readAsItIs(cx: Context, reference: Reference): Value {
   switch (reference.kind) {
     case "value":
       return cx.weigh(cx.usable(reference.value));
@@ -215,7 +224,7 @@ export function read(cx: Context, reference: Reference): Value {
     case "element":
       return reference.view.axes.length > 0 ? reference.view : load(cx, reference.view);
     case "pending":
-      return dispatch(cx, reference.choice, (option) => read(cx, reference.follow(option)));
+      return dispatch(cx, reference.choice, (option) => readAsItIs(cx, reference.follow(option)));
   }
 }
 

@@ -1,6 +1,6 @@
 // Destructuring, and giving values to names.
 import type { ArrayPattern, Expression, Identifier, MemberExpression, ObjectPattern, Pattern } from "acorn";
-import { createArray, itemsOf, withoutNullish } from "./arrays.ts";
+import { createArray, itemsOf, withoutHole, withoutNullish } from "./arrays.ts";
 import { compare } from "./comparisons.ts";
 import type { Context } from "./context.ts";
 import { truthy } from "./conversions.ts";
@@ -53,7 +53,8 @@ const itemAt = (cx: Context, source: Value, place: number, hasDefault: boolean):
   dispatch(cx, source, (given) => {
     const value = currentView(given);
     const length = value.kind === "view" ? value.extents[0] : undefined;
-    if (!length) return cx.usable((isArray(value) ? value.items : itemsOf(cx, value))[place] ?? UNDEFINED);
+    if (!length)
+      return cx.usable(withoutHole(cx, (isArray(value) ? value.items : itemsOf(cx, value))[place] ?? UNDEFINED));
     const item = (): Value => getMember(cx, value, literal(place));
     if (length.kind === "variable" && given.kind === "view" && !hasDefault) return item();
     return branch(cx, cx.compute("lt", [int(place), length]), item, () =>

@@ -305,6 +305,7 @@ export const RUN_TIME_STRING = unusable(
 );
 
 export const isAbsent = (value: Value): boolean => value.kind === "literal" && value.isAbsent === true;
+export const isHole = (value: Value): boolean => value.kind === "literal" && value.isHole === true;
 export const isSameLiteral = (a: Value | undefined, b: Value): boolean =>
   a?.kind === "literal" &&
   b.kind === "literal" &&
