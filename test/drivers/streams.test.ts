@@ -166,6 +166,8 @@ describe.each(["cpu", "wasm"])("%s", (mode) => {
     const rig = await open(mode);
     const [stream, other, x, y] = [await rig.stream(), await rig.stream(), rig.buffer(), rig.buffer()];
     const [doomed, good] = [await rig.launch(fn, { blocks: 5, threads: 1 }, x, 1), await rig.launch(poke, ONE, x, 3)];
+    // Or a failure here would hang the whole run, as a stream closes only once it stands still.
+    onTestFinished(() => [stream, other].forEach((one) => void one.cancel()));
     other.launch(...(await rig.launch(endless, ONE, y, 1)));
     let isOtherDone = false;
     const otherDone = reach(other).then(() => (isOtherDone = true));

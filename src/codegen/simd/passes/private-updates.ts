@@ -14,7 +14,7 @@ import type { ArgumentMemory, Atomic, Operand, Place, Program, Reducer, Statemen
 import { joinSwapLoops } from "../../../ir/passes/atomic-updates.ts";
 import { mapBodies } from "../../../ir/rewrite.ts";
 import { isFloat } from "../../../ir/types.ts";
-import { bodiesOf, countUses, forEachStatement, someStatement } from "../../../ir/walk.ts";
+import { bodiesOf, countUses, escapesOf, fallsThrough, forEachStatement, someStatement } from "../../../ir/walk.ts";
 
 /** It has the layout of its view, and starts as the reducer's identity. */
 export interface Table {
@@ -55,6 +55,10 @@ function mayOverlap(a: Place, b: Place): boolean {
 function mayWait(loop: Statement): boolean {
   if (loop.kind !== "loop" || counterOf(loop, definitionsOf([loop]))) return false;
   const { isInvariant, takeOut } = invarianceIn([loop]);
+  // The element's load may have been hoisted, which leaves no way out that depends on the turn.
+  const isFixedTest = (one: Statement): boolean =>
+    one.kind === "if" && isInvariant(one.condition) && !(fallsThrough(one.whenTrue) && fallsThrough(one.whenFalse));
+  if (loop.body.every((one) => isFixedTest(one) || escapesOf([one]).size === 0)) return true;
   return someStatement(loop.body, (one) => {
     if (one.kind === "compute") takeOut(one);
     const reads = one.kind === "load" || (one.kind === "atomic" && !one.implied && !reducerOf(one));
