@@ -57,6 +57,7 @@ test("light work stays on one thread, and heavy work spreads evenly", () => {
   expect(divideLaunch(light, launch(1000), 12).blocks).toBe(1);
   expect(divideLaunch(light, launch(undefined, 8), 12).chunk).toBeGreaterThanOrEqual(8);
   expect(divideLaunch(heavy, launch(undefined, 2), 12).chunk).toBe(1);
+  expect(divideLaunch(heavy, launch(4, 4), 12).blocks).toBe(4);
   for (const [cost, elements] of [
     [heavy, 8192],
     [light, 2 ** 25],

@@ -100,7 +100,9 @@ export function divideLaunch(cost: Cost, launch: Launch, threads: number): Divis
   if (sweep !== undefined) {
     let largestView = 0;
     if (cost.loops) for (const { shape } of launch.views) largestView = Math.max(largestView, elementCount(shape));
-    const blocks = sweepShares(cost, turnsOf(cost, launch), largestView, threads);
+    // Whoever asks for a few blocks of one thread means each to have a core.
+    const asked = cost.loops ? Math.min(volumeOf(gridDim), threads) : 1;
+    const blocks = Math.max(asked, sweepShares(cost, turnsOf(cost, launch), largestView, threads));
     return { gridDim: [blocks, 1, 1], blocks, chunk: 1 };
   }
   const blocks = volumeOf(gridDim);
