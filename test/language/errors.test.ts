@@ -64,6 +64,7 @@ const REFUSED = [
   ["let p; while (x[0]) x[1] = p.n;", "unknown-member", /undefined, which has no n/],
   ['acc.shared("f32", [x.length]);', "not-constant", /constant\(\)/],
   ['acc.local("f32", [2.5]);', "not-whole", /2\.5/],
+  ["const a = new Array(2); a[0] = 1; a.concat([2]);", "bad-argument", /never set/],
   ['acc.local("f32", [-1]);', "bad-shape", /-1/],
   ['acc.local("float", [1]);', "bad-type", /f32/],
   ['acc.bitcast("f64", x[0]);', "bad-type", /size/],

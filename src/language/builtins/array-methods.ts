@@ -48,6 +48,12 @@ const eachBackwards = (body: string, from = "a.length - 1"): string =>
 /** Most methods pass over an item that was never set. */
 const visit = (body: string): string => `const item = _.slot(a, k); if (!_.isHole(item)) ${body}`;
 /** The newer methods copy a hole as `undefined`. */
+/** A spread would fill them with `undefined`, which later loops would visit. */
+const REFUSE_HOLES = `const whole = (a) => {
+  if (_.mayHaveHoles(a)) ${each('if (_.isHole(_.slot(a, k))) throw "This array has an item that was never set. Fill it first.";')}
+  return a;
+};`;
+
 const DENSE_COPY = "(_.mayHaveHoles(a) ? Array.from(a) : a.slice())";
 const CALLBACK = "f.call(self, item, k, a)";
 
@@ -126,9 +132,12 @@ const TEXTS: Readonly<Record<string, string>> = {
     a.push(...items, ...rest);
     return removed;
   }`,
-  concat: "(...more) => more.reduce((all, one) => (Array.isArray(one) ? [...all, ...one] : [...all, one]), [...a])",
+  concat: `(...more) => {
+    ${REFUSE_HOLES}
+    return more.reduce((all, one) => (Array.isArray(one) ? [...all, ...whole(one)] : [...all, one]), [...whole(a)]);
+  }`,
   flat: `(depth = 1) => {
-    let all = [...a];
+    let all = a.concat();
     ${each("all = [].concat(...all);", "0", "Math.min(depth, 8)")}
     return all;
   }`,
