@@ -11,6 +11,9 @@ export type { Access };
 export const isRead = (access: Access): boolean => access === "read" || access === "update";
 export const isWritten = (access: Access): boolean => access !== "read" && access !== "none";
 
+/** What one step of an algorithm's plan does with each view, where its author knows better than the compiler can. */
+export type Declared = readonly (Access | undefined)[];
+
 /** The memory that a task names, and what it does with each view. */
 export interface Uses {
   readonly views: readonly StridedView[];

@@ -3,9 +3,9 @@
 
 import type { Kernel } from "../language/index.ts";
 import type { Parameter } from "../language/parameters.ts";
+import type { Declared } from "./contents.ts";
 import { LaunchTask } from "./launch.ts";
 import { Recent } from "./recent.ts";
-import type { Declared } from "./resolution.ts";
 import { isView } from "./view.ts";
 
 interface Entry {

@@ -14,16 +14,13 @@ import {
   suitsExtents,
 } from "../language/compile.ts";
 import type { Kernel } from "../language/index.ts";
-import type { Access } from "./contents.ts";
+import type { Access, Declared } from "./contents.ts";
 import type { Context } from "./context.ts";
 import type { DeviceInfo } from "./driver.ts";
 import { blockFor, blocksFor, type CheckedGrid, fitBlock, LINE, rowOfBlocks, sameGrid } from "./grid.ts";
 import { checkBlockSize, checkWarpSize, traitsOf } from "./requirements.ts";
 import { type Arguments, argumentFor, inOrder, overlapsAmong, type Placement } from "./sharing.ts";
 import { StridedView } from "./view.ts";
-
-/** What one step of an algorithm's plan does with each view, where its author knows better than the compiler can. */
-export type Declared = readonly (Access | undefined)[];
 
 export interface Request {
   readonly kernel: Kernel;
