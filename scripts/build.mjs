@@ -23,11 +23,14 @@ const ENTRY_POINTS = Object.keys(manifest.exports)
  * its modules import, less what the chunks above it have. The bundler divides the rest by who uses it.
  */
 const CHUNKS = {
-  // Apart from the core, as the `browser` field replaces the one and users' bundlers may drop the other.
+  // These two are apart from the core, as the `browser` field replaces them.
+  platform: /^core\/platform\.ts/,
   system: /^drivers\/system\.ts/,
   core: /^(core|language|runtime)\//,
   algorithms: /^algorithms\//,
-  compiler: /^(compiler\/(compile|pass|pipelines|targets\/common)\.ts|drivers\/shared\/)/,
+  // With all that GPUs share with processors, so that they load no vectoriser.
+  compiler:
+    /^(compiler\/(compile|pass|pipelines|targets\/common)\.ts|(drivers\/shared|codegen\/lower)\/|ir\/passes\/confine-exits)/,
   // After the compiler, whose passes it shares: a chunk that nothing else imports is one that bundlers drop whole.
   gradients: /^gradients\//,
   vectoriser: /^(compiler\/targets\/processor\.ts|drivers\/processor\/)/,
@@ -55,6 +58,16 @@ const asciiOnly = {
   generateBundle(_, chunks) {
     const spell = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
     for (const chunk of Object.values(chunks)) chunk.code = chunk.code.replace(/[\x80-\uffff]/g, spell);
+  },
+};
+
+/** Only the command line shows what each pass does, so a page's bundler may drop those texts. */
+const summariesInNode = {
+  name: "summaries-in-node",
+  transform(code, id) {
+    if (pathInSource(id) !== "compiler/pipelines.ts") return null;
+    const guarded = code.replace(/\b(?:optional|required)\(\s*"[\w-]+",/g, "$& hasNode &&");
+    return `import { hasNode } from "../core/platform.ts";${guarded}`;
   },
 };
 
@@ -98,7 +111,7 @@ function bundle(format, names, folder) {
     cwd: root,
     input: Object.fromEntries(names.map((name) => [name, source(name)])),
     external: EXTERNAL,
-    plugins: [asciiOnly, loadStatic(format)],
+    plugins: [asciiOnly, summariesInNode, loadStatic(format)],
     platform: format === "cjs" ? "node" : "neutral",
     preserveEntrySignatures: "strict",
     treeshake: { moduleSideEffects: false },

@@ -1,5 +1,6 @@
 // The way to all that needs Node, Bun or Deno. The `browser` field of package.json has bundlers take no-system.ts
 // instead, so that a page gets no Node built-in and no native code.
+import { hasNode } from "../core/platform.ts";
 import type { BackEndName } from "../runtime/api.ts";
 import type { Platform } from "../runtime/open.ts";
 
@@ -29,4 +30,4 @@ const NODE: Platform = {
 };
 
 /** A page that uses no bundler loads this very file. */
-export const system: Platform | undefined = globalThis.process?.versions?.node ? NODE : undefined;
+export const system: Platform | undefined = hasNode ? NODE : undefined;

@@ -1,7 +1,8 @@
 // Finds a span of a function's text in the program's files. A function does not say where it stands.
+import { hasNode } from "../core/platform.ts";
 import type { Found, Site } from "../core/source.ts";
 import type { Origin } from "./origin.ts";
-import { type Frame, ProgramFile } from "./program-files.ts";
+import { type Frame, openFile, type ProgramFile } from "./program-files.ts";
 
 /** What transpilers put before an imported name. */
 const MODULE_NAME = /\b(?:__vi\w+__|import_\w+|\w+_js_\d+)\./g;
@@ -59,7 +60,7 @@ const OPENING = /[({!'"]/;
 
 /** The site as the user wrote it at this place, where it is taken to have as many parts. */
 function writtenAt({ source, start, end }: Site, frame: Frame): Found {
-  const file = ProgramFile.open(frame.file);
+  const file = openFile(frame.file);
   let at = file?.offsetOf(frame) ?? 0;
   if (!file || at >= file.text.length) return frame;
   const { text } = file;
@@ -77,7 +78,7 @@ function writtenAt({ source, start, end }: Site, frame: Frame): Found {
 /** Where the code that runs is on the disk, it has the function's very text. */
 function findExactly(site: Site, call: Frame): Found | undefined {
   const { text } = site.source;
-  for (const file of ProgramFile.open(call.file)?.withImports() ?? []) {
+  for (const file of openFile(call.file)?.withImports() ?? []) {
     const from = offsetOfCall(file, call);
     const next = file.text.indexOf(text, from);
     const at = next >= 0 ? next : file.text.lastIndexOf(text, from);
@@ -98,7 +99,7 @@ function findAlike(site: Site, call: Frame): Found | undefined {
   const after = wordsOf(text.slice(start, start + CHARACTERS_READ)).slice(0, TOKENS_COMPARED);
   const count = before.length + after.length;
   let best: { score: number; file: ProgramFile; offset: number } | undefined;
-  for (const file of ProgramFile.open(call.file)?.withImports() ?? []) {
+  for (const file of openFile(call.file)?.withImports() ?? []) {
     if (file.text.length > MOST_CHARACTERS_COMPARED) continue;
     const [tokens, from] = [tokensOf(file.text), offsetOfCall(file, call)];
     const words = tokens.map(([word]) => word);
@@ -116,7 +117,7 @@ function findAlike(site: Site, call: Frame): Found | undefined {
 
 /** Looks in the file of a call that was given the site's function, and in the files which that one imports. */
 export function findSite(site: Site, call: Origin): Found | undefined {
-  if (!call) return undefined;
+  if (!hasNode || !call) return undefined;
   const { shown, running } = call;
   // With one name for both, the file is the user's text, and only the mapped line is a line of it.
   const isTranspiled = shown.file === running.file && /\.[cm]?tsx?$/.test(shown.file);

@@ -1,6 +1,7 @@
 // Which line of the program called into the library.
+import { hasNode } from "../core/platform.ts";
 import type { Position } from "../core/source.ts";
-import { type Frame, ProgramFile, plainPath } from "./program-files.ts";
+import { type Frame, openFile, plainPath } from "./program-files.ts";
 
 /** The place that the user wrote, and the frames that led to it. */
 export interface Call extends Position {
@@ -42,7 +43,7 @@ function withErrorSetting<T>(name: string, value: unknown, work: () => T): T {
 
 const unmapped = (_: Error, sites: readonly object[]): string => sites.map((site) => `at ${site}`).join("\n");
 
-const written = (frame: Frame): Frame => ProgramFile.open(frame.file)?.original(frame) ?? frame;
+const written = (frame: Frame): Frame => openFile(frame.file)?.original(frame) ?? frame;
 
 const formatted = ([first, second]: readonly Pick<Error, "stack">[]): Pick<Error, "stack">[] => [
   { stack: first.stack },
@@ -85,12 +86,13 @@ const CHARACTERS_READ = 200;
 
 /** The variable or property that the running call of `callee` is assigned to, if its file can be read. */
 export function assignedName(callee: object): string | undefined {
+  if (!hasNode) return undefined;
   const trace = { stack: "" };
   const [call] = withErrorSetting("stackTraceLimit", 1, () => {
     Reflect.get(Error, "captureStackTrace")?.(trace, callee as () => void);
     return framesOf(trace);
   });
-  const file = call && ProgramFile.open(call.file);
+  const file = call && openFile(call.file);
   const end = file?.offsetOf(call) ?? 0;
   const match = file && ASSIGNED.exec(file.text.slice(Math.max(0, end - CHARACTERS_READ), end));
   return match?.[1] ?? match?.[2];

@@ -1,4 +1,5 @@
 // The program's own files and their source maps, read only to say where an error is. A browser has none to read.
+import { hasNode } from "../core/platform.ts";
 import type { Position } from "../core/source.ts";
 import { attempt, builtIn, type SourceMap } from "./node.ts";
 
@@ -19,20 +20,21 @@ const MOST_FILES_SEARCHED = 32;
 /** An error asks several times, and a bundle's map is large: so they are kept, but only until memory is collected. */
 const opened = new Map<string, WeakRef<ProgramFile>>();
 
+export function openFile(path: string): ProgramFile | undefined {
+  if (!hasNode) return undefined;
+  const file = opened.get(path)?.deref() ?? attempt(() => new ProgramFile(path));
+  if (file) opened.set(path, new WeakRef(file));
+  return file;
+}
+
 export class ProgramFile {
   readonly path: string;
   readonly text: string;
   #map: { readonly entries: SourceMap; readonly url: URL; readonly root: string } | null | undefined;
 
-  private constructor(path: string) {
+  constructor(path: string) {
     this.path = path;
     this.text = builtIn("fs").readFileSync(path, "utf8");
-  }
-
-  static open(path: string): ProgramFile | undefined {
-    const file = opened.get(path)?.deref() ?? attempt(() => new ProgramFile(path));
-    if (file) opened.set(path, new WeakRef(file));
-    return file;
   }
 
   offsetOf({ line, column }: Frame): number {
@@ -78,7 +80,7 @@ export class ProgramFile {
     const path = attempt(() => builtIn("url").fileURLToPath(this.#resolve(specifier)));
     const endings = [".ts", ".js", "/index.ts", "/index.js"];
     for (const name of path ? [path, path.replace(/js$/, "ts"), ...endings.map((end) => path + end)] : []) {
-      const file = /\.[cm]?[jt]sx?$/.test(name) && ProgramFile.open(name);
+      const file = /\.[cm]?[jt]sx?$/.test(name) && openFile(name);
       if (file) return file;
     }
     return undefined;

@@ -13,7 +13,7 @@ import * as vite from "vite";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { chromiumOptions, findProgram, ISOLATING_HEADERS } from "../support/find-program.ts";
 
-const BUDGET_BYTES = 270_000;
+const BUDGET_BYTES = 260_000;
 /** The kernel language and the runtime. A bundler adds only those algorithms that a page imports. */
 const CORE =
   "kernel, helper, view, readonlyView, constant, struct, openDevice, listDevices, createView, " +
@@ -137,17 +137,20 @@ async function bundle(entry: string) {
   return (await vite.build({ ...quiet(), build: { write: false, rolldownOptions } })).output;
 }
 
-/** All that a page fetches to open `wasm`. */
-function codeWithWasm(output): string[] {
+/** All that a page fetches for its entry and for the `count` modules that `lazy` matches. */
+function codeWith(output, lazy: RegExp, count: number): string[] {
   // A Set's iterator also meets what is added on the way.
-  const loaded = new Set(output.filter((chunk) => chunk.isEntry || /chunks\/wasm\d*\.js$/.test(chunk.facadeModuleId)));
-  expect(loaded.size).toBe(2);
+  const loaded = new Set(output.filter((chunk) => chunk.isEntry || lazy.test(chunk.facadeModuleId)));
+  expect(loaded.size).toBe(1 + count);
   for (const { imports } of loaded) for (const chunk of output) if (imports.includes(chunk.fileName)) loaded.add(chunk);
   return [...loaded].map(({ code }) => code);
 }
 
-const bytesWithWasm = (output): number =>
-  codeWithWasm(output).reduce((sum, code) => sum + gzipSync(code, { level: 9 }).length, 0);
+const codeWithWasm = (output) => codeWith(output, /chunks\/wasm\d*\.js$/, 1);
+const codeWithWebGpu = (output) => codeWith(output, /chunks\/webgpu-(back-end|driver)\.js$/, 2);
+
+const bytesOf = (codes: string[]) => codes.reduce((sum, code) => sum + gzipSync(code, { level: 9 }).length, 0);
+const bytesWithWasm = (output): number => bytesOf(codeWithWasm(output));
 
 /** Text that survives minifying, in one part of the package alone. */
 const SIGNS = {
@@ -171,10 +174,35 @@ test("a page fetches no algorithm that it does not import, and no other device's
   expect(partsIn(codeWithWasm(await bundle("transform.js")))).toEqual(["transform"]);
 });
 
+test("a page on webgpu fetches no vectoriser", async () => {
+  const core = await bundle("core.js");
+  const sign = "once its math functions are written out";
+  console.log(`Gzipped, with webgpu: ${bytesOf(codeWithWebGpu(core))} bytes.`);
+  expect(codeWithWasm(core).join()).toContain(sign);
+  expect(codeWithWebGpu(core).some((code) => code.includes(sign))).toBe(false);
+});
+
+test("the inspector, the reading of files and the passes' summaries are in Node, and in no page", async () => {
+  const signs = ["Runtime.getProperties", "NODE_V8_COVERAGE", "findEntry", "Writes out short loops"];
+  const signsIn = (text: string) => signs.filter((sign) => text.includes(sign));
+  const built = ["core", "compiler"].map((name) =>
+    readFile(join(project, `node_modules/warpweft/dist/chunks/${name}.js`)),
+  );
+  expect(signsIn((await Promise.all(built)).join())).toEqual(signs);
+  expect(signsIn((await bundle("everything.js")).map(({ code }) => code).join())).toEqual([]);
+
+  const words = ["node_modules/warpweft/dist/cli/main.js", "emit", "--passes", "--target", "c"];
+  expect(execFileSync(process.execPath, words, { cwd: project, encoding: "utf8" })).toMatch(
+    /unroll +optional +Writes out short loops/,
+  );
+});
+
 test("a bundle has nothing of Node's, and the core with wasm keeps to its budget", async () => {
   const [core, everything] = [await bundle("core.js"), await bundle("everything.js")];
   const modules = everything.flatMap((chunk) => chunk.moduleIds);
-  expect(modules.filter((id) => /koffi|node:|browser-external|chunks\/(static-)?system/.test(id))).toEqual([]);
+  expect(modules.filter((id) => /koffi|node:|browser-external|chunks\/(platform|(static-)?system)/.test(id))).toEqual(
+    [],
+  );
   console.log(
     `Gzipped, with wasm: ${bytesWithWasm(core)} bytes, and ${bytesWithWasm(everything)} with all algorithms.`,
   );

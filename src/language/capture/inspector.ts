@@ -1,4 +1,5 @@
 // Reads a function's scopes through V8's inspector. The session is on this thread, answers at once and opens no port.
+import { hasNode } from "../../core/platform.ts";
 import { attempt, builtIn, type Session } from "../node.ts";
 
 export interface Place {
@@ -70,6 +71,7 @@ function connect(): typeof connection {
  * is no answer in a page, in Bun or Deno, or under Node's permission model.
  */
 function query<T>(subject: object, read: (found: Properties, fetch: (remote: Remote) => unknown) => T): T | undefined {
+  if (!hasNode) return undefined;
   if (connection === undefined) connection = attempt(connect) ?? null;
   if (!connection) return undefined;
   const { session, objectId } = connection;

@@ -1,7 +1,9 @@
 // Where the names that a function does not declare get their values: from its `uses`, from what `warpweft/plugin` has
 // added to it, or from the inspector. All three belong to that one function, so no name is bound by its spelling.
+
 import { BoundedMap } from "../../core/bounded-map.ts";
 import { CompileError, UsageError } from "../../core/errors.ts";
+import { hasNode } from "../../core/platform.ts";
 import { excerpt } from "../../core/source.ts";
 import { type Definition, textOfFunction } from "../definition.ts";
 import { attempt } from "../node.ts";
@@ -132,7 +134,7 @@ const scopeWith = ({ scopes }: Inspected, name: string): Inspected["scopes"][num
   scopes.find(({ object }) => Object.hasOwn(object, name));
 
 function fromInspector(fn: object, text: string, names: readonly string[]): Map<string, () => unknown> | undefined {
-  const first = inspect(fn);
+  const first = hasNode && inspect(fn);
   if (!first) return undefined;
   const { place } = first;
   const local = names.filter((name) => scopeWith(first, name));

@@ -2,7 +2,7 @@
 import { reachedFrom } from "../capture/identity.ts";
 import { isStandardGlobal } from "../capture/scopes.ts";
 import { Definition } from "../definition.ts";
-import { ProgramFile } from "../program-files.ts";
+import { openFile } from "../program-files.ts";
 import { didYouMean } from "../spelling.ts";
 import { writtenName } from "../syntax/toolchains.ts";
 import type { Context } from "./context.ts";
@@ -19,7 +19,7 @@ function namesInSight(cx: Context): string[] {
   const names = [...uses.keys(), "Math", "Number", "BigInt", "Infinity", "NaN", "undefined"];
   for (let { scope } = cx; scope; scope = scope.parent) names.unshift(...scope.cells.keys());
   const file = source.find?.(0, 1)?.file;
-  for (const [, one, list] of (file && ProgramFile.open(file)?.text.matchAll(DECLARED)) || []) {
+  for (const [, one, list] of (file && openFile(file)?.text.matchAll(DECLARED)) || []) {
     names.push(...((one ?? list).match(/[\w$]+/g) ?? []));
   }
   return names;
