@@ -15,5 +15,6 @@ npx tsc --project bench/rivals
 npm run bench -- --quick --peers "$peers"
 npm run bench-everyday -- --quick --device cpu,wasm --js
 npm run bench-gradients -- --quick
+npm run bench-layouts -- --quick --device wasm
 npm run bench-programs -- --quick
 npm run bench-library -- --quick

@@ -4,7 +4,7 @@ import { type Device, kernel } from "warpweft";
 import { buildC } from "../peers/compilers.ts";
 import { memoryFunctions } from "../peers/native.ts";
 import { fillRandom, queued, type Runner } from "../workload.ts";
-import type { Row } from "./row.ts";
+import type { Row, Values } from "./row.ts";
 
 const RANDOM = {
   f32: (n: number) => fillRandom(new Float32Array(n)),
@@ -13,8 +13,6 @@ const RANDOM = {
   i8: (n: number) => fillRandom(new Int8Array(n), -128, 128),
   u8: (n: number) => fillRandom(new Uint8Array(n), 0, 256),
 };
-
-type Values = ReturnType<(typeof RANDOM)[keyof typeof RANDOM]>;
 
 interface Tensor {
   readonly values: Values;
@@ -30,6 +28,7 @@ export interface Problem {
 export function problemOf(row: Row, sizes: readonly number[]): Problem {
   const data = row.arguments(...sizes).map((shape, n) => {
     if (typeof shape === "number") return shape;
+    if (ArrayBuffer.isView(shape)) return { shape: [shape.length], values: shape };
     const { type } = row.signature[n] as { type: keyof typeof RANDOM };
     return { shape, values: RANDOM[type](shape.reduce((a, b) => a * b)) };
   });
