@@ -1,4 +1,5 @@
 // What compiling gives, and its form as text.
+import type { Schedule } from "../codegen/schedule.ts";
 import type { Source } from "../core/source.ts";
 import type { Program } from "../ir/nodes.ts";
 import type { Report } from "../ir/reports.ts";
@@ -8,6 +9,8 @@ import { forEachStatement } from "../ir/walk.ts";
 export interface Artifact {
   /** What the code may fault on or print. It names a row by its index. */
   readonly reports: readonly Report[];
+  /** Another schedule that gives the same bits, and may be faster. Only real launches can tell. */
+  readonly rival?: Schedule;
 }
 
 function sourcesOf({ body }: Program): Source[] {

@@ -19,6 +19,8 @@ export interface Finding {
 export interface Explanation {
   /** The threads that run together. It is 1 where the findings make vectors not worth it. */
   readonly width: number;
+  /** A kernel that runs long is also timed in the other layout, and so may come to have another width. */
+  readonly isTuned: boolean;
   /** What the lanes of a vector stand for. */
   readonly lanes: "threads" | "inner-loop";
   /** In the code that usually runs, once for each kind and site. What only edges, faults or the prelude reach is left out. */
@@ -73,7 +75,7 @@ export function explainVectorisation(program: Program, facts: LaunchFacts, targe
   let first!: VectorProgram;
   let width = 1;
   let lanes: Explanation["lanes"] = "threads";
-  compile(program, facts, target, undefined, (pass, code) => {
+  const { rival } = compile(program, facts, target, undefined, (pass, code) => {
     if (pass === PLAN_NESTS && someStatement((code as Program).body, (one) => one.kind === "loop" && !!one.inLanes))
       lanes = "inner-loop";
     if (pass === VECTORISE) first ??= code as VectorProgram;
@@ -90,5 +92,5 @@ export function explainVectorisation(program: Program, facts: LaunchFacts, targe
     }
   }
   visit(first.body);
-  return { width, lanes, findings: [...findings.values()] };
+  return { width, isTuned: rival !== undefined, lanes, findings: [...findings.values()] };
 }

@@ -17,15 +17,15 @@ export const TARGETS = {
 
 const SIGNATURE = [view("f32"), readonlyView("f32"), readonlyView("i32"), view("u8", 2), view("bool"), "i32"];
 
-/** `text` is the body of a kernel with the parameters of `SIGNATURE`. */
-export function launchOf(text: string, { threads = [64, 1, 1], length = 100 } = {}) {
-  const body = new Function("acc", "y", "x", "at", "pixels", "flags", "n", text);
-  const program = compileKernel(kernel(SIGNATURE, body, { name: "k" }), {
+/** `text` is the body of a kernel with the parameters of `SIGNATURE`, and with a view of `counts` if that is set. */
+export function launchOf(text: string, { threads = [64, 1, 1], length = 100, counts = false } = {}) {
+  const body = new Function("acc", "y", "x", "at", "pixels", "flags", "n", ...(counts ? ["counts"] : []), text);
+  const program = compileKernel(kernel(counts ? [...SIGNATURE, view("i32")] : SIGNATURE, body, { name: "k" }), {
     blockDim: threads,
     warpSize: 16,
     constants: [],
   });
-  const shapes = [[length], [length], [length], [length, 3], [length]];
+  const shapes = [[length], [length], [length], [length, 3], [length], [length]];
   return { program, facts: usualFacts(program, traitsOf(program).ignoresGridShape, shapes) };
 }
 

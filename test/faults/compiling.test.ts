@@ -56,6 +56,35 @@ test("a compiler that hangs while its caller blocks goes with the process too", 
   await eventually(() => expect([isRunning(pid()), fs.readdirSync(temporary)]).toEqual([false, []]));
 });
 
+test.for([
+  ["its program ends", ""],
+  ["its device closes", 'await device.close(); while (!fs.existsSync(process.env.CC + ".end")) await pause(5);'],
+])("the compiler of a rival holds up no launch, and goes when %s", async ([name, ending]) => {
+  const temporary = newFolder("tmp");
+  const script = '[ ! -e "$0.armed" ] || { sleep 100 & echo $! > "$0.part"; mv "$0.part" "$0.pid"; wait; }';
+  const { path } = compiler(`cc until ${name}`, script);
+  const text = `import * as fs from "node:fs";
+    import { setTimeout as pause } from "node:timers/promises";
+    const chase = ww.kernel([ww.view("i32"), ww.readonlyView("i32")], (acc, ends, next) => {
+      for (const i of acc.elements(ends.length)) ends[i] = next[next[next[i]]];
+    });
+    const device = await ww.openDevice("cpu");
+    const [queue, n] = [device.createQueue(), 2 ** 21];
+    const [ends, next] = [device.alloc("i32", n), device.from(new Int32Array(n).map((_, i) => (i + 1) % n))];
+    const step = async () => (queue.launch(chase, { elements: n }, ends, next), (await queue.read(ends))[0]);
+    await step();
+    fs.writeFileSync(process.env.CC + ".armed", "");
+    while (!fs.existsSync(process.env.CC + ".pid")) await step();
+    console.log(await step());
+    ${ending}`;
+  const { ended } = start(text, { CC: path, TMPDIR: temporary, WARPWEFT_CACHE_DIR: newFolder("cache") });
+  const pid = () => fs.readFileSync(`${path}.pid`, "utf8").trim();
+  await eventually(() => expect([isRunning(pid()), fs.readdirSync(temporary)]).toEqual([false, []])).finally(() =>
+    fs.writeFileSync(`${path}.end`, ""),
+  );
+  expect(await ended).toEqual({ ...WORKED, stdout: "3" });
+});
+
 /** A container may have nobody to reap orphans, which then stay as zombies. */
 function isRunning(pid: string): boolean {
   if (process.platform !== "linux") return spawnSync("ps", ["-p", pid]).status === 0;

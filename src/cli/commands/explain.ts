@@ -103,7 +103,7 @@ async function reportOn(
 ): Promise<Report> {
   try {
     const { program, facts, costs } = launchOf(exported, "c", threads, values);
-    const { width, lanes, findings } = explainVectorisation(program, facts, target);
+    const { findings, ...layout } = explainVectorisation(program, facts, target);
     const isNew = ({ kind, site }: Finding): boolean =>
       kind !== "lane-by-lane" || !costs.some((cost) => cost.site === site);
     // The last operation of a line has the others inside it.
@@ -118,7 +118,7 @@ async function reportOn(
     const remarks = [...costs, ...findings.filter(isNew), ...wideLines.values()];
     const rows = remarks.sort((a, b) => costOf(b) - costOf(a) || a.site.start - b.site.start).map(rowOf);
     const distinct = new Map(rows.map((row) => [JSON.stringify(row), row]));
-    return { kernel: exported.name, ...described, width, lanes, findings: [...distinct.values()] };
+    return { kernel: exported.name, ...described, ...layout, findings: [...distinct.values()] };
   } catch (error) {
     if (!(error instanceof WarpweftError)) throw error;
     return { kernel: exported.name, error: { code: error.code, message: error.message } };
@@ -127,13 +127,16 @@ async function reportOn(
 
 function textFor(report: Report): string {
   if ("error" in report) return `${report.kernel}: not compiled\n${indented(report.error.message, 2)}`;
-  const { kernel, width, lanes, findings } = report;
+  const { kernel, width, isTuned, lanes, findings } = report;
   const vectors = `vectors of ${width} ${lanes === "threads" ? "threads" : "turns of an inner loop"}`;
   const heading = `${kernel}: ${width === 1 ? "one thread at a time" : vectors}`;
-  if (findings.length === 0) return `${heading}, with no gather, scatter or bounds check`;
+  const proviso = isTuned
+    ? `\n  If it runs long, ${width === 1 ? "vectors are" : "a thread at a time is"} timed too, and the faster kept.`
+    : "";
+  if (findings.length === 0) return `${heading}, with no gather, scatter or bounds check${proviso}`;
   const rows = findings.map(({ file, line, kind, expression }) => [file ? `${file}:${line}` : "?", kind, expression]);
   if (findings.some(({ kind }) => OBSTACLES.has(kind))) return `${kernel}: in order, on one thread\n${columns(rows)}`;
-  return `${heading}${width === 1 ? ", as vectors would not pay with these" : ""}\n${columns(rows)}`;
+  return `${heading}${width === 1 ? ", as vectors would not pay with these" : ""}\n${columns(rows)}${proviso}`;
 }
 
 export const explain: Command = {

@@ -8,6 +8,7 @@
  * three `i64`: its view's lowest address, its bytes (0 to update the view itself), and its offset in `scratch`.
  */
 import type { Report } from "../../ir/reports.ts";
+import type { Schedule } from "../schedule.ts";
 
 export const ENTRY_POINT = "ww_kernel";
 
@@ -29,6 +30,7 @@ export interface CKernel {
   readonly flags: readonly string[];
   readonly scratchBytes: number;
   readonly reports: readonly Report[];
+  readonly rival?: Schedule;
 }
 
 /** The vector instructions to write for. `portable` is plain 128-bit vector extensions, for any processor. */

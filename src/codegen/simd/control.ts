@@ -256,7 +256,12 @@ export class WarpWriter {
         advanceCarried(context, carried);
         if (looping) out.move(looping, remaining);
       },
-      { rarelyRepeats: statement.rarelyRepeats, copies: statement.copies, wanders: wanders(statement, divergence) },
+      {
+        rarelyRepeats: statement.rarelyRepeats,
+        copies: statement.copies,
+        parts: !!looping,
+        wanders: wanders(statement, divergence),
+      },
     );
     return undefined;
   }

@@ -45,6 +45,8 @@ export interface Estimate {
   readonly irregularShare: number;
   /** Some loop wanders, and so wastes most of its lanes. */
   readonly hasWandering: boolean;
+  /** Lanes leave some loop one by one, and only the data tell how long the others then wait. */
+  readonly hasParting: boolean;
 }
 
 /** The cycles for each lane of an instruction that cannot treat a vector as a whole. */
@@ -107,7 +109,7 @@ const carriesFloat = (loop: Instruction): boolean =>
   loop.kind === "loop" && loop.body.some((one) => one.kind === "move" && isFloat(one.result.type));
 
 export function estimate({ body, layout, machine }: VectorProgram): Estimate {
-  let [cycles, irregular, hasWandering] = [0, 0, false];
+  let [cycles, irregular, hasWandering, hasParting] = [0, 0, false, false];
   const registersOf = ({ type }: Register): number =>
     Math.ceil((layout.lanes * (type === "bool" ? layout.mainBits : bitsOf(type))) / 8 / machine.registerBytes);
 
@@ -143,6 +145,7 @@ export function estimate({ body, layout, machine }: VectorProgram): Estimate {
             : 1;
         const turns = instruction.kind === "eachWarp" ? instruction.count : usualTurns;
         hasWandering ||= instruction.kind === "loop" && instruction.wanders === true;
+        hasParting ||= instruction.kind === "loop" && instruction.parts === true;
         const before = cycles;
         for (const inner of listsOf(instruction))
           visit(inner, weight * turns, isScalar || instruction.kind === "eachLane");
@@ -152,5 +155,5 @@ export function estimate({ body, layout, machine }: VectorProgram): Estimate {
   }
   visit(body, 1, layout.width === 1);
   const all = cycles + irregular;
-  return { cyclesPerThread: all / layout.threads, irregularShare: irregular / all, hasWandering };
+  return { cyclesPerThread: all / layout.threads, irregularShare: irregular / all, hasWandering, hasParting };
 }

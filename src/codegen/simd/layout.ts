@@ -2,9 +2,9 @@ import { counterOf, straightTurnOf, USUAL_TURNS } from "../../ir/analysis/loops.
 import { definitionsOf, dependsOn } from "../../ir/analysis/use-def.ts";
 import type { Builder } from "../../ir/builder.ts";
 import { containsEffect, Effect } from "../../ir/effects.ts";
-import type { Loop, Operand, Program, Statement } from "../../ir/nodes.ts";
-import { bitsOf, constant } from "../../ir/types.ts";
-import { bodiesOf, resultsOf, someStatement } from "../../ir/walk.ts";
+import type { AtomicOperation, Loop, Operand, Program, Statement } from "../../ir/nodes.ts";
+import { bitsOf, constant, isFloat } from "../../ir/types.ts";
+import { bodiesOf, countUses, resultsOf, someStatement } from "../../ir/walk.ts";
 import type { Schedule } from "../schedule.ts";
 import type { SimdMachine, WarpLayout } from "../vector-ir/instructions.ts";
 
@@ -65,6 +65,22 @@ function freeWidth(preferred: number, [x, y, z]: Program["blockDim"]): number {
 /** Whether the kernel can tell how many threads run together. */
 export const needsWarps = ({ body }: Program, sweep: boolean): boolean =>
   !sweep && containsEffect(body, Effect.seesWarps);
+
+const COMMUTING: readonly AtomicOperation[] = ["add", "min", "max", "and", "or", "xor"];
+
+/**
+ * Whether a kernel without races gives the same bits in either layout. The layout decides the order of the threads,
+ * which shows in printed lines and in most atomics, and outside a sweep also which thread takes which turn.
+ */
+export function ignoresLayout({ body }: Program, sweep: boolean): boolean {
+  let [uses, only]: [Map<Operand, number>?, AtomicOperation?] = [];
+  return !someStatement(body, (one) => {
+    if (one.kind !== "atomic") return one.kind === "print" || (one.kind === "distribute" && !sweep);
+    uses ??= countUses(body);
+    only ??= one.operation;
+    return one.operation !== only || !COMMUTING.includes(only) || isFloat(one.result.type) || uses.has(one.result);
+  });
+}
 
 /** The layout that fills the vectors and, if the kernel cannot tell them apart, the one with a thread at a time. */
 export function possibleLayouts(

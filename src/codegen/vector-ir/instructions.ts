@@ -117,6 +117,8 @@ export interface Short {
 export interface LoopHints {
   readonly rarelyRepeats?: boolean;
   readonly copies?: number;
+  /** Lanes leave it one by one. */
+  readonly parts?: boolean;
   /** Each lane goes its own way through it, as through a tree, so that most lanes are off most of the time. */
   readonly wanders?: boolean;
 }

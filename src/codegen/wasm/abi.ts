@@ -7,6 +7,7 @@
  * The word at `faulted` is not 0 once the launch is to stop. The first 8 bytes of the memory may be read at any time.
  */
 import type { Report } from "../../ir/reports.ts";
+import type { Schedule } from "../schedule.ts";
 
 export const PAGE_BYTES = 2 ** 16;
 /** One short of 4 GiB, so that every size and the end of every buffer fit 32 bits. */
@@ -29,6 +30,7 @@ export interface WasmKernel {
   readonly data: Uint8Array;
   readonly scratchBytes: number;
   readonly reports: readonly Report[];
+  readonly rival?: Schedule;
 }
 
 export interface WasmEngine {

@@ -11,5 +11,8 @@ export const cTarget = (instructions: InstructionSet): CTarget => ({
   machine: { instructions },
   passes: C_PIPELINE,
   tune: (program, facts) => tuneForProcessor(program, facts, MACHINES[instructions]),
-  generate: (program, context) => printC(vectorise(program, MACHINES[instructions], context), instructions),
+  generate(program, context) {
+    const vectors = vectorise(program, MACHINES[instructions], context);
+    return { ...printC(vectors, instructions), rival: vectors.rival };
+  },
 });

@@ -4,7 +4,7 @@ import { inlinePrelude, lowerNumbers, type NumberOptions, sizeWithPrelude } from
 import { type Schedule, USUAL_SCHEDULE } from "../../codegen/schedule.ts";
 import { estimate, isLedByData, onlyScatters } from "../../codegen/simd/cost.ts";
 import { translate } from "../../codegen/simd/index.ts";
-import { needsWarps, possibleLayouts } from "../../codegen/simd/layout.ts";
+import { ignoresLayout, needsWarps, possibleLayouts } from "../../codegen/simd/layout.ts";
 import { statementsOf } from "../../codegen/simd/nests/costs.ts";
 import { type Nest, planNest } from "../../codegen/simd/nests/plan.ts";
 import { spreadLoops } from "../../codegen/simd/nests/spread.ts";
@@ -48,6 +48,7 @@ import { promoteCells } from "../../ir/passes/promote-cells.ts";
 import { sinkExits } from "../../ir/passes/sink-exits.ts";
 import { unrollShortLoops } from "../../ir/passes/unroll.ts";
 import { countStatements, escapesOf } from "../../ir/walk.ts";
+import type { Artifact } from "../artifact.ts";
 import {
   type Observer,
   type PassContext,
@@ -77,6 +78,12 @@ const SMALL = 120;
 const MEDIUM = 1500;
 /** Below this share of gathers and scatters, such a kernel is not tried a thread at a time. */
 const LARGE_IRREGULAR_SHARE = 0.9;
+/** From this share on, the estimate may be wrong about which layout is faster. */
+const DOUBTFUL_IRREGULAR_SHARE = 0.25;
+/** So it may where lanes part in a loop and a register has only so many, as a few idle ones undo its gain. */
+const FEW_LANES = 4;
+/** Past this, writing a rival would hold JavaScript's thread for too long. */
+const LARGE = 5000;
 /** Past this, optimising and vectorising would take minutes. */
 const HUGE = 25_000;
 /** A bound on the time and the memory that compiling one kernel may take. */
@@ -194,7 +201,9 @@ function withNestPlanned(
   return { nest, optimised: runPasses([SUM_IN_WORDS], { "sum-in-words": sumInWords }, planned, context) };
 }
 
-export function vectorise(source: Program, machine: SimdMachine, context: PassContext): VectorProgram {
+type Vectorised = VectorProgram & Pick<Artifact, "rival">;
+
+export function vectorise(source: Program, machine: SimdMachine, context: PassContext): Vectorised {
   const size = sizeOf(source, machine);
   if (size > MOST_STATEMENTS) {
     throw new DeviceError(
@@ -250,7 +259,7 @@ export function vectorise(source: Program, machine: SimdMachine, context: PassCo
   }
 
   /** A kernel that would do little but gather and scatter, and cannot tell, may be faster a thread at a time. */
-  function cheapest(): VectorProgram {
+  function cheapest(): Vectorised {
     if (nest?.registers) {
       const { registers } = nest;
       return inLayout(
@@ -262,12 +271,17 @@ export function vectorise(source: Program, machine: SimdMachine, context: PassCo
     if (!narrow || schedule.vectors === "always") return inLayout(full);
     if (schedule.vectors === "never") return inLayout(narrow);
     const vector = inLayout(full);
-    const { cyclesPerThread, irregularShare, hasWandering } = estimate(vector);
+    const { cyclesPerThread, irregularShare, hasWandering, hasParting } = estimate(vector);
     // In wide vectors, a large kernel's arithmetic wins back more than its gathers lose, and a second try takes long.
     const isArithmetic = size > MEDIUM && isWide && !hasWandering;
-    if (irregularShare < (isArithmetic ? LARGE_IRREGULAR_SHARE : schedule.leastIrregularShare)) return vector;
-    const scalar = inLayout(narrow);
-    return estimate(scalar).cyclesPerThread < cyclesPerThread ? scalar : vector;
+    const isTried = irregularShare >= (isArithmetic ? LARGE_IRREGULAR_SHARE : schedule.leastIrregularShare);
+    const scalar = isTried ? inLayout(narrow) : undefined;
+    const best = scalar && estimate(scalar).cyclesPerThread < cyclesPerThread ? scalar : vector;
+    const isNarrow = 8 * machine.registerBytes <= FEW_LANES * full.mainBits;
+    const isInDoubt = irregularShare >= DOUBTFUL_IRREGULAR_SHARE || hasWandering || (hasParting && isNarrow);
+    // A planned nest may regroup its sums, and a thread at a time has none.
+    if (!isInDoubt || nest || full.width === 1 || size > LARGE || !ignoresLayout(optimised, sweep)) return best;
+    return { ...best, rival: { ...context.schedule, vectors: best === vector ? "never" : "always" } };
   }
 
   const chosen = cheapest();

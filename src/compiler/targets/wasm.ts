@@ -46,11 +46,7 @@ export const wasmTarget = (engine: WasmEngine): Target<WasmKernel, WasmEngine> =
   },
   generate(program, context) {
     const vectors = vectorise(program, machineOf(engine), context);
-    return encodeKernel(
-      runVectorPasses(WASM_VECTORS, REWRITES, vectors, context),
-      engine,
-      context.facts,
-      context.schedule,
-    );
+    const final = runVectorPasses(WASM_VECTORS, REWRITES, vectors, context);
+    return { ...encodeKernel(final, engine, context.facts, context.schedule), rival: vectors.rival };
   },
 });

@@ -32,6 +32,8 @@ function checkWhole(image: Buffer): Buffer {
 export interface Library<T> {
   readonly source: string;
   readonly flags: readonly string[];
+  /** Set if nobody waits for it. Its compiler then keeps no process alive, and is stopped by this signal. */
+  readonly background?: AbortSignal;
   /** Throws if it cannot load the file, which may be gone once it returns. */
   load(path: string): Eventually<T>;
 }
@@ -70,7 +72,8 @@ export class Builder {
     const { source, flags, load } = library;
     const key = this.keyOf(source, flags);
     const compile = () => perform(this.#compile(library, key, blocking));
-    const folder = yield* settled(blocking ? compile() : inTurn(compile));
+    // A build that waited for one in the background would not keep the process alive either.
+    const folder = yield* settled(blocking || library.background ? compile() : inTurn(compile));
     const built = join(folder.path, key);
     let cached: string | undefined;
     try {
@@ -118,12 +121,21 @@ export class Builder {
     );
   }
 
-  *#compileIn(folder: string, { source, flags }: Library<unknown>, name: string, blocking: boolean): Steps<void> {
+  *#compileIn(folder: string, library: Library<unknown>, name: string, blocking: boolean): Steps<void> {
+    const { source, flags, background } = library;
     const { command, userFlags, seconds = LEAST_SECONDS + source.length / CHARACTERS_PER_SECOND } = this.toolchain;
     const input = source.length > MOST_PIPED_CHARACTERS ? join(folder, "kernel.c") : "-";
     if (input !== "-") writeFileSync(input, source);
     const all = [...flags, "-pipe", ...userFlags, "-x", "c", input, "-o", join(folder, name), ...LIBRARIES];
-    const invocation = { command, flags: all, source: input === "-" ? source : "", seconds, folder, blocking };
+    const invocation = {
+      command,
+      flags: all,
+      source: input === "-" ? source : "",
+      seconds,
+      folder,
+      blocking,
+      background,
+    };
     try {
       yield* runCompiler(invocation);
     } catch (error) {

@@ -6,7 +6,7 @@ import type { Compile } from "../../compiler/compile.ts";
 import { type CTarget, cTarget } from "../../compiler/targets/c.ts";
 import { DeviceError } from "../../core/errors.ts";
 import { perform, type Steps, settled } from "../../core/steps.ts";
-import type { BackEnd, DeviceInfo, Driver, DriverOptions } from "../../runtime/driver.ts";
+import type { BackEnd, DeviceInfo, Driver, DriverOptions, Stream } from "../../runtime/driver.ts";
 import { PROCESSOR_LIMITS } from "../../runtime/processor-limits.ts";
 import { cachedCompile } from "../native/artifact-cache.ts";
 import { DiskCache } from "../native/cache.ts";
@@ -19,6 +19,7 @@ import {
   freeHostMemoryBytes,
   hostMemoryBytes,
 } from "../native/processor.ts";
+import { Tuner } from "../processor/tuner.ts";
 import { Builder } from "./builder.ts";
 import { type CpuCode, Kernels } from "./kernels.ts";
 import { Allocator, type CpuMemory } from "./memory.ts";
@@ -56,14 +57,16 @@ function cpuDriver(
 ): Driver<CpuMemory, CpuCode> {
   const pool = (blocking: boolean) => loadPool(builder, koffi, blocking);
   const allocator = new Allocator(koffi);
-  const kernels = new Kernels(builder, pool, compile ?? cachedCompile(builder.cache));
+  const tuner = compile ? undefined : new Tuner(builder.cache);
+  const kernels = new Kernels(builder, pool, compile ?? cachedCompile(builder.cache), tuner);
   let team: Team | undefined;
   // Not awaited, so that it is built side by side with the first kernel. The first task reports a failure.
   if (isEager) pool(false);
-  function* openStream(blocking: boolean): Steps<CpuStream> {
+  function* openStream(blocking: boolean): Steps<Stream<CpuMemory, CpuCode>> {
     const loaded = team?.pool ?? (yield* settled(pool(blocking)));
     team ??= new Team(loaded, koffi, threads);
-    return new CpuStream(team);
+    const stream = new CpuStream(team);
+    return tuner?.around(stream) ?? stream;
   }
   return {
     info,
@@ -77,7 +80,10 @@ function cpuDriver(
     freeMemoryBytes: freeHostMemoryBytes,
     compile: (launch, manner) => kernels.compile(launch, threads, manner),
     openStream: ({ blocking }) => perform(openStream(blocking)),
-    close: () => team?.close(),
+    close() {
+      tuner?.close();
+      team?.close();
+    },
   };
 }
 
@@ -91,7 +97,7 @@ function* open(options: DriverOptions, compile?: Compile): Steps<Driver> {
   return cpuDriver(yield* survey(options), !options.blocking, compile);
 }
 
-/** Without a `compile` of its own, it keeps its artifacts on disk. */
+/** Without a `compile` of its own, it keeps its artifacts on disk, and tunes them. */
 export const cpuBackEndWith = (compile?: Compile): BackEnd => ({
   list: (options) => perform(list(options, false)),
   probe: (_, options) => perform(list(options, true)),

@@ -1,6 +1,7 @@
 // Runs the C compiler as a child process.
 
 import { closeSync, openSync } from "node:fs";
+import type { Socket } from "node:net";
 import { availableParallelism, constants } from "node:os";
 import { DeviceError } from "../../core/errors.ts";
 import { type Eventually, type Steps, settled } from "../../core/steps.ts";
@@ -65,6 +66,8 @@ export interface Invocation {
   /** For its temporary files. It is deleted if this thread ends first. */
   readonly folder?: string;
   readonly blocking: boolean;
+  /** With this the compiler keeps no process alive, and is stopped when it aborts. */
+  readonly background?: AbortSignal;
 }
 
 interface Ending {
@@ -129,7 +132,9 @@ function runAndBlock(invocation: Invocation): Ending {
 
 function runAside(invocation: Invocation): Promise<Ending> {
   const { words, options } = shellFor(invocation);
+  const { background } = invocation;
   let timer: ReturnType<typeof setTimeout> | undefined;
+  let giveUp: () => void;
   return new Promise<Ending>((resolve, reject) => {
     const child = childProcesses().spawn("/bin/sh", words, options);
     const output = { stdout: "", stderr: "" };
@@ -144,16 +149,21 @@ function runAside(invocation: Invocation): Promise<Ending> {
     else child.stdin?.end();
     child.on("error", reject);
     child.on("close", (status, signal) => resolve({ status, signal, ...output }));
-    const giveUp = (): void => {
+    giveUp = (): void => {
       killGroup(child.pid);
       for (const pipe of child.stdio ?? []) pipe?.destroy();
       reject(TIMED_OUT);
     };
     // If JavaScript was busy all that time, the event loop must first hear whether the compiler has ended.
     timer = setTimeout(() => (timer = setTimeout(giveUp, 100)), invocation.seconds * 1000);
+    background?.addEventListener("abort", giveUp);
+    if (background) for (const handle of [child, timer, ...child.stdio]) (handle as Socket | null)?.unref?.();
   })
     .catch((error) => ({ error }))
-    .finally(() => clearTimeout(timer));
+    .finally(() => {
+      clearTimeout(timer);
+      background?.removeEventListener("abort", giveUp);
+    });
 }
 
 function describeEnd({ status, signal }: Ending): string {

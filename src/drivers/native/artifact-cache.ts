@@ -1,5 +1,8 @@
-import { loadArtifact, saveArtifact } from "../../compiler/artifact.ts";
-import { type Compile, compile } from "../../compiler/compile.ts";
+import type { LaunchFacts } from "../../codegen/facts.ts";
+import type { Schedule } from "../../codegen/schedule.ts";
+import { type Artifact, loadArtifact, saveArtifact } from "../../compiler/artifact.ts";
+import { compile, type Target } from "../../compiler/compile.ts";
+import type { Program } from "../../ir/nodes.ts";
 import { type DiskCache, digest } from "./cache.ts";
 
 /** A digest of the package's sources, which the build defines. Unbuilt, the generator may change between two runs. */
@@ -29,15 +32,25 @@ export function fingerprint(root: object): string | undefined {
   return text;
 }
 
+function keyOf(program: Program, facts: LaunchFacts, { machine }: Target, schedule?: Schedule): string | undefined {
+  const text = typeof WARPWEFT_BUILD === "string" && fingerprint([WARPWEFT_BUILD, program, facts, machine, schedule]);
+  return text ? `${digest(text)}.json` : undefined;
+}
+
 /** `compile`, answered from the cache where it can be. A section of the cache must serve only one language. */
 export const cachedCompile =
-  (cache: DiskCache): Compile =>
-  (program, facts, target) => {
-    const text = typeof WARPWEFT_BUILD === "string" && fingerprint([WARPWEFT_BUILD, program, facts, target.machine]);
-    const key = text && `${digest(text)}.json`;
+  (cache: DiskCache) =>
+  <Code extends Artifact>(program: Program, facts: LaunchFacts, target: Target<Code>, schedule?: Schedule): Code => {
+    const key = keyOf(program, facts, target, schedule);
     const saved = key && cache.read(key);
     if (saved) return loadArtifact(saved.contents.toString(), program);
-    const artifact = compile(program, facts, target);
+    const artifact = compile(program, facts, target, schedule);
     if (key) cache.write(key, Buffer.from(saveArtifact(artifact, program)));
     return artifact;
   };
+
+/** Has the cache give this artifact from now on, where no schedule is named. */
+export function prefer(cache: DiskCache, program: Program, facts: LaunchFacts, target: Target, code: Artifact): void {
+  const key = keyOf(program, facts, target);
+  if (key) cache.write(key, Buffer.from(saveArtifact(code, program)));
+}

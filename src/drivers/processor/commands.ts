@@ -31,7 +31,8 @@ interface WriterOptions {
   readonly leastThreads?: number;
 }
 
-type Command = Pick<CommandWriter, "halves" | "chunkCount" | "scratchBytes">;
+/** The tuner may give a repeated launch other code, which its id shows. */
+type Command = Pick<CommandWriter, "halves" | "chunkCount" | "scratchBytes"> & Pick<LoadedKernel, "id">;
 
 /** After a job's three words, a kernel's four, and the grid. */
 const FIRST_SCALAR = 10;
@@ -61,9 +62,12 @@ export class CommandWriter {
   launch(code: LoadedKernel, launch: Launch<Addressed>): void {
     const { program, scalars, memo } = launch;
     const known = memo?.command as Command | undefined;
-    if (known) this.#restore(known);
-    else this.#allButScalars(code, launch);
-    if (memo && !known) memo.command = this.#saved();
+    if (known?.id === code.id) {
+      this.#restore(known);
+    } else {
+      this.#allButScalars(code, launch);
+      if (memo) memo.command = this.#saved(code);
+    }
     for (let n = 0; n < scalars.length; n++) this.#setScalar(FIRST_SCALAR + n, program.scalars[n].type, scalars[n]);
   }
 
@@ -102,8 +106,9 @@ export class CommandWriter {
     if (tables) this.#words(tables);
   }
 
-  #saved(): Command {
+  #saved({ id }: LoadedKernel): Command {
     return {
+      id,
       halves: this.halves.slice(0, 2 * this.wordCount),
       chunkCount: this.chunkCount,
       scratchBytes: this.scratchBytes,

@@ -9,6 +9,7 @@ import { DeviceError } from "../../core/errors.ts";
 import type { BackEnd, DeviceInfo, Driver, DriverOptions } from "../../runtime/driver.ts";
 import { PROCESSOR_LIMITS } from "../../runtime/processor-limits.ts";
 import { CommandWriter, type LoadedKernel } from "../processor/commands.ts";
+import type { Tuner } from "../processor/tuner.ts";
 import { BUFFER_BYTES } from "./arena.ts";
 import { type Bridge, remoteBridge, sharedBridge } from "./bridges.ts";
 import { engine, instantiate } from "./engine.ts";
@@ -71,9 +72,10 @@ function wasmDriver(
   threads: number,
   isRelaxed: boolean,
   compile: Compile,
+  tuner?: Tuner,
 ): Driver<WasmMemory, LoadedKernel> {
   const [machine, allocator, bridge] = assemble(platform, threads);
-  const kernels = new Kernels(machine, wasmTarget({ isShared: platform.canShareMemory, isRelaxed }), compile);
+  const kernels = new Kernels(machine, wasmTarget({ isShared: platform.canShareMemory, isRelaxed }), compile, tuner);
   // Even one thread takes its work in pieces, because optimised code takes over only between calls.
   const shop = new Workshop(new CommandWriter(threads, { leastThreads: 2 }), bridge, threads);
   return {
@@ -90,8 +92,12 @@ function wasmDriver(
     free: (memory) => allocator.free(memory),
     freeMemoryBytes: () => BUFFER_BYTES - machine.arena.takenBytes,
     compile: (launch, { cancellable }) => kernels.compile(launch, threads, cancellable && platform.canShareMemory),
-    openStream: () => new WasmStream(machine.openChannel(), shop),
+    openStream() {
+      const stream = new WasmStream(machine.openChannel(), shop);
+      return tuner?.around(stream) ?? stream;
+    },
     close() {
+      tuner?.close();
       kernels.close();
       machine.close();
     },
@@ -103,7 +109,7 @@ let probed: boolean | undefined;
 /** What a launch in this engine compiles for, where workers can share memory. */
 export const localWasmTarget = () => wasmTarget({ isShared: true, isRelaxed: probeEngine() });
 
-export function wasmBackEnd(workers = webThreads(), compile: Compile = compileAnew): BackEnd {
+export function wasmBackEnd(workers = webThreads(), compile: Compile = compileAnew, makeTuner?: () => Tuner): BackEnd {
   probed ??= probeEngine();
   const isRelaxed = probed;
   function choose({ threads, blocking }: DriverOptions = {}): [Threads, number] {
@@ -114,6 +120,6 @@ export function wasmBackEnd(workers = webThreads(), compile: Compile = compileAn
   }
   return {
     list: (options) => [describe(...choose(options), isRelaxed)],
-    open: (_, options) => wasmDriver(...choose(options), isRelaxed, compile),
+    open: (_, options) => wasmDriver(...choose(options), isRelaxed, compile, makeTuner?.()),
   };
 }

@@ -8,6 +8,7 @@ import type { Launch } from "../../runtime/driver.ts";
 import type { LoadedKernel } from "../processor/commands.ts";
 import { costOf } from "../processor/division.ts";
 import { factsOf } from "../processor/facts.ts";
+import type { Tuner } from "../processor/tuner.ts";
 import { Variants } from "../shared/variants.ts";
 import type { Machine } from "./machine.ts";
 import { CODE, CODE_HEADER_BYTES } from "./protocol.ts";
@@ -16,12 +17,14 @@ export class Kernels {
   readonly #machine: Machine;
   readonly #target: Target<WasmKernel>;
   readonly #compile: Compile;
+  readonly #tuner: Tuner | undefined;
   readonly #variants = new Variants<LoadedKernel>();
 
-  constructor(machine: Machine, target: Target<WasmKernel>, compile: Compile) {
+  constructor(machine: Machine, target: Target<WasmKernel>, compile: Compile, tuner?: Tuner) {
     this.#machine = machine;
     this.#target = target;
     this.#compile = compile;
+    this.#tuner = tuner;
   }
 
   compile(launch: Launch, threads: number, cancellable: boolean): Eventually<LoadedKernel> {
@@ -35,7 +38,14 @@ export class Kernels {
   }
 
   #build(program: Program, facts: LaunchFacts): LoadedKernel {
-    const { module, data, scratchBytes, reports } = this.#compile(program, facts, this.#target);
+    const target = this.#target;
+    const artifact = this.#compile(program, facts, target);
+    const code = this.#load(program, artifact);
+    this.#tuner?.enter(code, { program, facts, target, artifact, load: (rival) => this.#load(program, rival) });
+    return code;
+  }
+
+  #load(program: Program, { module, data, scratchBytes, reports }: WasmKernel): LoadedKernel {
     const image = new Uint8Array(CODE_HEADER_BYTES + data.length + module.length);
     const header = new Int32Array(image.buffer, 0, CODE_HEADER_BYTES / 4);
     header[CODE.dataBytes] = data.length;

@@ -1,10 +1,11 @@
-// The `wasm` back end under Node, Bun and Deno: their workers, and the compile cache.
+// The `wasm` back end under Node, Bun and Deno: their workers, the compile cache and the tuner.
 
 import { Worker } from "node:worker_threads";
 import type { BackEnd } from "../../runtime/driver.ts";
 import { cachedCompile } from "../native/artifact-cache.ts";
 import { DiskCache } from "../native/cache.ts";
 import { defaultThreadCount } from "../native/processor.ts";
+import { Tuner } from "../processor/tuner.ts";
 import { wasmBackEnd } from "./index.ts";
 import type { Threads } from "./threads.ts";
 import { WORKER_SOURCE } from "./worker.generated.ts";
@@ -25,6 +26,9 @@ export const nodeThreads = (): Threads => ({
   },
 });
 
-export const nodeWasmBackEnd = (): BackEnd =>
+export function nodeWasmBackEnd(): BackEnd {
   // Deno would stop to ask for leave to write.
-  wasmBackEnd(nodeThreads(), process.versions.deno ? undefined : cachedCompile(new DiskCache("wasm")));
+  if (process.versions.deno) return wasmBackEnd(nodeThreads());
+  const cache = new DiskCache("wasm");
+  return wasmBackEnd(nodeThreads(), cachedCompile(cache), () => new Tuner(cache));
+}
