@@ -1,12 +1,11 @@
 // One call of an algorithm. It checks the operands and notes their form: types, shapes, pitches, functions and options.
 // The form finds the plan, which is built only the first time, and the call then runs it on its own memory and values.
-import { sameType } from "../core/element-types.ts";
 import { UsageError } from "../core/errors.ts";
 import { show } from "../core/shapes.ts";
 import type { Algebra } from "../language/operators.ts";
 import type { Scalar } from "../language/scalars.ts";
 import type { Access, Uses } from "../runtime/contents.ts";
-import { overlaps, overlapsItself, sameElements } from "../runtime/overlap.ts";
+import { isSameView, overlaps, overlapsItself } from "../runtime/overlap.ts";
 import { checkQueue, type TaskQueue } from "../runtime/queue.ts";
 import { checkView, isView, StridedView } from "../runtime/view.ts";
 import { execute, Recorder } from "./executor.ts";
@@ -57,9 +56,6 @@ function formsFor(strategy: Strategy): Forms {
   }
   return forms;
 }
-
-const isSameView = (a: StridedView, b: StridedView): boolean =>
-  a === b || (sameElements(a, b) && sameType(a.type, b.type));
 
 /** A call of `reduceInto` or `scan`, as the user made it. */
 export interface Reduction {

@@ -37,3 +37,12 @@ export class DeviceError extends WarpweftError {
   /** The name of its class. */
   override readonly name: string = "DeviceError";
 }
+
+/** For what the library can do without: a file may be gone, a source map broken, or the inspector denied. */
+export function attempt<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}

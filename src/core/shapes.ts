@@ -60,6 +60,11 @@ export function elementCount(shape: readonly number[]): number {
 /** The same for a grid or a block. `elementCount` meets so many kinds of array that V8 makes it slow. */
 export const volumeOf = (dim: readonly [number, number, number]): number => dim[0] * dim[1] * dim[2];
 
+/** The indices of the element that comes at this position in row-major order. */
+export function coordinatesOf(position: number, shape: readonly number[]): number[] {
+  return shape.map((extent, axis) => Math.floor(position / elementCount(shape.slice(axis + 1))) % extent);
+}
+
 export function sameShape(a: readonly number[], b: readonly number[]): boolean {
   if (a.length !== b.length) return false;
   for (let axis = 0; axis < a.length; axis++) if (a[axis] !== b[axis]) return false;

@@ -6,7 +6,6 @@ import { identityText } from "../algorithms/monoid.ts";
 import { checkShaped } from "../algorithms/sources.ts";
 import { conversionText, leafText, valueText, valueTypeOf } from "../algorithms/value-types.ts";
 import { columnsOf, type ElementType, sameType } from "../core/element-types.ts";
-import { isHalf } from "../core/half.ts";
 import { elementCount } from "../core/shapes.ts";
 import { holdsFloats } from "../ir/gradients/activity.ts";
 import { helperFromText, kernelFromText } from "../language/compile.ts";
@@ -14,7 +13,7 @@ import { readonlyView, view } from "../language/index.ts";
 import type { TaskQueue } from "../runtime/queue.ts";
 import { checkView, isView, type StridedView } from "../runtime/view.ts";
 import type { Entry } from "./entry.ts";
-import { hasFloats } from "./layouts.ts";
+import { adjointTypeOf, hasFloats } from "./layouts.ts";
 import { fusedSumEntry, productEntry, run, scanEntry, sumEntry } from "./linear.ts";
 
 /** What this needs of a tape. */
@@ -32,7 +31,6 @@ export interface Follower {
 const FAN_IN = 16;
 
 const functionOf = (text: string, uses: object = {}): unknown => helperFromText(text, () => uses);
-const heldAs = (type: ElementType): ElementType => (typeof type === "string" && isHalf(type) ? "f32" : type);
 
 /** A view of the input's values, after `fn`. One that has the right type is taken as it is, if nothing changes it. */
 function stored(
@@ -73,7 +71,7 @@ function combinerOf({ op, algebra: { merges, isPlain } }: Reduction, type: Eleme
 /** Combines in a tree of small kernels, whose gradients the tape finds by itself. */
 function reduceByTree(follower: Follower, out: StridedView, reduction: Reduction, shape: readonly number[]): void {
   const { input, start, axis, algebra } = reduction;
-  const type = heldAs(out.type);
+  const type = adjointTypeOf(out.type);
   const op = combinerOf(reduction, type);
   const copy = `(value) => (${conversionText(valueTypeOf(type), "value", false)})`;
   const level = kernelFromText(
@@ -114,7 +112,7 @@ export function follow(follower: Follower, { name, details, run: enqueue }: Algo
   }
   const out = details && checkView(details.out, "the output");
   if (!out || !hasFloats(out.type) || out.size === 0) return false;
-  const type = heldAs(out.type);
+  const type = adjointTypeOf(out.type);
   if (details.kind === "product") {
     const [a, b] = details.factors.map((factor, n) => {
       const [operand, shape] = checkShaped(name, factor);

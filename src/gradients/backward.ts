@@ -2,7 +2,7 @@
  * The backward pass over a recording. Each buffer that the gradient passes through gets a shadow, which mirrors it byte
  * for byte and holds its adjoint. So views that share memory share their adjoints in just the same way.
  */
-import { columnsOf, type ElementType, sizeOf, typeName } from "../core/element-types.ts";
+import { columnsOf, sizeOf, typeName } from "../core/element-types.ts";
 import { UsageError } from "../core/errors.ts";
 import { isHalf } from "../core/half.ts";
 import { isDense, show } from "../core/shapes.ts";
@@ -16,14 +16,10 @@ import type { TaskQueue } from "../runtime/queue.ts";
 import type { Storage } from "../runtime/storage.ts";
 import { OwningView, type StridedView } from "../runtime/view.ts";
 import type { Entry } from "./entry.ts";
-import { compact, hasFloats, homeOf, isWhole, leafViewsOf, mirrored } from "./layouts.ts";
+import { adjointTypeOf, compact, hasFloats, homeOf, isWhole, leafViewsOf, mirrored } from "./layouts.ts";
 import type { Change } from "./outside.ts";
 import type { Pool } from "./pool.ts";
 import { isCopied, Recording, type Step, type Value } from "./recording.ts";
-
-/** A half float would lose most gradients, so its adjoint is an `f32`. */
-export const adjointTypeOf = (type: ElementType): ElementType =>
-  typeof type === "string" && isHalf(type) ? "f32" : type;
 
 const nameOf = ({ type, shape }: StridedView): string => `a view of ${typeName(type)} with shape ${show(shape)}`;
 

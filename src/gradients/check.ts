@@ -1,7 +1,7 @@
 // Checks a tape's gradients against finite differences.
 import { columnsOf } from "../core/element-types.ts";
 import { UsageError } from "../core/errors.ts";
-import { elementCount, show } from "../core/shapes.ts";
+import { coordinatesOf, show } from "../core/shapes.ts";
 import type { Queue, ReadonlyView, View } from "../runtime/api.ts";
 import { checkInteger, checkOptions } from "../runtime/options.ts";
 import { checkQueue } from "../runtime/queue.ts";
@@ -32,9 +32,6 @@ function checkShare(value: unknown, option: string): number | undefined {
     `The option ${option} of checkGradients is ${show(value)}. Pass a number between 0 and 1.`,
   );
 }
-
-const indexOf = (n: number, shape: readonly number[]): number[] =>
-  shape.map((extent, axis) => Math.floor(n / elementCount(shape.slice(axis + 1))) % extent);
 
 /**
  * Compares a tape's gradients with central differences, and rejects with the first element at which they differ.
@@ -103,7 +100,7 @@ export async function checkGradients(
         const count = Math.min(most, view.size);
         for (let k = 0; k < count; k++) {
           const place = Math.floor((k * view.size) / count);
-          const index = indexOf(place, view.shape);
+          const index = coordinatesOf(place, view.shape);
           const element = index.reduce((rest, entry) => rest.select(0, entry), view);
           const by = step * Math.max(Math.abs(values[place]), 1);
           const [[high, above], [low, below]] = [

@@ -1,5 +1,6 @@
 // Questions about views, and other views of the same layout.
 import { columnsOf, type ElementType, leavesOf, sizeOf } from "../core/element-types.ts";
+import { isHalf } from "../core/half.ts";
 import { holdsFloats } from "../ir/gradients/activity.ts";
 import type { Storage } from "../runtime/storage.ts";
 import { StridedView } from "../runtime/view.ts";
@@ -10,7 +11,7 @@ export const hasFloats = (type: ElementType): boolean => columnsOf(type).some(ho
 export const homeOf = (view: StridedView): Storage => view.storage.owner;
 
 /** Where it starts in its home. */
-export const startOf = ({ storage, byteOffset }: StridedView): number =>
+const startOf = ({ storage, byteOffset }: StridedView): number =>
   storage.owner === storage ? byteOffset : byteOffset - storage.owner.host!.byteOffset;
 
 /** The writable view at the same place in a buffer that mirrors its home, each byte by `scale` bytes. */
@@ -42,3 +43,7 @@ export const leafViewsOf = ({ type, storage, byteOffset, shape, pitches, writabl
     path: leaf.path,
     view: new StridedView(storage, { type: leaf.type, byteOffset: byteOffset + leaf.offset, shape, pitches, writable }),
   }));
+
+/** A half float would lose most gradients, so its adjoint is an `f32`. */
+export const adjointTypeOf = (type: ElementType): ElementType =>
+  typeof type === "string" && isHalf(type) ? "f32" : type;

@@ -1,8 +1,7 @@
 // What happens to a tape's buffers behind its back: tasks of other queues, host functions, and JavaScript's own stores.
-import { sameType } from "../core/element-types.ts";
 import { isRead, isStillToBeWritten, isWritten, type Uses, witnesses } from "../runtime/contents.ts";
 import { sameBytes } from "../runtime/host-transfers.ts";
-import { overlaps, sameElements } from "../runtime/overlap.ts";
+import { isSameView, overlaps } from "../runtime/overlap.ts";
 import type { TaskQueue } from "../runtime/queue.ts";
 import type { Storage } from "../runtime/storage.ts";
 import type { StridedView } from "../runtime/view.ts";
@@ -142,7 +141,7 @@ export class Outside {
   }
 
   #sample(seen: Seen, view: StridedView, isChanged: boolean): void {
-    const isSame = (one: Sample): boolean => sameElements(one.view, view) && sameType(one.view.type, view.type);
+    const isSame = (one: Sample): boolean => isSameView(one.view, view);
     const sample: Sample = { view };
     seen.samples = [...seen.samples.filter((one) => !(isChanged ? overlaps(one.view, view) : isSame(one))), sample];
     const take = (): void => {

@@ -5,10 +5,9 @@
  * Checkpoints cut the tasks into segments. Of those only the inputs are kept: what a segment reads and has not made.
  * The backward pass runs each segment again, on memory of its own, and keeps the values of that one segment.
  */
-import { sameType } from "../core/element-types.ts";
 import { memoised } from "../ir/maps.ts";
 import { isRead, isWritten } from "../runtime/contents.ts";
-import { distance, overlaps, sameElements } from "../runtime/overlap.ts";
+import { distance, isSameView, overlaps } from "../runtime/overlap.ts";
 import type { Storage } from "../runtime/storage.ts";
 import type { StridedView } from "../runtime/view.ts";
 import type { Entry } from "./entry.ts";
@@ -33,11 +32,9 @@ export interface Step {
   readonly inputs: readonly number[];
 }
 
-const isSame = (a: StridedView, b: StridedView): boolean => a === b || (sameElements(a, b) && sameType(a.type, b.type));
-
 function contains(outer: StridedView, inner: StridedView): boolean {
   const gap = distance(outer, inner, undefined) ?? -1;
-  return isSame(outer, inner) || (gap >= 0 && gap + inner.span <= outer.span && isSolid(outer));
+  return isSameView(outer, inner) || (gap >= 0 && gap + inner.span <= outer.span && isSolid(outer));
 }
 
 export const isCopied = ({ view, place }: Value): boolean => place !== undefined && place !== view;
@@ -124,7 +121,7 @@ export class Recording {
   #valueIn(view: StridedView): Value {
     const current = this.#current.get(homeOf(view)) ?? [];
     this.#current.set(homeOf(view), current);
-    const found = current.findLast((value) => isSame(value.view, view));
+    const found = current.findLast((value) => isSameView(value.view, view));
     return found ?? current[current.push({ view, place: view, isInput: false, needs: [] }) - 1];
   }
 

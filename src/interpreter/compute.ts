@@ -1,6 +1,6 @@
 // Pure operations. The common ones have loops of their own, for speed; the rest call their row of `OPERATIONS`.
 import type { Compute } from "../ir/nodes.ts";
-import { evaluator, OPERATIONS, type Operation } from "../ir/operations.ts";
+import { COMPARISONS, evaluator, OPERATIONS, type Operation } from "../ir/operations.ts";
 import { isBigint, isFloat } from "../ir/types.ts";
 import type { Step } from "./machine.ts";
 import { move, type Register } from "./registers.ts";
@@ -8,7 +8,6 @@ import type { Translation } from "./translation.ts";
 
 const ARITHMETIC: readonly Operation[] = ["add", "sub", "mul", "div", "neg", "abs"];
 const BITWISE: readonly Operation[] = ["and", "or", "xor", "shl", "shr"];
-const COMPARISONS: readonly Operation[] = ["lt", "le", "eq", "ne"];
 
 function arithmetic(operation: Operation, a: number, b: number): number {
   switch (operation) {
@@ -119,7 +118,7 @@ export function compute({ registers }: Translation, statement: Compute): Step {
   if (operation === "bitcast") return move(result, a);
   if (isBigint(a.type) || isBigint(result.type)) return byMeaning(operation, result, operands);
   if (operation === "convert" || operation === "wrap") return numberConversion(result, a);
-  if (COMPARISONS.includes(operation)) return comparison(operation, result, a, b);
+  if (COMPARISONS.has(operation)) return comparison(operation, result, a, b);
   if (BITWISE.includes(operation)) return bitwise(operation, result, a, b);
   return ARITHMETIC.includes(operation)
     ? arithmeticOf(operation, result, a, b)

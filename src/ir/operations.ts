@@ -148,6 +148,8 @@ export const OPERATIONS = {
 
 export type Operation = keyof typeof OPERATIONS;
 
+export const COMPARISONS: ReadonlySet<Operation> = new Set(["eq", "ne", "lt", "le"]);
+
 export const COMMUTATIVE: ReadonlySet<Operation> = new Set([
   "add",
   "mul",

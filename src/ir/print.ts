@@ -8,7 +8,6 @@ import type {
   Operand,
   Place,
   Program,
-  Routine,
   Scalar,
   Statement,
   Variable,
@@ -190,14 +189,6 @@ export function printProgram(program: Program): string {
   printer.arrays(body);
   printer.body(body, "  ");
   return `${printer.lines.join("\n")}\n}\n`;
-}
-
-export function printRoutine({ parameters, body, results }: Routine): string {
-  const printer = new Printer();
-  printer.lines.push(`routine (${printer.declare(parameters)}) {`);
-  printer.arrays(body);
-  printer.body(body, "  ");
-  return `${printer.lines.join("\n")}\n  return ${printer.list(results)}\n}\n`;
 }
 
 /** One statement's first line, on its own. */

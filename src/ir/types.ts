@@ -7,6 +7,7 @@ export const isInteger = (type: Type): type is IntegerType => type !== "bool" &&
 export const isSigned = (type: Type): boolean => type === "i32" || type === "i64";
 export const isBigint = (type: Type): type is "i64" | "u64" => type === "i64" || type === "u64";
 export const bitsOf = (type: Type): 32 | 64 => (type === "f64" || isBigint(type) ? 64 : 32);
+export const unsignedOf = (type: Type): "u32" | "u64" => (bitsOf(type) === 32 ? "u32" : "u64");
 
 export const INTEGER_RANGES: Readonly<Record<IntegerType, readonly [min: bigint, max: bigint]>> = {
   i32: [-(2n ** 31n), 2n ** 31n - 1n],

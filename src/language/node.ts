@@ -27,12 +27,3 @@ interface Host {
 /** It throws outside Node. */
 export const builtIn: Host["process"]["getBuiltinModule"] = (name) =>
   (globalThis as unknown as Host).process.getBuiltinModule(name);
-
-/** For what the compiler can do without: a file may be gone, a source map broken, or the inspector denied. */
-export function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
-}

@@ -8,8 +8,8 @@ import {
   typeName,
 } from "../core/element-types.ts";
 import { UsageError } from "../core/errors.ts";
+import { MAX_RANK } from "../core/shapes.ts";
 
-const MAX_RANK = 8;
 /** A record that holds itself would never end. */
 const MAX_RECORD_DEPTH = 16;
 

@@ -1,7 +1,8 @@
 // The program's own files and their source maps, read only to say where an error is. A browser has none to read.
+import { attempt } from "../core/errors.ts";
 import { hasNode } from "../core/platform.ts";
 import type { Position } from "../core/source.ts";
-import { attempt, builtIn, type SourceMap } from "./node.ts";
+import { builtIn, type SourceMap } from "./node.ts";
 
 /** Lines and columns count from 1. */
 export interface Frame extends Position {

@@ -68,6 +68,9 @@ export interface Runs<M extends Memory = Memory> {
   readonly axes: readonly Axis[];
 }
 
+export const bytesInRuns = ({ runBytes, axes }: Pick<Runs, "runBytes" | "axes">): number =>
+  axes.reduce((bytes, { extent }) => bytes * extent, runBytes);
+
 /** The two sides share no byte. On a device without `"hostMemory"`, at most one of them is borrowed. */
 export interface Copy<M extends Memory = Memory> extends Runs<M> {
   readonly source: M;
@@ -212,3 +215,16 @@ export interface BackEnd {
 
 /** Loads each back end that this build has, on demand. */
 export type BackEnds = { readonly [Name in BackEndName]?: () => Eventually<BackEnd> };
+
+/** What all back ends that run on the processor offer, so that a kernel which runs on one runs on the others. */
+export const PROCESSOR_LIMITS: Omit<DeviceInfo, "name" | "memoryBytes"> = {
+  isGpu: false,
+  warpSize: 16,
+  warpSizes: [1, 2, 4, 8, 16, 32, 64],
+  maxThreadsPerBlock: 1024,
+  sharedMemoryBytes: 96 * 1024,
+  workBytes: 2 ** 20,
+  // That of AVX2. `cpu` and `wasm` give their own.
+  core: { registerBytes: 32, vectorRegisters: 16 },
+  features: ["f64", "atomic64", "ieee", "deviceSync", "hostMemory"],
+};

@@ -6,10 +6,9 @@ import { compileKernel, isLibraryKernel } from "../language/compile.ts";
 import type { Kernel } from "../language/index.ts";
 import { constantTypesOf } from "../language/parameters.ts";
 import { checkKernel } from "./arguments.ts";
-import type { DeviceInfo } from "./driver.ts";
+import { type DeviceInfo, PROCESSOR_LIMITS } from "./driver.ts";
 import { checkDim3, LINE } from "./grid.ts";
 import { checkOptions } from "./options.ts";
-import { PROCESSOR_LIMITS } from "./processor-limits.ts";
 import { checkFeatures, traitsOf } from "./requirements.ts";
 import { pushArgument } from "./values.ts";
 

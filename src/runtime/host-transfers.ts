@@ -1,5 +1,6 @@
 // Copies and fills in JavaScript, between memories that the host reaches.
 import type { Copy, Fill, HostBytes, Runs } from "./driver.ts";
+import { checkAttached } from "./typed-arrays.ts";
 
 /** One typed array cannot span a buffer of more than 4 GiB, so they are made for pieces. */
 const PIECE_BYTES = 2 ** 30;
@@ -64,4 +65,10 @@ export function fillOnHost(fill: Fill): void {
       copyBytes(target, to + done, target, to, Math.min(done, runBytes - done));
     }
   });
+}
+
+/** A copy on the host that was put off, so that the user may have transferred an array meanwhile. */
+export function copyAttached(copy: Copy): void {
+  for (const { host } of [copy.target, copy.source]) checkAttached(host!.buffer);
+  copyOnHost(copy);
 }

@@ -1,4 +1,4 @@
-import { sizeOf } from "../core/element-types.ts";
+import { sameType, sizeOf } from "../core/element-types.ts";
 import { greatestCommonDivisor, sameShape } from "../core/shapes.ts";
 import type { Context } from "./context.ts";
 import { StridedView } from "./view.ts";
@@ -61,6 +61,9 @@ export function sameElements(a: StridedView, b: StridedView, context?: Context):
   if (distance(a, b, context) !== 0 || !sameShape(a.shape, b.shape) || sizeOf(a.type) !== sizeOf(b.type)) return false;
   return a.pitches.every((pitch, axis) => pitch === b.pitches[axis] || a.shape[axis] <= 1);
 }
+
+export const isSameView = (a: StridedView, b: StridedView): boolean =>
+  a === b || (sameElements(a, b) && sameType(a.type, b.type));
 
 /** Pitches that were given by hand can make two elements share their bytes. */
 export function overlapsItself(view: StridedView): boolean {

@@ -394,8 +394,8 @@ export function bareAs(type: ElementType, flat: StridedView, subject: () => stri
 export const bytesOf = (storage: Storage, byteOffset: number, bytes: number, isBare = false): StridedView =>
   new StridedView(storage, { type: "u8", byteOffset, shape: [bytes], pitches: [1], writable: true, isBare });
 
-export const denseView = (storage: Storage, type: ElementType, shape: readonly number[], byteOffset = 0): StridedView =>
-  new StridedView(storage, { type, byteOffset, shape, pitches: densePitches(shape, sizeOf(type)), writable: true });
+export const denseView = (storage: Storage, type: ElementType, shape: readonly number[]): StridedView =>
+  new StridedView(storage, { type, byteOffset: 0, shape, pitches: densePitches(shape, sizeOf(type)), writable: true });
 
 /** The pitches that `options` name, or dense ones. */
 export function checkPitches(

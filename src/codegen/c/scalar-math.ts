@@ -1,6 +1,6 @@
 import type { Type } from "../../ir/nodes.ts";
 import type { Operation } from "../../ir/operations.ts";
-import { bitsOf, isFloat, isSigned } from "../../ir/types.ts";
+import { bitsOf, isFloat, isSigned, unsignedOf } from "../../ir/types.ts";
 import { COMPARISONS } from "./masks.ts";
 import { type SourceFile, scalarType } from "./source-file.ts";
 
@@ -14,8 +14,6 @@ export const FLOAT_BUILTINS: Partial<Record<Operation, string>> = {
   ...{ abs: "fabs", copysign: "copysign", sqrt: "sqrt", fma: "fma" },
   ...{ floor: "floor", ceil: "ceil", trunc: "trunc", roundHalfEven: "rint" },
 };
-
-export const unsignedOf = (type: Type): "u32" | "u64" => (bitsOf(type) === 32 ? "u32" : "u64");
 
 /**
  * Integer arithmetic without undefined behaviour, for scalars and vectors alike: a signed value is computed as unsigned.

@@ -2,9 +2,9 @@
 // and clang spell alike in every version, or else a loop over the lanes.
 import type { FloatType, IntegerType, Type } from "../../ir/nodes.ts";
 import type { Operation } from "../../ir/operations.ts";
-import { bitsOf, isBigint, isFloat, isSigned } from "../../ir/types.ts";
+import { bitsOf, isBigint, isFloat, isSigned, unsignedOf } from "../../ir/types.ts";
 import type { Masks } from "./masks.ts";
-import { FLOAT_BUILTINS, INFIX, scalarExpression, unsignedOf, wrappingArithmetic } from "./scalar-math.ts";
+import { FLOAT_BUILTINS, INFIX, scalarExpression, wrappingArithmetic } from "./scalar-math.ts";
 import { type Element, literal, type SourceFile } from "./source-file.ts";
 
 const ROUNDING_MODES: Partial<Record<Operation, number>> = { roundHalfEven: 8, floor: 9, ceil: 10, trunc: 11 };

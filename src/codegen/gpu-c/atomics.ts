@@ -1,8 +1,8 @@
 // Atomic operations: the dialect's own where it has them, and loops of compare-and-swap for the rest.
 import type { AtomicOperation, Type } from "../../ir/nodes.ts";
-import { bitsOf, isFloat } from "../../ir/types.ts";
+import { bitsOf, isFloat, unsignedOf } from "../../ir/types.ts";
 import { atom, binary, call, cast, choose, type Expression } from "../gpu/syntax.ts";
-import { arithmetic, fromBits, toBits, unsignedOf } from "./expressions.ts";
+import { arithmetic, fromBits, toBits } from "./expressions.ts";
 import { spell, type TranslationUnit } from "./translation-unit.ts";
 
 export interface AtomicPlace {

@@ -3,7 +3,7 @@ import type { Site } from "../../core/source.ts";
 import { Builder } from "../../ir/builder.ts";
 import type { Compute, FloatType, IntegerType, Operand, Routine, Type } from "../../ir/nodes.ts";
 import type { Operation } from "../../ir/operations.ts";
-import { bitsOf, isFloat, isInteger, isSigned, variable } from "../../ir/types.ts";
+import { bitsOf, isFloat, isInteger, isSigned, unsignedOf, variable } from "../../ir/types.ts";
 import { preludeRoutine } from "../../prelude/index.ts";
 import { atom, binary, call, cast, choose, type Expression, not, unary } from "../gpu/syntax.ts";
 import { saturateFloat, wrapFloat } from "../lower/float-to-integer.ts";
@@ -29,8 +29,6 @@ const OPPOSITE_SIGNS: Readonly<Record<string, string>> = {
 };
 
 const [A, B] = [atom("a"), atom("b")];
-
-export const unsignedOf = (type: Type): "u32" | "u64" => (bitsOf(type) === 32 ? "u32" : "u64");
 
 /** The bits of a number, as an unsigned integer of its width. */
 export function toBits(unit: TranslationUnit, type: Type, value: Expression): Expression {

@@ -71,9 +71,9 @@ export class Values {
   }
 
   /** Evaluates it here or later, as it has no effect. */
-  define(variable: Variable, value: Expression, out: Node[], isNamed = Boolean(variable.name)): void {
+  define(variable: Variable, value: Expression, out: Node[]): void {
     const folds = this.#uses.get(variable) === 1 && value.text.length <= LONGEST_FOLDED;
-    if (folds && (!isNamed || this.#handedOn.has(variable))) this.#pending.set(variable, value);
+    if (folds && (!variable.name || this.#handedOn.has(variable))) this.#pending.set(variable, value);
     else this.compute(variable, value, out);
   }
 

@@ -8,7 +8,7 @@ import { type Binding, COVERING_THREADS, type Parameter, SHARED_GRANULE_BYTES, t
 import { LIBRARY } from "./library.ts";
 
 /** Identifiers that recall the user's own. None of WGSL's many reserved words is one letter, or ends as these do. */
-export class WgslNames {
+class WgslNames {
   readonly #counts = new Map<string, number>();
 
   fresh(wanted = ""): string {

@@ -6,8 +6,14 @@ import type { Compile } from "../../compiler/compile.ts";
 import { type CTarget, cTarget } from "../../compiler/targets/c.ts";
 import { DeviceError } from "../../core/errors.ts";
 import { perform, type Steps, settled } from "../../core/steps.ts";
-import type { BackEnd, DeviceInfo, Driver, DriverOptions, Stream } from "../../runtime/driver.ts";
-import { PROCESSOR_LIMITS } from "../../runtime/processor-limits.ts";
+import {
+  type BackEnd,
+  type DeviceInfo,
+  type Driver,
+  type DriverOptions,
+  PROCESSOR_LIMITS,
+  type Stream,
+} from "../../runtime/driver.ts";
 import { cachedCompile } from "../native/artifact-cache.ts";
 import { DiskCache } from "../native/cache.ts";
 import { type Koffi, loadKoffi, requireKoffi } from "../native/ffi.ts";

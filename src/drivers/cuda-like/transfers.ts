@@ -1,7 +1,7 @@
 // Copies and fills on one stream. Ordinary host arrays pass through pinned memory, a piece at a time.
 import type { MemoryKind } from "../../runtime/api.ts";
-import type { Axis, Copy, Fill, HostBytes } from "../../runtime/driver.ts";
-import { copyAttached } from "../gpu/host-copies.ts";
+import { type Axis, bytesInRuns, type Copy, type Fill, type HostBytes } from "../../runtime/driver.ts";
+import { copyAttached } from "../../runtime/host-transfers.ts";
 import type { Block } from "./block-pool.ts";
 import type { Box, CopyKernels, Issue } from "./copy-kernels.ts";
 import type { GpuMemory } from "./memory.ts";
@@ -16,13 +16,11 @@ const WIDEST_ACCESS_BYTES = 16;
 
 type Piece = Pick<Copy, "targetOffset" | "sourceOffset" | "runBytes" | "axes">;
 
-const bytesOf = ({ runBytes, axes }: Piece): number => axes.reduce((bytes, { extent }) => bytes * extent, runBytes);
-
 function* piecesOf(whole: Piece): Iterable<Piece> {
   const { targetOffset, sourceOffset, runBytes, axes } = whole;
-  if (bytesOf(whole) <= PIECE_BYTES) return yield whole;
+  if (bytesInRuns(whole) <= PIECE_BYTES) return yield whole;
   const [outer = { extent: runBytes, targetPitch: 1, sourcePitch: 1 }, ...inner] = axes;
-  const step = Math.max(1, Math.floor(PIECE_BYTES / (bytesOf(whole) / outer.extent)));
+  const step = Math.max(1, Math.floor(PIECE_BYTES / (bytesInRuns(whole) / outer.extent)));
   for (let first = 0; first < outer.extent; first += step) {
     const extent = Math.min(step, outer.extent - first);
     yield* piecesOf({
@@ -112,7 +110,7 @@ export class Transfers {
       const onDevice = packed(piece, "sourcePitch");
       const issue = yield* this.#wayFor(onDevice, targetKind, "pinned");
       yield* native.room();
-      const staged = native.scratch("pinned", bytesOf(piece));
+      const staged = native.scratch("pinned", bytesInRuns(piece));
       const host = this.#hostBytes(staged);
       copyAttached({ ...piece, ...packed(piece, "targetPitch"), target: { host }, targetOffset: 0, source });
       issue({ ...onDevice, target: target.address + piece.targetOffset, source: staged.address });
@@ -126,7 +124,7 @@ export class Transfers {
       const onDevice = packed(piece, "targetPitch");
       const issue = yield* this.#wayFor(onDevice, "pinned", sourceKind);
       yield* native.room();
-      const staged = native.scratch("pinned", bytesOf(piece));
+      const staged = native.scratch("pinned", bytesInRuns(piece));
       issue({ ...onDevice, target: staged.address, source: source.address + piece.sourceOffset });
       this.#awaited.push(target);
       native.checkpoint(() => {

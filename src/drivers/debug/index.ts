@@ -19,10 +19,10 @@ import {
   type Launch,
   type Memory,
   type Outcome,
+  PROCESSOR_LIMITS,
   type Stream,
 } from "../../runtime/driver.ts";
 import { copyOnHost, fillOnHost } from "../../runtime/host-transfers.ts";
-import { PROCESSOR_LIMITS } from "../../runtime/processor-limits.ts";
 import { checkAttached } from "../../runtime/typed-arrays.ts";
 import { initialise, reserve } from "../native/host-memory.ts";
 

@@ -7,6 +7,7 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
+import { attempt } from "../../core/errors.ts";
 import { wallTime } from "../../core/timers.ts";
 
 const MOST_BYTES = 256 * 2 ** 20;
@@ -22,14 +23,6 @@ export function digest(...parts: readonly (string | Uint8Array)[]): string {
   const hash = createHash("sha256");
   for (const part of parts) hash.update(`${part.length}:`).update(part);
   return hash.digest("hex");
-}
-
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
 }
 
 function defaultFolder({ WARPWEFT_CACHE_DIR, XDG_CACHE_HOME }: NodeJS.ProcessEnv): string {

@@ -9,7 +9,7 @@ export type Handle = number;
 
 const WAITS = "uint32_t, const void *, void *";
 
-export const PROTOTYPES = {
+const PROTOTYPES = {
   createContext: "uintptr_t clCreateContext(const void *, uint32_t, const void *, void *, void *, void *)",
   retainContext: "int32_t clRetainContext(uintptr_t)",
   releaseContext: "int32_t clReleaseContext(uintptr_t)",

@@ -1,5 +1,5 @@
 // Copies and fills of any rank and pitches, from OpenCL's dense ones and one kernel.
-import type { Axis, Copy, Fill } from "../../runtime/driver.ts";
+import { type Axis, bytesInRuns, type Copy, type Fill } from "../../runtime/driver.ts";
 import { inBackground } from "../native/background.ts";
 import { addressOf } from "../native/ffi.ts";
 import { CL, check, type Handle, words } from "./bindings.ts";
@@ -34,8 +34,6 @@ type Place = readonly [buffer: Handle, offset: number];
 type Shape = Pick<Copy, "axes" | "runBytes">;
 type Side = "targetPitch" | "sourcePitch";
 
-const bytesIn = ({ axes, runBytes }: Shape): number => axes.reduce((bytes, { extent }) => bytes * extent, runBytes);
-
 function isDense({ axes, runBytes }: Shape, side: Side): boolean {
   let bytes = runBytes;
   for (const axis of axes.toSorted((a, b) => a[side] - b[side])) {
@@ -47,7 +45,7 @@ function isDense({ axes, runBytes }: Shape, side: Side): boolean {
 
 /** The same runs, with one side packed without gaps. */
 function packed({ axes, runBytes }: Shape, side: Side): Shape {
-  const pitchOf = (n: number): number => bytesIn({ axes: axes.slice(n + 1), runBytes });
+  const pitchOf = (n: number): number => bytesInRuns({ axes: axes.slice(n + 1), runBytes });
   return { runBytes, axes: axes.map((axis, n) => ({ ...axis, [side]: pitchOf(n) })) };
 }
 
@@ -72,7 +70,7 @@ export class Transfers {
     } else if (typeof from !== "bigint") {
       this.#exchange("read", from, to, copy);
     } else {
-      this.#withTemporary(this.#session.createBuffer(bytesIn(copy)), (between) => {
+      this.#withTemporary(this.#session.createBuffer(bytesInRuns(copy)), (between) => {
         this.#exchange("write", between, from, packed(copy, "targetPitch"));
         this.#exchange("read", between, to, packed(copy, "sourcePitch"));
       });
@@ -85,8 +83,8 @@ export class Transfers {
       this.#fill(to, fill, fill.pattern);
       return;
     }
-    this.#withTemporary(this.#session.createBuffer(bytesIn(fill)), (between) => {
-      this.#fill(between, { axes: [], runBytes: bytesIn(fill) }, fill.pattern);
+    this.#withTemporary(this.#session.createBuffer(bytesInRuns(fill)), (between) => {
+      this.#fill(between, { axes: [], runBytes: bytesInRuns(fill) }, fill.pattern);
       this.#exchange("read", between, to, packed(fill, "sourcePitch"));
     });
   }
@@ -134,7 +132,7 @@ export class Transfers {
     const vectors = (["extent", "targetPitch", "sourcePitch"] as const).map((key) =>
       words(...Array.from({ length: 16 }, (_, n) => all[n]?.[key] ?? 0)),
     );
-    const count = bytesIn(shape) / width;
+    const count = bytesInRuns(shape) / width;
     const threads = Math.min(MOVE_THREADS, this.#session.device.info.maxThreadsPerBlock);
     const blocks = Math.min(Math.ceil(count / threads), MOST_MOVE_BLOCKS);
     const values = [...[...to, ...from, count, width].map((value) => words(value)), ...vectors];
@@ -151,7 +149,7 @@ export class Transfers {
       return;
     }
     if (isDense(shape, onHost)) {
-      const whole = { axes: [], runBytes: bytesIn(shape) };
+      const whole = { axes: [], runBytes: bytesInRuns(shape) };
       this.#withTemporary(this.#session.createBuffer(whole.runBytes), (between) => {
         if (way === "read") this.#move(between, place, shape);
         this.#exchange(way, between, address, whole);

@@ -1,6 +1,14 @@
 // Gives each piece of a stream's work its span in the trace.
 import { now } from "../../core/timers.ts";
-import type { Copy, Fill, Launch, Outcome, Runs, Stream } from "../../runtime/driver.ts";
+import {
+  bytesInRuns,
+  type Copy,
+  type Fill,
+  type Launch,
+  type Outcome,
+  type Runs,
+  type Stream,
+} from "../../runtime/driver.ts";
 import { TimedStream } from "../shared/timed-stream.ts";
 import { atExit, failedWith, type Label, type Track, UNFINISHED } from "./spans.ts";
 
@@ -18,8 +26,6 @@ export class Clock {
   }
 }
 
-const bytesOf = ({ runBytes, axes }: Runs): number => axes.reduce((bytes, { extent }) => bytes * extent, runBytes);
-
 const gridOf = ({ program, gridDim, sweep }: Launch): object =>
   sweep === undefined ? { blocks: gridDim.toReversed(), threads: program.blockDim.toReversed() } : { elements: sweep };
 
@@ -36,11 +42,11 @@ export class TracedStream extends TimedStream {
   }
 
   override copy(copy: Copy): void {
-    this.#span({ category: "copy", name: "copy", details: { bytes: bytesOf(copy) } }, () => super.copy(copy));
+    this.#span({ category: "copy", name: "copy", details: { bytes: bytesInRuns(copy) } }, () => super.copy(copy));
   }
 
   override fill(fill: Fill): void {
-    this.#span({ category: "fill", name: "fill", details: { bytes: bytesOf(fill) } }, () => super.fill(fill));
+    this.#span({ category: "fill", name: "fill", details: { bytes: bytesInRuns(fill) } }, () => super.fill(fill));
   }
 
   override launch(code: unknown, launch: Launch): void {

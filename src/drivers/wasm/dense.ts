@@ -1,16 +1,13 @@
 // Copies between a strided region and a dense buffer, as which bytes travel between threads that share no memory.
-import type { Axis, HostBytes } from "../../runtime/driver.ts";
+import { type Axis, bytesInRuns, type HostBytes } from "../../runtime/driver.ts";
 import { copyOnHost } from "../../runtime/host-transfers.ts";
 import type { Region } from "./protocol.ts";
-
-export const bytesIn = ({ axes, runBytes }: Region): number =>
-  axes.reduce((product, { extent }) => product * extent, runBytes);
 
 export const swapped = (axes: readonly Axis[]): Axis[] =>
   axes.map(({ extent, targetPitch, sourcePitch }) => ({ extent, targetPitch: sourcePitch, sourcePitch: targetPitch }));
 
 const fromDense = (region: Region): Axis[] =>
-  region.axes.map((axis, n) => ({ ...axis, sourcePitch: bytesIn({ ...region, axes: region.axes.slice(n + 1) }) }));
+  region.axes.map((axis, n) => ({ ...axis, sourcePitch: bytesInRuns({ ...region, axes: region.axes.slice(n + 1) }) }));
 
 export function unpack(host: HostBytes, region: Region, buffer: ArrayBuffer): void {
   const source = { host: { buffer, byteOffset: 0 } };
@@ -18,7 +15,7 @@ export function unpack(host: HostBytes, region: Region, buffer: ArrayBuffer): vo
 }
 
 export function pack(host: HostBytes, region: Region): ArrayBuffer {
-  const buffer = new ArrayBuffer(bytesIn(region));
+  const buffer = new ArrayBuffer(bytesInRuns(region));
   copyOnHost({
     runBytes: region.runBytes,
     axes: swapped(fromDense(region)),

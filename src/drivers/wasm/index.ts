@@ -6,8 +6,13 @@ import { multiplyAddModule, simdModule } from "../../codegen/wasm/support.ts";
 import { type Compile, compile as compileAnew } from "../../compiler/compile.ts";
 import { wasmTarget } from "../../compiler/targets/wasm.ts";
 import { DeviceError } from "../../core/errors.ts";
-import type { BackEnd, DeviceInfo, Driver, DriverOptions } from "../../runtime/driver.ts";
-import { PROCESSOR_LIMITS } from "../../runtime/processor-limits.ts";
+import {
+  type BackEnd,
+  type DeviceInfo,
+  type Driver,
+  type DriverOptions,
+  PROCESSOR_LIMITS,
+} from "../../runtime/driver.ts";
 import { CommandWriter, type LoadedKernel } from "../processor/commands.ts";
 import type { Tuner } from "../processor/tuner.ts";
 import { BUFFER_BYTES } from "./arena.ts";

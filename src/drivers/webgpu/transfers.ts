@@ -2,9 +2,8 @@
 import { roundUp, sizeOf } from "../../core/element-types.ts";
 import { densePitches, elementCount, spanOf } from "../../core/shapes.ts";
 import type { Copy, Fill, HostBytes, Launch, Runs } from "../../runtime/driver.ts";
-import { copyOnHost, fillOnHost } from "../../runtime/host-transfers.ts";
+import { copyAttached, copyOnHost, fillOnHost } from "../../runtime/host-transfers.ts";
 import { checkAttached } from "../../runtime/typed-arrays.ts";
-import { copyAttached } from "../gpu/host-copies.ts";
 import type { Batch } from "./batch.ts";
 import { dispatch } from "./dispatch.ts";
 import type { Code } from "./kernels.ts";

@@ -5,7 +5,7 @@
  * where a thread's condition is unknown, that thread takes both ways. A write counts for its own thread at once, and
  * for the others from the next barrier on. Whatever it cannot follow counts as no write, and as any read.
  */
-import { elementCount } from "../../core/shapes.ts";
+import { coordinatesOf, elementCount } from "../../core/shapes.ts";
 import { containsEffect, Effect, hasEffect } from "../effects.ts";
 import type {
   ArrayMemory,
@@ -375,10 +375,6 @@ function underBound(joined: State, taken: State, tested: Values, bound: Operand)
       ...joined.writes.filter((one) => !writersIn({ ...joined, writes: added }, one.memory, one.bound)),
     ],
   };
-}
-
-function coordinatesOf(position: number, shape: readonly number[]): number[] {
-  return shape.map((extent, axis) => Math.floor(position / elementCount(shape.slice(axis + 1))) % extent);
 }
 
 function positionsOf({ of, axis }: Position, { blockDim, warpSize }: Program): Values {

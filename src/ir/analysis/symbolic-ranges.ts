@@ -7,6 +7,7 @@
 import type { Builder } from "../builder.ts";
 import { Effect } from "../effects.ts";
 import type { Block, Compute, Distribute, Loop, Operand, Program, Statement, Variable } from "../nodes.ts";
+import { COMPARISONS } from "../operations.ts";
 import { constant } from "../types.ts";
 import { forEachStatement, resultsOf } from "../walk.ts";
 import { type Affine, affine, coefficientsOf, constantOf, sum } from "./affine.ts";
@@ -56,8 +57,6 @@ export interface Region {
   /** The most steps that it takes, as an `i64`. With it, a product of that index has bounds: those over all steps. */
   readonly steps?: Operand;
 }
-
-const COMPARISONS: ReadonlySet<string> = new Set(["lt", "le", "eq", "ne"]);
 
 export class SymbolicRanges {
   readonly needs = new Preconditions();

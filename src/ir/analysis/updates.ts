@@ -50,7 +50,7 @@ export function isWholeValue(operand: Operand, definitions: Definitions, depth =
   return keeps && inputsOf(made, operand).every((one) => isWholeValue(one, definitions, depth + 1));
 }
 
-export function intervalOfTerm(paths: Paths, term: Operand): Interval {
+function intervalOfTerm(paths: Paths, term: Operand): Interval {
   const made = computationOf(term, paths.definitions);
   const isWidened = made?.operation === "convert" && (isFloat(term.type) || term.type === "i64");
   return isWidened ? intervalOfTerm(paths, made.operands[0]) : intervalIn(paths, term);

@@ -45,7 +45,7 @@ interface Log {
   readonly declarations: Statement[];
 }
 
-export const LOCAL_LOG_ENTRIES = 1024;
+const LOCAL_LOG_ENTRIES = 1024;
 
 const OUT_OF_ROOM =
   " stores into one array would have to be undone for its gradient, and there is no room for more. Keep what " +

@@ -364,8 +364,7 @@ export class Reversal implements Sweeper {
     const { out, adjoints, replay } = this;
     const { site, result, value } = statement;
     const g = adjoints.take(result) ?? zeroOf({ type: adjoints.typeFor(result) });
-    const sumWhere = (holds: Operand, term: Operand = g): Operand =>
-      out.acrossWarp("add", out.compute("select", holds, term, zeroOf(g)));
+    const sumWhere = (holds: Operand): Operand => out.acrossWarp("add", out.compute("select", holds, g, zeroOf(g)));
     /** Each lane gets the sum of the adjoints of the lanes that `took` from it. */
     const gather = (took: (source: Operand) => Operand): Operand => {
       const lane = out.position("lane");

@@ -25,13 +25,13 @@ import type {
   Type,
   Variable,
 } from "../nodes.ts";
-import { COMMUTATIVE, resultType } from "../operations.ts";
+import { COMMUTATIVE, COMPARISONS, resultType } from "../operations.ts";
 import { reduce } from "../passes/algebra.ts";
 import { removeDeadCode } from "../passes/dead-code.ts";
 import { mapStatement } from "../rewrite.ts";
 import { coerce, constant, isFloat, isInteger, variable } from "../types.ts";
 import { settlePowers } from "./powers.ts";
-import { COMPARISONS, contentOf, Demand, type NumberRules, Representation, ROUNDINGS } from "./representation.ts";
+import { contentOf, Demand, type NumberRules, Representation, ROUNDINGS } from "./representation.ts";
 import { splitIndices } from "./split-indices.ts";
 import { compareWithSingle, divideWhole, failUnless, Whole64 } from "./whole-numbers.ts";
 

@@ -9,11 +9,11 @@ import { type Interval, magnitudeOf, Trait } from "../analysis/intervals.ts";
 import { Liveness, mergesOf } from "../analysis/use-def.ts";
 import type { Builder } from "../builder.ts";
 import type { Compute, Operand, Statement, Variable } from "../nodes.ts";
-import type { Operation } from "../operations.ts";
+import { COMPARISONS, type Operation } from "../operations.ts";
 import { rewrite } from "../rewrite.ts";
 import { constant } from "../types.ts";
 import { forEachStatement, operandsOf } from "../walk.ts";
-import { COMPARISONS, contentOf, type Representation, ROUNDINGS } from "./representation.ts";
+import { contentOf, type Representation, ROUNDINGS } from "./representation.ts";
 import { failUnless } from "./whole-numbers.ts";
 
 /** With this exponent, only the powers of 0, 1 and -1 stay within 2^53. */

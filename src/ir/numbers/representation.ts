@@ -8,7 +8,7 @@ import { analyseNumbers, type LaunchBounds, type Subject } from "../analysis/ran
 import { computationOf, type Definitions, definitionsOf } from "../analysis/use-def.ts";
 import { memoised } from "../maps.ts";
 import type { Compute, IntegerType, Label, Memory, Operand, Statement, Type, Variable } from "../nodes.ts";
-import type { Operation } from "../operations.ts";
+import { COMPARISONS, type Operation } from "../operations.ts";
 import { bitsOf } from "../types.ts";
 import { forEachStatement, operandsOf } from "../walk.ts";
 
@@ -52,7 +52,6 @@ export const ROUNDINGS: ReadonlySet<Operation> = new Set([
   "roundHalfEven",
   "roundHalfAway",
 ]);
-export const COMPARISONS: ReadonlySet<Operation> = new Set(["eq", "ne", "lt", "le"]);
 /** Their low bits follow from those of whole operands. */
 export const RING: ReadonlySet<Operation> = new Set(["add", "sub", "mul", "neg"]);
 /** On `f32` operands, rounding their `f64` result gives what `f32` itself gives. */
@@ -120,9 +119,9 @@ export class Representation {
   }
 
   /** The type of a value that is only passed on, as by a merge, a shuffle or a table. */
-  typeOfMerge(variable: Variable, interval = this.definedAs(variable)): Type {
+  typeOfMerge(variable: Variable): Type {
     if (variable.type !== "f64") return variable.type;
-    const demand = this.demandOn(variable);
+    const [interval, demand] = [this.definedAs(variable), this.demandOn(variable)];
     const integer = this.#losesSign(variable) ? undefined : integerTypeOf(interval);
     if (integer || this.#wraps(variable)) return integer ?? "i32";
     if (isSingle(interval) || isOnly(demand, single)) return "f32";

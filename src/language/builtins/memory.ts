@@ -8,6 +8,7 @@ import {
   SCALAR_SIZES,
   typeName,
 } from "../../core/element-types.ts";
+import { MAX_EXTENT, MAX_RANK } from "../../core/shapes.ts";
 import type { ArrayMemory, Atomic, AtomicOperation, Operand } from "../../ir/nodes.ts";
 import { isFloat, loadedType } from "../../ir/types.ts";
 import { type Context, callPathOf } from "../lower/context.ts";
@@ -36,8 +37,6 @@ import { elementTypeOf } from "./casts.ts";
 import { library } from "./library.ts";
 import { builtinFunction, type FunctionRow, fn, type Table } from "./tables.ts";
 
-const MAX_RANK = 8;
-const MAX_EXTENT = 2 ** 31 - 1;
 const STEPS_PER_ARRAY = 32;
 
 export const SCOPES = ["block", "device"] as const;

@@ -1,7 +1,8 @@
 // Proves that a function's outer variables keep their values, so that a launch need not ask the inspector for them.
 // The proof reads the script that V8 runs, which under tsx or Vitest is not the file on the disk.
 import { type Options, type Program, parse } from "acorn";
-import { attempt, builtIn } from "../node.ts";
+import { attempt } from "../../core/errors.ts";
+import { builtIn } from "../node.ts";
 import { namesIn } from "../syntax/declarations.ts";
 import {
   type Analysis,

@@ -1,6 +1,7 @@
 // Reads a function's scopes through V8's inspector. The session is on this thread, answers at once and opens no port.
+import { attempt } from "../../core/errors.ts";
 import { hasNode } from "../../core/platform.ts";
-import { attempt, builtIn, type Session } from "../node.ts";
+import { builtIn, type Session } from "../node.ts";
 
 export interface Place {
   readonly scriptId: string;

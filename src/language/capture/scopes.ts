@@ -2,11 +2,10 @@
 // added to it, or from the inspector. All three belong to that one function, so no name is bound by its spelling.
 
 import { BoundedMap } from "../../core/bounded-map.ts";
-import { CompileError, UsageError } from "../../core/errors.ts";
+import { attempt, CompileError, UsageError } from "../../core/errors.ts";
 import { hasNode } from "../../core/platform.ts";
 import { excerpt } from "../../core/source.ts";
 import { type Definition, textOfFunction } from "../definition.ts";
-import { attempt } from "../node.ts";
 import { listedPaths, PLUGIN_KEY, pathKey, returnedPath } from "../syntax/toolchains.ts";
 import { provenConstants } from "./constants.ts";
 import { type Declaration, isKernelGlobal } from "./declarations.ts";

@@ -87,7 +87,8 @@ export function bySign(cx: Context, value: Numeric, use: (operand: Operand) => O
 }
 
 /** The operand, for a use that takes one type. The kernel faults if that does not hold the value. */
-export function exactBig(cx: Context, value: Numeric, type = ownBigType(value)): Operand {
+export function exactBig(cx: Context, value: Numeric): Operand {
+  const type = ownBigType(value);
   const operand = widen(cx, value, type);
   if (isExactIn(value, type) || !cx.checks) return operand;
   const wanted = type === "i64" ? ZERO : topBit(cx, operand);

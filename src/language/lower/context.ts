@@ -301,8 +301,8 @@ export class Context {
     this.emit({ kind: "require", condition, code, message, site: this.site });
   }
 
-  enterScope(parent = this.scope): Scope {
-    this.scope = { parent, cells: new Map(), captured: false };
+  enterScope(): Scope {
+    this.scope = { parent: this.scope, cells: new Map(), captured: false };
     return this.scope;
   }
 

@@ -8,7 +8,7 @@ export const FALSE = constant("bool", false);
 export const int = (value: number): Constant => constant("i32", value);
 export const ZERO = int(0);
 
-export const isConstant = (operand: Operand, value: number): boolean =>
+const isConstant = (operand: Operand, value: number): boolean =>
   operand.kind === "constant" && Number(operand.value) === value;
 
 export const convert = (cx: Context, operand: Operand, type: Type): Operand =>
