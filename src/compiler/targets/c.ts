@@ -1,18 +1,21 @@
 import type { CKernel, InstructionSet } from "../../codegen/c/abi.ts";
 import { printC } from "../../codegen/c/index.ts";
 import { MACHINES } from "../../codegen/c/source-file.ts";
+import { widenIndices } from "../../codegen/simd/passes/widen-indices.ts";
 import type { Target } from "../compile.ts";
 import { C_PIPELINE } from "../pipelines.ts";
-import { tuneForProcessor, vectorise } from "./processor.ts";
+import { type NativeRewrites, tuneForProcessor, vectorise } from "./processor.ts";
 
 export type CTarget = Target<CKernel, { readonly instructions: InstructionSet }>;
+
+const NATIVE: NativeRewrites = { "widen-indices": widenIndices };
 
 export const cTarget = (instructions: InstructionSet): CTarget => ({
   machine: { instructions },
   passes: C_PIPELINE,
   tune: (program, facts) => tuneForProcessor(program, facts, MACHINES[instructions]),
   generate(program, context) {
-    const vectors = vectorise(program, MACHINES[instructions], context);
+    const vectors = vectorise(program, MACHINES[instructions], context, NATIVE);
     return { ...printC(vectors, instructions), rival: vectors.rival };
   },
 });

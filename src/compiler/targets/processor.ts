@@ -28,7 +28,6 @@ import { shortenLanes } from "../../codegen/simd/passes/short-lanes.ts";
 import { splitOffInteriors } from "../../codegen/simd/passes/split-interiors.ts";
 import type { Plan } from "../../codegen/simd/passes/turns.ts";
 import { wholeDoublesAsIntegers } from "../../codegen/simd/passes/whole-doubles.ts";
-import { widenIndices } from "../../codegen/simd/passes/widen-indices.ts";
 import { reuseValues } from "../../codegen/vector-ir/common-values.ts";
 import { removeDeadInstructions } from "../../codegen/vector-ir/dead-code.ts";
 import type { SimdMachine, VectorProgram, WarpLayout } from "../../codegen/vector-ir/instructions.ts";
@@ -169,11 +168,16 @@ const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
   "confine-exits": ({ body }, { layout }) => (layout.warps > 1 ? confineDivergentExits(body) : body),
 };
 
-const VECTOR_REWRITES: VectorRewrites<typeof PROCESSOR_VECTORS> = {
+type AllVectorRewrites = VectorRewrites<typeof PROCESSOR_VECTORS>;
+
+/** The passes that gain only in native code. Its target brings them, so that a page need not fetch them. */
+export type NativeRewrites = Pick<AllVectorRewrites, "widen-indices">;
+
+const VECTOR_REWRITES: AllVectorRewrites = {
   "merge-channels": mergeChannels,
   "join-fields": joinFieldAccesses,
   "short-lanes": shortenLanes,
-  "widen-indices": widenIndices,
+  "widen-indices": () => {},
   "narrow-products": markNarrowProducts,
   // `privatise` may yet need the scratch memory.
   "dead-code": ({ body, scratch }) => removeDeadInstructions(body, [scratch]),
@@ -203,7 +207,12 @@ function withNestPlanned(
 
 type Vectorised = VectorProgram & Pick<Artifact, "rival">;
 
-export function vectorise(source: Program, machine: SimdMachine, context: PassContext): Vectorised {
+export function vectorise(
+  source: Program,
+  machine: SimdMachine,
+  context: PassContext,
+  native?: NativeRewrites,
+): Vectorised {
   const size = sizeOf(source, machine);
   if (size > MOST_STATEMENTS) {
     throw new DeviceError(
@@ -255,7 +264,7 @@ export function vectorise(source: Program, machine: SimdMachine, context: PassCo
     const lowered = runPasses(PROCESSOR_LOWERING, LOWERINGS, optimised, { ...plan, observe: observeLowered });
     const translated = translate(lowered, facts, machine, plan);
     observe?.(VECTORISE, translated);
-    return runVectorPasses(PROCESSOR_VECTORS, VECTOR_REWRITES, translated, context);
+    return runVectorPasses(PROCESSOR_VECTORS, { ...VECTOR_REWRITES, ...native }, translated, context);
   }
 
   /** A kernel that would do little but gather and scatter, and cannot tell, may be faster a thread at a time. */

@@ -1,14 +1,6 @@
 // Gives each piece of a stream's work its span in the trace.
 import { now } from "../../core/timers.ts";
-import {
-  bytesInRuns,
-  type Copy,
-  type Fill,
-  type Launch,
-  type Outcome,
-  type Runs,
-  type Stream,
-} from "../../runtime/driver.ts";
+import { bytesInRuns, type Copy, type Fill, type Launch, type Outcome, type Stream } from "../../runtime/driver.ts";
 import { TimedStream } from "../shared/timed-stream.ts";
 import { atExit, failedWith, type Label, type Track, UNFINISHED } from "./spans.ts";
 
