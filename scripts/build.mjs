@@ -33,7 +33,8 @@ const CHUNKS = {
     /^(compiler\/(compile|pass|pipelines|targets\/common)\.ts|(drivers\/shared|codegen\/lower)\/|ir\/passes\/confine-exits)/,
   // After the compiler, whose passes it shares: a chunk that nothing else imports is one that bundlers drop whole.
   gradients: /^gradients\//,
-  vectoriser: /^(compiler\/targets\/processor\.ts|drivers\/processor\/)/,
+  // The tuner needs Node's files.
+  vectoriser: /^(compiler\/targets\/processor\.ts|drivers\/processor\/(?!tuner\.ts))/,
   // These need Node, so nothing that a page loads may go into them.
   cache: /^drivers\/native\/(cache|artifact-cache)\.ts/,
   host: /^drivers\/native\/(ffi|libraries|packages|pin|processor)\.ts/,
