@@ -209,7 +209,7 @@ export interface Loop extends Node {
   readonly kind: "loop";
   /** On a processor: its turns may run side by side, and are to have a lane each. */
   readonly inLanes?: boolean;
-  /** A hint that it mostly has one turn, as a loop over the blocks of a sum does. */
+  /** A hint that it mostly has one turn or none, as a loop over the blocks of a sum does. */
   readonly rarelyRepeats?: boolean;
   /** A hint that each of its turns is so many of the user's, written out. */
   readonly copies?: number;

@@ -45,6 +45,8 @@ const DEFINITIONS: Partial<Record<Operation, Definition>> = {
   erf,
 };
 
+export const mayHaveRoutine = (operation: Operation): boolean => DEFINITIONS[operation] !== undefined;
+
 /** A kernel-language function. It is right only if its arithmetic is neither fused nor reordered afterwards. */
 export type PreludeFunction = (acc: Acc, ...operands: number[]) => number;
 

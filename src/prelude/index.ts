@@ -3,9 +3,9 @@ import type { FloatType, Routine } from "../ir/nodes.ts";
 import { OPERATIONS, type Operation } from "../ir/operations.ts";
 import { compileRoutine } from "../language/compile.ts";
 import type { PreludeTarget } from "./formats.ts";
-import { preludeFunction } from "./functions.ts";
+import { mayHaveRoutine, preludeFunction } from "./functions.ts";
 
-export type { PreludeTarget };
+export { mayHaveRoutine, type PreludeTarget };
 
 const routines = new Map<string, Routine | undefined>();
 

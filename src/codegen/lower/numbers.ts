@@ -7,11 +7,12 @@
 import { isHalf } from "../../core/half.ts";
 import type { Builder } from "../../ir/builder.ts";
 import { decodeHalf, encodeHalf } from "../../ir/half.ts";
+import { memoised } from "../../ir/maps.ts";
 import type { Compute, Constant, IntegerType, Load, Operand, Routine, Statement, Store } from "../../ir/nodes.ts";
 import { inline, rewrite } from "../../ir/rewrite.ts";
 import { constant, isFloat, variable } from "../../ir/types.ts";
 import { forEachStatement } from "../../ir/walk.ts";
-import { preludeRoutine } from "../../prelude/index.ts";
+import { mayHaveRoutine, preludeRoutine } from "../../prelude/index.ts";
 import { clampFloat, fittingConversions, saturateFloat, truncateFitting, wrapFloat } from "./float-to-integer.ts";
 
 export interface NumberOptions {
@@ -20,16 +21,25 @@ export interface NumberOptions {
 }
 
 function routineFor({ operation, result }: Compute, options: NumberOptions): Routine | undefined {
-  if (!isFloat(result.type) || (operation === "fma" && options.hasFma)) return undefined;
+  if (!isFloat(result.type) || !mayHaveRoutine(operation) || (operation === "fma" && options.hasFma)) return undefined;
   return preludeRoutine(operation, result.type, options);
 }
 
 /** Replaces each float function that processors lack by its routine from the prelude. */
 export function inlinePrelude(body: readonly Statement[], options: NumberOptions): Statement[] {
+  const whole = memoised((routine: Routine): Routine => {
+    // The prelude's loops are for huge arguments.
+    const hinted = rewrite(inlinePrelude(routine.body, options), (loop, build) => {
+      if (loop.kind !== "loop") return undefined;
+      build.add([{ ...loop, rarelyRepeats: true }]);
+      return [];
+    });
+    return { ...routine, body: hinted };
+  });
   return rewrite(body, (statement, build) => {
     if (statement.kind !== "compute") return undefined;
     const routine = routineFor(statement, options);
-    return routine && inline(build, { ...routine, body: inlinePrelude(routine.body, options) }, statement.operands);
+    return routine && inline(build, whole(routine), statement.operands);
   });
 }
 

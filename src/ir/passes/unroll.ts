@@ -22,7 +22,7 @@ export function writeOut(build: Builder, loop: Loop, turns: number): [] {
 
 export function unrollShortLoops(body: readonly Statement[], limits: Limits): Statement[] {
   return rewrite(body, (loop, build) => {
-    if (loop.kind !== "loop" || !fallsThrough(loop.body)) return undefined;
+    if (loop.kind !== "loop" || loop.rarelyRepeats || !fallsThrough(loop.body)) return undefined;
     // Other copies of such a loop must go on adding in the same order.
     if (loop.inLanes || loop.carried.some(({ blocks }) => blocks)) return undefined;
     const turns = countTurns(loop, limits.mostUnrolledTurns + 1);
