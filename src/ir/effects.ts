@@ -69,7 +69,8 @@ const EFFECTS: { readonly [Kind in Statement["kind"]]: (statement: Extract<State
 const effectsOf = (statement: Statement): Effects => EFFECTS[statement.kind](statement as never);
 
 /** Whether the statement has any of the effects. */
-export const hasEffect = (statement: Statement, effects: Effects): boolean => (effectsOf(statement) & effects) !== 0;
+export const hasEffect = (statement: Statement, effects: Effects): boolean =>
+  statement.kind !== "compute" && (effectsOf(statement) & effects) !== 0;
 
 /** Whether some statement, at any depth, has any of the effects. */
 export const containsEffect = (body: readonly Statement[], effects: Effects): boolean =>

@@ -3,21 +3,23 @@
 /** A map whose changes are undone at the end of the scope that made them. */
 export class ScopedMap<Key, Value> {
   readonly #entries = new Map<Key, Value | undefined>();
-  readonly #undo: [Key, Value | undefined][] = [];
+  readonly #changed: Key[] = [];
+  readonly #before: (Value | undefined)[] = [];
 
   get(key: Key): Value | undefined {
     return this.#entries.get(key);
   }
 
   set(key: Key, value: Value): void {
-    this.#undo.push([key, this.#entries.get(key)]);
+    this.#changed.push(key);
+    this.#before.push(this.#entries.get(key));
     this.#entries.set(key, value);
   }
 
   scope<Result>(work: () => Result): Result {
-    const mark = this.#undo.length;
+    const mark = this.#changed.length;
     const result = work();
-    for (const [key, value] of this.#undo.splice(mark).reverse()) this.#entries.set(key, value);
+    while (this.#changed.length > mark) this.#entries.set(this.#changed.pop() as Key, this.#before.pop());
     return result;
   }
 }

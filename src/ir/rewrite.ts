@@ -1,17 +1,37 @@
 import { Builder } from "./builder.ts";
 import type { Carried, Compute, Label, Message, Operand, Place, Routine, Statement, Variable } from "./nodes.ts";
-import { boundBy, forEachStatement, resultsOf } from "./walk.ts";
+import { bodiesOf, boundBy, forEachStatement, resultsOf } from "./walk.ts";
 
 type Use = (operand: Operand) => Operand;
 type MapBody = (body: readonly Statement[]) => readonly Statement[];
 
-/** A copy with other operands and bodies. The `next` of a carried value is mapped after its body. */
-export function mapStatement(statement: Statement, use: Use, mapBody: MapBody): Statement {
-  if (statement.kind === "compute") {
-    // Most statements are these, and a literal is several times as quick to make as a spread of any statement.
-    const { kind, site, result, operation, operands } = statement;
-    return { kind, site, result, operation, operands: operands.map(use) } satisfies Required<Compute>;
+/** Most statements are these, and a literal is several times as quick to make as a spread of any statement. */
+const computeLike = ({ kind, site, operation }: Compute, result: Variable, operands: Operand[]): Required<Compute> => ({
+  kind,
+  site,
+  result,
+  operation,
+  operands,
+});
+
+/** The statement itself if no operand changes. */
+export function mapOperands(statement: Compute, use: Use): Compute {
+  const { operands } = statement;
+  let mapped: Operand[] | undefined;
+  for (let n = 0; n < operands.length; n++) {
+    const operand = use(operands[n]);
+    if (operand === operands[n]) continue;
+    mapped ??= operands.slice();
+    mapped[n] = operand;
   }
+  return mapped ? computeLike(statement, statement.result, mapped) : statement;
+}
+
+/** The statement with other operands and bodies. The `next` of a carried value is mapped after its body. */
+export const mapStatement = (statement: Statement, use: Use, mapBody: MapBody): Statement =>
+  statement.kind === "compute" ? mapOperands(statement, use) : mapOther(statement, use, mapBody);
+
+function mapOther(statement: Exclude<Statement, Compute>, use: Use, mapBody: MapBody): Statement {
   const place = (old: Place): Place => ({ ...old, indices: old.indices.map(use) });
   const message = (old: Message): Message => old.map((part) => (typeof part === "string" ? part : use(part)));
   const carried = (old: Carried): Carried => ({ ...old, initial: use(old.initial), next: use(old.next) });
@@ -62,7 +82,7 @@ export function mapStatement(statement: Statement, use: Use, mapBody: MapBody): 
 }
 
 export const mapBodies = (statement: Statement, mapBody: MapBody): Statement =>
-  mapStatement(statement, (operand) => operand, mapBody);
+  statement.kind === "compute" ? statement : mapOther(statement, (operand) => operand, mapBody);
 
 /**
  * Rebuilds a body, innermost statements first. `replace` either returns nothing, to keep the statement after whatever
@@ -77,7 +97,7 @@ export function rewrite(
   function rewriteList(list: readonly Statement[]): Statement[] {
     const rebuilt: Statement[] = [];
     for (const old of list) {
-      const statement = mapStatement(old, use, rewriteList);
+      const statement = replaced.size === 0 && bodiesOf(old).length === 0 ? old : mapStatement(old, use, rewriteList);
       const build = new Builder(statement.site);
       build.statements = rebuilt;
       const results = replace(statement, build);
@@ -101,6 +121,7 @@ export function instantiate(routine: Routine, values: readonly Operand[]): Omit<
   const define = (old: Variable): Variable => fresh.get(old) as Variable;
 
   function copy(old: Statement): Statement {
+    if (old.kind === "compute") return computeLike(old, define(old.result), old.operands.map(use));
     let next = mapStatement(old, use, (list) => list.map(copy));
     if ("result" in next) next = { ...next, result: define(next.result) };
     if ("results" in next) next = { ...next, results: next.results.map(define) };

@@ -2,25 +2,42 @@ import type { Label, Memory, Message, Operand, Statement, Variable } from "./nod
 
 export const valuesIn = (message: Message): Operand[] => message.filter((part) => typeof part !== "string");
 
+const NONE: readonly never[] = [];
+
 /** The statement lists directly inside a statement. */
-export function bodiesOf(statement: Statement): (readonly Statement[])[] {
-  if (statement.kind === "compute") return [];
+export function bodiesOf(statement: Statement): readonly (readonly Statement[])[] {
+  if (statement.kind === "compute") return NONE;
   if (statement.kind === "if") return [statement.whenTrue, statement.whenFalse];
-  return "body" in statement ? [statement.body] : [];
+  return "body" in statement ? [statement.body] : NONE;
 }
 
 /** Calls `visit` on every statement at any depth, each before those inside it. */
 export function forEachStatement(body: readonly Statement[], visit: (statement: Statement) => void): void {
-  for (const statement of body) {
+  // These walks are the compiler's hottest code, and mostly run before the engine has optimised any call away.
+  for (let n = 0; n < body.length; n++) {
+    const statement = body[n];
     visit(statement);
-    // Most statements are operations, and this walk is the compiler's hottest code.
-    if (statement.kind === "compute") continue;
-    for (const inner of bodiesOf(statement)) forEachStatement(inner, visit);
+    const { kind } = statement;
+    if (kind === "compute") continue;
+    if (kind === "if") {
+      forEachStatement(statement.whenTrue, visit);
+      forEachStatement(statement.whenFalse, visit);
+    } else if (kind === "block" || kind === "loop" || kind === "distribute") forEachStatement(statement.body, visit);
   }
 }
 
 export function someStatement(body: readonly Statement[], test: (statement: Statement) => boolean): boolean {
-  return body.some((statement) => test(statement) || bodiesOf(statement).some((inner) => someStatement(inner, test)));
+  for (let n = 0; n < body.length; n++) {
+    const statement = body[n];
+    if (test(statement)) return true;
+    const { kind } = statement;
+    if (kind === "compute") continue;
+    if (kind === "if" && (someStatement(statement.whenTrue, test) || someStatement(statement.whenFalse, test)))
+      return true;
+    if ((kind === "block" || kind === "loop" || kind === "distribute") && someStatement(statement.body, test))
+      return true;
+  }
+  return false;
 }
 
 /** What the statement itself reads, apart from the statements inside it. */
@@ -68,18 +85,21 @@ export function operandsOf(statement: Statement): readonly Operand[] {
 export function resultsOf(statement: Statement): readonly Variable[] {
   if (statement.kind === "compute" || "result" in statement) return [statement.result];
   if ("results" in statement) return statement.results;
-  return statement.kind === "barrier" && statement.vote ? [statement.vote.result] : [];
+  return statement.kind === "barrier" && statement.vote ? [statement.vote.result] : NONE;
 }
 
 /** The variables that the statement defines for its own body. */
 export function boundBy(statement: Statement): readonly Variable[] {
-  if (statement.kind !== "loop" && statement.kind !== "distribute") return [];
+  if (statement.kind !== "loop" && statement.kind !== "distribute") return NONE;
   const carried = statement.carried.map(({ variable }) => variable);
   return statement.kind === "distribute" ? [...statement.indices, ...carried] : carried;
 }
 
+const NO_LABELS: ReadonlySet<Label> = new Set();
+
 /** The labels outside `body` that its exits go to. */
-export function escapesOf(body: readonly Statement[]): Set<Label> {
+export function escapesOf(body: readonly Statement[]): ReadonlySet<Label> {
+  if (body.length === 1 && body[0].kind !== "exit" && bodiesOf(body[0]).length === 0) return NO_LABELS;
   const inside = new Set<Label>();
   const escapes = new Set<Label>();
   forEachStatement(body, (statement) => {
@@ -91,9 +111,11 @@ export function escapesOf(body: readonly Statement[]): Set<Label> {
 
 /** Whether control may reach the end of the list. */
 export function fallsThrough(body: readonly Statement[]): boolean {
-  const last = body.at(-1);
-  if (last?.kind === "if") return fallsThrough(last.whenTrue) || fallsThrough(last.whenFalse);
-  return last?.kind !== "exit" && last?.kind !== "loop";
+  if (body.length === 0) return true;
+  const last = body[body.length - 1];
+  const { kind } = last;
+  if (kind === "if") return fallsThrough(last.whenTrue) || fallsThrough(last.whenFalse);
+  return kind !== "exit" && kind !== "loop";
 }
 
 /** Every memory that `body` names, in order of first use. */

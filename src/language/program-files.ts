@@ -31,6 +31,8 @@ export function openFile(path: string): ProgramFile | undefined {
 export class ProgramFile {
   readonly path: string;
   readonly text: string;
+  /** As far as they have been asked for. Each kernel of a bundle asks once. */
+  readonly #lineStarts = [0];
   #map: { readonly entries: SourceMap; readonly url: URL; readonly root: string } | null | undefined;
 
   constructor(path: string) {
@@ -39,7 +41,12 @@ export class ProgramFile {
   }
 
   offsetOf({ line, column }: Frame): number {
-    return this.text.split("\n", line - 1).reduce((sum, { length }) => sum + length + 1, column - 1);
+    const starts = this.#lineStarts;
+    for (let end = 0; starts.length < line && end >= 0; ) {
+      end = this.text.indexOf("\n", starts[starts.length - 1]);
+      if (end >= 0) starts.push(end + 1);
+    }
+    return (starts[line - 1] ?? this.text.length + 1) + column - 1;
   }
 
   frameAt(offset: number): Frame {

@@ -6,7 +6,7 @@ import { excerpt, type Site } from "../core/source.ts";
 
 import { ignoresGridShape } from "../ir/analysis/grid-use.ts";
 import { type ViewAccess, viewAccessesOf } from "../ir/analysis/view-access.ts";
-import type { Dim3, Program, Statement } from "../ir/nodes.ts";
+import type { Dim3, Operand, Program, Statement } from "../ir/nodes.ts";
 import { forEachStatement, memoriesOf, operandsOf, resultsOf } from "../ir/walk.ts";
 import type { Device, Feature } from "./api.ts";
 import type { DeviceInfo } from "./driver.ts";
@@ -26,12 +26,14 @@ const ADVICE: Partial<Record<Feature, string>> = {
   deviceSync: "Split the kernel in two launches.",
 };
 
+const isDouble = ({ kind, type }: Operand): boolean => kind === "variable" && type === "f64";
+
 function featuresOf(statement: Statement): Feature[] {
   const features: Feature[] = [];
   const type = "place" in statement ? statement.place.type : undefined;
   // An `f64` argument is no statement's result. A constant needs nothing, as it is folded or only printed.
-  const values = [...resultsOf(statement), ...operandsOf(statement).filter(({ kind }) => kind === "variable")];
-  if (type === "f64" || values.some((value) => value.type === "f64")) features.push("f64");
+  if (type === "f64" || resultsOf(statement).some(isDouble) || operandsOf(statement).some(isDouble))
+    features.push("f64");
   if (statement.kind === "atomic" && sizeOf(statement.place.type) === 8) features.push("atomic64");
   if (statement.kind === "fence" && statement.scope === "device") features.push("deviceSync");
   return features;

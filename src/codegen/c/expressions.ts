@@ -1,3 +1,4 @@
+import { memoised } from "../../ir/maps.ts";
 import type { Constant, IntegerType, Type } from "../../ir/nodes.ts";
 import { bitsOf, isFloat, loadedType } from "../../ir/types.ts";
 import {
@@ -58,7 +59,7 @@ export class Expressions {
   readonly scalar = (input: Input): string => (input.kind === "constant" ? literal(input) : this.#names.of(input));
 
   /** The input as a vector. */
-  readonly parts = (input: Input): string[] => {
+  readonly parts = memoised((input: Input): readonly string[] => {
     const file = this.#file;
     const { type } = input;
     const name = this.scalar(input);
@@ -67,10 +68,10 @@ export class Expressions {
       if (isVector(input)) return file.partsOf(type) === 1 ? name : `${name}p${part}`;
       return type === "bool" ? this.masks.splat(name) : file.splat(type, file.lanesOf(type), name);
     });
-  };
+  });
 
   /** The C variables that make up a register. */
-  variablesOf(register: Register): string[] {
+  variablesOf(register: Register): readonly string[] {
     return register.vector ? this.parts(register) : [this.scalar(register)];
   }
 
@@ -197,7 +198,7 @@ export class Expressions {
     );
   }
 
-  #short(instruction: Short): string[] {
+  #short(instruction: Short): readonly string[] {
     const { operation, operands, result } = instruction;
     const shorts = this.#lanesOf(result, ...operands);
     const all = operands.map((one) =>
@@ -217,7 +218,7 @@ export class Expressions {
     );
   }
 
-  #logic(operation: Of<"compute">["operation"], [a, b, c]: readonly string[][]): string[] {
+  #logic(operation: Of<"compute">["operation"], [a, b, c]: readonly (readonly string[])[]): string[] {
     return a.map((part, n) => {
       if (operation === "not") return this.masks.not(part);
       if (operation === "eq") return this.masks.not(`(${part} ^ ${b[n]})`);
@@ -227,7 +228,7 @@ export class Expressions {
   }
 
   /** clang 19 can optimise for ever when it sees that the lanes of a shuffle were chosen by an AVX-512 mask. */
-  #opaqueParts(vector: Register): string[] {
+  #opaqueParts(vector: Register): readonly string[] {
     if (this.#file.instructions !== "avx512") return this.parts(vector);
     const result = this.typeOf(vector);
     const define = () => ({ result, parameters: `${result} a`, body: '__asm__("" : "+v"(a));\nreturn a;' });

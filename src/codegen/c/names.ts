@@ -7,8 +7,8 @@ export class Names {
   of(named: { readonly name?: string }): string {
     let name = this.#names.get(named);
     if (!name) {
-      const stem = (named.name ?? "")
-        .replace(/\W+/g, "_")
+      const stem = named.name
+        ?.replace(/\W+/g, "_")
         .replace(/^[\d_]+/, "")
         .slice(0, 40);
       name = stem ? `${stem}_${this.#names.size}` : `t${this.#names.size}`;
@@ -32,7 +32,7 @@ export function placeDeclarations(body: readonly Instruction[]): Map<Instruction
     const depth = open.push(list) - 1;
     for (const instruction of list) {
       const here = { list, instruction, depth, outer };
-      for (const register of [...readsOf(instruction), ...writesOf(instruction)]) {
+      for (const register of readsOf(instruction).concat(writesOf(instruction))) {
         let first = firsts.get(register) ?? here;
         while (open[first.depth] !== first.list) first = first.outer as Position;
         firsts.set(register, first);

@@ -42,6 +42,7 @@ export function wrappingArithmetic(
 }
 
 function integerBody(operation: Operation, type: Type): string | undefined {
+  if (operation === "add" || operation === "mul" || operation in COMPARISONS) return undefined;
   const negated = `(${type})-(${unsignedOf(type)})a`;
   const [suffix, bits] = [bitsOf(type) === 64 ? "ll" : "", bitsOf(type)];
   const bodies: Partial<Record<Operation, string>> = {

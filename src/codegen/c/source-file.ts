@@ -1,3 +1,4 @@
+import { memoised } from "../../ir/maps.ts";
 import type { Constant, Type } from "../../ir/nodes.ts";
 import { bitsOf } from "../../ir/types.ts";
 import type { SimdMachine, StoredType, WarpLayout } from "../vector-ir/instructions.ts";
@@ -32,7 +33,8 @@ export const bytesOf = (element: Element): number => (element === "char" ? 1 : N
 
 export const scalarType = (type: Type): string => (type === "bool" ? "_Bool" : type);
 
-export const count = (length: number): number[] => Array.from({ length }, (_, n) => n);
+/** The numbers from 0 up to `length`. */
+export const count = memoised((length: number): readonly number[] => Array.from({ length }, (_, n) => n));
 
 /** Whether a shuffle of eight lanes takes one out of its pair, other than by moving whole halves. */
 const crossesPairs = (indices: readonly number[]): boolean =>
@@ -123,10 +125,10 @@ export class SourceFile {
 
   splat(element: Element, lanes: number, scalar: string): string {
     const result = this.vector(element, lanes);
-    const body = `return (${result}){${count(lanes)
-      .map(() => "x")
-      .join(", ")}};`;
-    return this.call(`splat_${result}`, [scalar], () => ({ result, parameters: `${element} x`, body }));
+    return this.call(`splat_${result}`, [scalar], () => {
+      const each = count(lanes).map(() => "x");
+      return { result, parameters: `${element} x`, body: `return (${result}){${each.join(", ")}};` };
+    });
   }
 
   /** The vector of the lanes at `indices`, counted across `parts`. If they come from more than two parts, they fill one. */

@@ -16,7 +16,7 @@ import {
   readsOf,
   writesOf,
 } from "./instructions.ts";
-import { definitionsIn, replaceEach, withReads } from "./use-def.ts";
+import { definitionsIn, withReads } from "./use-def.ts";
 
 export function reuseValues(body: Instruction[]): void {
   const definitions = definitionsIn(body);
@@ -26,8 +26,11 @@ export function reuseValues(body: Instruction[]): void {
   /** How often each register may have been set so far. */
   const writes = new Map<Register, number>();
 
+  const isReplaced = (read: Register): boolean => replaced.has(read);
+  const noteWrite = (written: Register): unknown => writes.set(written, (writes.get(written) ?? 0) + 1);
+
   function noteWrites(instruction: Instruction): void {
-    for (const written of writesOf(instruction)) writes.set(written, (writes.get(written) ?? 0) + 1);
+    writesOf(instruction).forEach(noteWrite);
   }
   const keyOfInput = (input: Input): string =>
     input.kind === "register"
@@ -37,26 +40,30 @@ export function reuseValues(body: Instruction[]): void {
   function keyOf(instruction: Instruction): string | undefined {
     if (instruction.kind !== "compute" || !definitions.has(instruction.result)) return undefined;
     const { operation, operands, result, picks, ofLowHalves } = instruction;
-    return [operation, result.type, result.vector, picks, ofLowHalves, ...operands.map(keyOfInput)].join();
+    let key = `${operation} ${result.type}${result.vector ? "v" : ""}${picks ? "p" : ""}${ofLowHalves ? "h" : ""}`;
+    for (let n = 0; n < operands.length; n++) key += ` ${keyOfInput(operands[n])}`;
+    return key;
   }
 
   function visit(list: Instruction[]): void {
-    replaceEach(list, (old) => {
-      const isStale = readsOf(old).some((read) => replaced.has(read));
+    let kept = 0;
+    for (const old of list) {
+      const isStale = readsOf(old).some(isReplaced);
       const instruction = isStale ? withReads(old, (read) => replaced.get(read) ?? read) : old;
       const key = keyOf(instruction);
       const earlier = key && available.get(key);
       if (earlier) {
         replaced.set(writesOf(instruction)[0], earlier);
-        return [];
+        continue;
       }
       if (key) available.set(key, writesOf(instruction)[0]);
       // What a loop sets late in one turn, it has set before the next.
       if (instructionHas(instruction, Effect.repeats)) forEachInstruction([instruction], noteWrites);
       else noteWrites(instruction);
       for (const inner of listsOf(instruction)) available.scope(() => visit(inner));
-      return [instruction];
-    });
+      list[kept++] = instruction;
+    }
+    list.length = kept;
   }
   visit(body);
 }

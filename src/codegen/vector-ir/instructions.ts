@@ -230,6 +230,7 @@ export const isVector = (input: Input): input is Register => input.kind === "reg
 export const isShort = (input: Input): boolean => input.kind === "register" && input.isShort === true;
 
 export function listsOf(instruction: Instruction): Instruction[][] {
+  if (instruction.kind === "compute") return [];
   if (instruction.kind === "if") return [instruction.whenTrue, instruction.whenFalse];
   return "body" in instruction ? [instruction.body] : [];
 }
@@ -241,10 +242,14 @@ export function usualListsOf(instruction: Instruction): Instruction[][] {
 }
 
 export function forEachInstruction(body: readonly Instruction[], visit: (instruction: Instruction) => void): void {
-  for (const instruction of body) {
+  for (let n = 0; n < body.length; n++) {
+    const instruction = body[n];
     visit(instruction);
     if (instruction.kind === "compute") continue;
-    for (const inner of listsOf(instruction)) forEachInstruction(inner, visit);
+    if (instruction.kind === "if") {
+      forEachInstruction(instruction.whenTrue, visit);
+      forEachInstruction(instruction.whenFalse, visit);
+    } else if ("body" in instruction) forEachInstruction(instruction.body, visit);
   }
 }
 
@@ -289,9 +294,10 @@ function inputsOf(instruction: Instruction): readonly (Input | readonly number[]
   }
 }
 
+const isRegister = (input: unknown): input is Register => (input as Input | undefined)?.kind === "register";
+
 /** The registers that the instruction itself reads. */
-export const readsOf = (instruction: Instruction): Register[] =>
-  inputsOf(instruction).filter((input): input is Register => (input as Input | undefined)?.kind === "register");
+export const readsOf = (instruction: Instruction): Register[] => inputsOf(instruction).filter(isRegister);
 
 /** The registers that the instruction itself writes. */
 export function writesOf(instruction: Instruction): Register[] {

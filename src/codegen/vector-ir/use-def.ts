@@ -12,14 +12,16 @@ export type Definitions = Map<Input, Instruction>;
 /** The instruction that sets each register, for those that only one sets. */
 export function definitionsIn(body: readonly Instruction[]): Definitions {
   const definitions: Definitions = new Map();
-  const seen = new Set<Input>();
+  const others = new Set<Input>();
   forEachInstruction(body, (instruction) => {
-    for (const written of writesOf(instruction)) {
-      if (seen.has(written) || !("result" in instruction)) definitions.delete(written);
-      else definitions.set(written, instruction);
-      seen.add(written);
+    if (instruction.kind === "eachWarp" || instruction.kind === "eachLane") {
+      for (const written of writesOf(instruction)) others.add(written);
+    } else if ("result" in instruction) {
+      if (definitions.has(instruction.result)) others.add(instruction.result);
+      else definitions.set(instruction.result, instruction);
     }
   });
+  for (const other of others) definitions.delete(other);
   return definitions;
 }
 

@@ -44,7 +44,11 @@ export const constantOf = <Atom>({ terms, offset }: Affine<Atom>): number | unde
   terms.size === 0 ? offset : undefined;
 
 /** `a - b`, if that is a constant. */
-export const distance = <Atom>(a: Affine<Atom>, b: Affine<Atom>): number | undefined => constantOf(sum(a, b, -1));
+export function distance<Atom>(a: Affine<Atom>, b: Affine<Atom>): number | undefined {
+  if (a.terms.size !== b.terms.size) return undefined;
+  if (a.terms !== b.terms) for (const [atom, count] of a.terms) if (b.terms.get(atom) !== count) return undefined;
+  return a.offset - b.offset;
+}
 
 /** Equal for forms that differ only in their offsets. */
 export function keyOfTerms<Atom>({ terms }: Affine<Atom>, number: (atom: Atom) => number): string {
@@ -119,8 +123,12 @@ export function affineForms<Atom extends Value>(
   }
   function formOf(value: Atom, depth: number): Affine<Atom> {
     if (value.kind === "constant") return affine<Atom>(value);
-    if (!forms.has(value)) forms.set(value, expand(value, depth) ?? affine(value));
-    return forms.get(value) as Affine<Atom>;
+    let form = forms.get(value);
+    if (!form) {
+      form = expand(value, depth) ?? affine(value);
+      forms.set(value, form);
+    }
+    return form;
   }
   return (value) => formOf(value, 0);
 }

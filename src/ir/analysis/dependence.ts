@@ -1,7 +1,7 @@
 // Dependence analysis: whether two threads that share out a kernel's `elements` loops may meet at one element.
 import { sizeOf } from "../../core/element-types.ts";
 import { memoised } from "../maps.ts";
-import type { Exit, Load, Loop, Memory, Operand, Statement, Store } from "../nodes.ts";
+import type { Exit, Load, Loop, Memory, Operand, Place, Statement, Store } from "../nodes.ts";
 import { escapesOf } from "../walk.ts";
 import { affineForms, constantOf, distance, sum, wrappingFormsOf } from "./affine.ts";
 import {
@@ -43,6 +43,10 @@ export interface Overlap {
 
 export const overlapOf = (overlaps: readonly Overlap[], views: readonly Memory[], a: Memory, b: Memory) =>
   a === b ? undefined : overlaps.find((one) => one.views.every((n) => views[n] === a || views[n] === b));
+
+/** Whether they are other fields of their elements, and so cannot meet unless their views are shifted. */
+export const areOtherFields = (a: Place, b: Place): boolean =>
+  a.offset - b.offset >= sizeOf(b.type) || b.offset - a.offset >= sizeOf(a.type);
 
 const intervalsByPaths = new WeakMap<Paths, Map<Statement, Interval>>();
 
@@ -204,7 +208,7 @@ export class Dependences {
     const overlap = this.#overlapOf(a, b);
     const meet = (apart: Linear): Formula => between(1 - sizeOf(mine.type), apart, sizeOf(theirs.type) - 1);
     let apart = fixed(mine.offset - theirs.offset);
-    if (!overlap?.shift && meet(apart) === FALSE) return FALSE;
+    if (!overlap?.shift && areOtherFields(mine, theirs)) return FALSE;
     const indices = [
       mine.indices.map((index) => this.#one.formOf(index)),
       theirs.indices.map((index) => this.#other.formOf(index)),

@@ -144,10 +144,17 @@ function asSingle(interval: Interval, slack: number): Interval {
 /** 2^53 + 1 rounds to 2^53, which must not pass for a bound within which nothing has rounded. */
 const pastSafe = (bound: number): number => (Math.abs(bound) === SAFE_INTEGER ? bound + 2 * Math.sign(bound) : bound);
 
+/** Whether the result may be anything if one operand may. A sum of doubles is seldom -0, which is worth knowing. */
+function keepsAny({ operation, operands }: Compute, intervals: readonly Interval[]): boolean {
+  if (operation === "mul") return operands[0] !== operands[1] && intervals.every((one) => magnitudeOf(one) > 0);
+  return (operation === "add" || operation === "sub") && operands[0].type === "f32";
+}
+
 /** Where the result lies, of an operation that takes or gives a float. */
 export function floatResultInterval(statement: Compute, intervals: readonly Interval[]): Interval | undefined {
   const { operation, operands, result } = statement;
-  const [{ type: from }, [a]] = [operands[operands.length - 1], intervals];
+  const { type: from } = operands[operands.length - 1];
+  const a = intervals[0];
   if (!isFloat(result.type)) {
     const all = TYPE_INTERVALS[result.type];
     if (!all || (operation !== "wrap" && operation !== "saturate")) return undefined;
@@ -155,6 +162,9 @@ export function floatResultInterval(statement: Compute, intervals: readonly Inte
     const exact = mayBe(a, nan) ? hull(whole, [0, 0]) : whole;
     return contains(all, exact) ? exact : undefined;
   }
+  // Most floats come from data, and so may be anything.
+  const any = ANY_FLOAT[result.type];
+  if (intervals.includes(any) && keepsAny(statement, intervals)) return any;
   if (operation === "bitcast") return from === result.type ? a : ANY_FLOAT[result.type];
   const whole: Interval = from === "bool" ? [0, 1] : isBigint(from) ? [from === "i64" ? -(2 ** 63) : 0, 2 ** 64] : a;
   const converted = isFloat(from) ? a : withTraits(whole[0], whole[1], when(magnitudeOf(whole) > SAFE_SINGLE, double));

@@ -20,6 +20,9 @@ export function waysOutOf(loop: AnyLoop): (list: readonly Statement[]) => number
   return (list) => (fallsThrough(list) ? list.length : list.findLastIndex(mayStay) + 1);
 }
 
+/** A loop may carry dozens of values, each of which is asked about. */
+const structures = new WeakMap<AnyLoop, readonly [ReturnType<typeof mergesOf>, ReturnType<typeof waysOutOf>]>();
+
 /** The terms in the result, if the operation only adds to a value of the chain, or chooses between two. */
 function termsAfter({ operation, operands }: Compute, chain: Chain, combiner: Combiner): number | undefined {
   const [a, b, c] = operands.map((operand) => chain.get(operand));
@@ -40,7 +43,8 @@ export function chainOf(
   weigh: (inner: Carried, terms: number) => number,
   combiner: Combiner = "add",
 ): Chain | undefined {
-  const [merges, wayOutOf] = [mergesOf(loop.body), waysOutOf(loop)];
+  if (!structures.has(loop)) structures.set(loop, [mergesOf(loop.body), waysOutOf(loop)]);
+  const [merges, wayOutOf] = structures.get(loop)!;
   const chain = new Map<Operand, number>([[sum.variable, 0]]);
   const isLink = (operand: Operand): boolean => chain.has(operand);
   const isWhole = (values: readonly Operand[]): boolean => values.every(isLink) || !values.some(isLink);
@@ -48,7 +52,8 @@ export function chainOf(
   const onlyAdds = (list: readonly Statement[]): boolean => list.slice(0, wayOutOf(list)).every(follows);
 
   function follows(statement: Statement): boolean {
-    if (statement.kind === "compute" && statement.operands.some(isLink)) {
+    if (statement.kind === "compute") {
+      if (!statement.operands.some(isLink)) return true;
       const terms = termsAfter(statement, chain, combiner);
       if (terms !== undefined) chain.set(statement.result, terms);
       return terms !== undefined;

@@ -9,6 +9,7 @@ export type Definitions = ReadonlyMap<Operand, Statement>;
 export function definitionsOf(body: readonly Statement[]): Definitions {
   const definitions = new Map<Operand, Statement>();
   forEachStatement(body, (statement) => {
+    if (statement.kind === "compute") return void definitions.set(statement.result, statement);
     for (const defined of resultsOf(statement)) definitions.set(defined, statement);
     for (const defined of boundBy(statement)) definitions.set(defined, statement);
   });
@@ -98,7 +99,9 @@ export function inputsOf(statement: Statement, result: Operand): readonly Operan
 
 /** Finds the live values: those that are kept for their own sake, and all that feed them. They may be of any kind. */
 export class Liveness<Value> {
-  readonly #sources = new Map<Value, Value[]>();
+  /** Most values have one list of sources, which needs no copy. */
+  readonly #sources = new Map<Value, readonly Value[]>();
+  readonly #further = new Map<Value, Value[]>();
   readonly #kept: Value[] = [];
 
   keep(values: readonly Value[]): void {
@@ -106,13 +109,18 @@ export class Liveness<Value> {
   }
 
   feed(result: Value, sources: readonly Value[]): void {
-    if (!this.#sources.get(result)?.push(...sources)) this.#sources.set(result, sources.slice());
+    if (!this.#sources.has(result)) this.#sources.set(result, sources);
+    else if (!this.#further.get(result)?.push(...sources)) this.#further.set(result, sources.slice());
   }
 
   solve(kept: readonly Value[] = this.#kept): Set<Value> {
     const live = new Set(kept);
-    // A set's iterator also visits what is added on the way.
-    for (const value of live) for (const source of this.#sources.get(value) ?? []) live.add(source);
+    const add = (source: Value): unknown => live.add(source);
+    // This also visits what is added on the way.
+    live.forEach((value) => {
+      this.#sources.get(value)?.forEach(add);
+      this.#further.get(value)?.forEach(add);
+    });
     return live;
   }
 }

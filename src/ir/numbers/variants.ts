@@ -18,7 +18,6 @@ interface Variant {
   /** For the whole scalars, then the extents, then the grid's axes. */
   bounds: readonly Interval[];
   readonly program: Program;
-  readonly key: string;
 }
 
 /** Arguments of many sizes, one after the other, may each prove something else. */
@@ -34,7 +33,14 @@ function octaveOf(value: number): Interval {
   return value < 0 ? [Math.max(-most, -(2 ** 31)), -least] : [least, most];
 }
 
-/** Equal for two narrowings of one program exactly if they came out the same. */
+const keys = new WeakMap<Program, string>();
+
+/** Whether two narrowings of one program came out the same. Most programs have only one, which is never asked. */
+function areSame(a: Variant, b: Variant): boolean {
+  for (const { program } of [a, b]) if (!keys.has(program)) keys.set(program, keyOf(program));
+  return keys.get(a.program) === keys.get(b.program);
+}
+
 function keyOf({ body }: Program): string {
   const number = numbering();
   const name = (one: Operand): string => `${one.type}${one.kind === "constant" ? `=${one.value}` : number(one)}`;
@@ -76,7 +82,7 @@ export class Narrowings {
       return program;
     }
     const made = this.#narrow(sizes.map(octaveOf));
-    const twin = this.#variants.find(({ key }) => key === made.key);
+    const twin = this.#variants.find((one) => areSame(one, made));
     if (!twin || !this.#widen(twin, made.bounds)) this.#variants.push({ ...made, program: (twin ?? made).program });
     if (this.#variants.length > MOST_VARIANTS) this.#variants.shift();
     return (twin ?? made).program;
@@ -108,7 +114,7 @@ export class Narrowings {
     const anyAt = (n: number): Interval => TYPE_INTERVALS[scalars[this.#scalars[n]]?.type] ?? [0, I32_MAX];
     const both = variant.bounds.map((one, n) => hull(one, other[n]));
     const generous = both.map((one, n) => (contains(variant.bounds[n], one) ? one : anyAt(n)));
-    const bounds = [generous, both].find((wanted) => this.#narrow(wanted).key === variant.key);
+    const bounds = [generous, both].find((wanted) => areSame(this.#narrow(wanted), variant));
     if (bounds) variant.bounds = bounds;
     return bounds !== undefined;
   }
@@ -119,7 +125,6 @@ export class Narrowings {
     const [x, y, z] = bounds.slice(-3).map(([, most]) => Math.max(most, 1));
     const launch = { arguments: new Map(named.map((one, n) => [one, bounds[n]])), gridDim: [x, y, z] as const };
     const { body, scalars } = narrowNumbers(wide, launch, this.#rules);
-    const program = { ...wide, body, scalars };
-    return { bounds, program, key: keyOf(program) };
+    return { bounds, program: { ...wide, body, scalars } };
   }
 }

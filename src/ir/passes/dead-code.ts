@@ -19,7 +19,9 @@ export function removeDeadCode(
   const liveness = new Liveness<Operand>();
   liveness.keep(kept);
   forEachStatement(body, (statement) => {
-    if (statement.kind === "block") {
+    if (statement.kind === "compute" && mayRemove(statement)) {
+      liveness.feed(statement.result, statement.operands);
+    } else if (statement.kind === "block") {
       resultsAt.set(statement.label, statement.results);
     } else if (statement.kind === "exit") {
       for (const [n, result] of (resultsAt.get(statement.label) ?? []).entries())
@@ -37,11 +39,18 @@ export function removeDeadCode(
   });
   const live = liveness.solve();
 
-  const isDead = (statement: Statement): boolean =>
-    statement.kind === "if"
-      ? statement.whenTrue.length + statement.whenFalse.length === 0
-      : "result" in statement && !live.has(statement.result) && mayRemove(statement);
-  const pruneList = (list: readonly Statement[]): Statement[] => list.map(prune).filter((one) => !isDead(one));
+  function pruneList(list: readonly Statement[]): Statement[] {
+    const left: Statement[] = [];
+    for (const old of list) {
+      if (old.kind === "compute" || "result" in old) {
+        if (live.has(old.result) || !mayRemove(old)) left.push(old);
+        continue;
+      }
+      const pruned = prune(old);
+      if (pruned.kind !== "if" || pruned.whenTrue.length + pruned.whenFalse.length > 0) left.push(pruned);
+    }
+    return left;
+  }
 
   function prune(statement: Statement): Statement {
     switch (statement.kind) {

@@ -12,7 +12,7 @@ import { sizeOf } from "../../core/element-types.ts";
 import { CompileError } from "../../core/errors.ts";
 import { excerpt, type Site } from "../../core/source.ts";
 import type { Verdict } from "../analysis/constraints.ts";
-import { type Access, Dependences, type Overlap, overlapOf } from "../analysis/dependence.ts";
+import { type Access, areOtherFields, Dependences, type Overlap, overlapOf } from "../analysis/dependence.ts";
 import { type Paths, type Point, parameterValues, tracePaths } from "../analysis/paths.ts";
 import { type Update, updateBy } from "../analysis/updates.ts";
 import { dependsOn } from "../analysis/use-def.ts";
@@ -232,11 +232,17 @@ class Planner {
       if (store.kind === "store" && this.#at(store).shared) this.#addCollision(store, store);
     for (const [n, store] of accesses.entries()) {
       if (store.kind !== "store") continue;
-      for (const [m, other] of accesses.entries()) {
-        const [mine, theirs] = [store.place.memory, other.place.memory];
-        if (mine !== theirs && !overlapOf(this.#overlaps, program.views, mine, theirs)) continue;
+      const { place } = store;
+      for (let m = 0; m < accesses.length; m++) {
+        const other = accesses[m];
+        if (other.kind === "store" && m <= n) continue;
+        const { memory } = other.place;
+        const mayMeet =
+          memory === place.memory
+            ? !areOtherFields(place, other.place)
+            : overlapOf(this.#overlaps, program.views, place.memory, memory);
         // One thread does all the stores that stand outside the loops.
-        if (other.kind === "store" && (m <= n || !(this.#at(store).shared || this.#at(other).shared))) continue;
+        if (!mayMeet || (other.kind === "store" && !(this.#at(store).shared || this.#at(other).shared))) continue;
         this.#addCollision(store, other);
       }
     }
@@ -267,7 +273,8 @@ class Planner {
 
   /** Whether both are updates in loops, which give the same in any order. */
   #commute(a: Access, b: Access): boolean {
-    const [first, second] = [a, b].map((one) => (this.#at(one).shared ? this.#updates.get(one) : undefined));
+    const first = this.#at(a).shared && this.#updates.get(a);
+    const second = this.#at(b).shared && this.#updates.get(b);
     if (!first?.isIsolated || !second?.isIsolated || a.place.type !== b.place.type) return false;
     return first.kind !== undefined && first.kind === second.kind;
   }

@@ -6,7 +6,7 @@
 import { containsEffect, Effect, hasEffect } from "../effects.ts";
 import { numbering, ScopedMap } from "../maps.ts";
 import type { Block, Compute, If, Load, Operand, Place, Routine, Statement } from "../nodes.ts";
-import { mapStatement } from "../rewrite.ts";
+import { mapOperands, mapStatement } from "../rewrite.ts";
 import { constant } from "../types.ts";
 import { fallsThrough, forEachStatement } from "../walk.ts";
 import { reduce } from "./algebra.ts";
@@ -21,6 +21,12 @@ export function simplify(
   return simplifyRoutine({ parameters: [], body, results: [] }, options.aliased, mostSpeculated).body;
 }
 
+function countBranches(body: readonly Statement[]): number {
+  let count = 0;
+  forEachStatement(body, ({ kind }) => (kind === "if" || kind === "block") && count++);
+  return count;
+}
+
 export function simplifyRoutine(
   routine: Routine,
   aliased = false,
@@ -28,13 +34,14 @@ export function simplifyRoutine(
 ): Routine & { readonly body: Statement[] } {
   // A uniform load that became the varying value just stored there could put a barrier under divergent control.
   const forwardsStores = !containsEffect(routine.body, Effect.meetsBlock);
-  // A flattened block's statements meet those around them only in the second round.
   function once({ parameters, body, results }: Routine): Routine & { readonly body: Statement[] } {
     const simplifier = new Simplifier(aliased, forwardsStores, mostSpeculated);
     const [simplified, kept] = [simplifier.list(body), results.map(simplifier.use)];
     return { parameters, body: removeDeadCode(simplified, kept), results: kept };
   }
-  return once(once(routine));
+  const first = once(routine);
+  // A flattened block's statements meet those around them, and a lost branch frees its condition, only in a second round.
+  return countBranches(first.body) < countBranches(routine.body) ? once(first) : first;
 }
 
 /** What a table holds at constant indices. */
@@ -81,10 +88,14 @@ class Simplifier {
 
   #append(body: readonly Statement[], out: Statement[]): void {
     for (const statement of body) {
-      if (!fallsThrough(out)) return;
+      if (statement.kind === "compute") {
+        this.#compute(statement, out);
+        continue;
+      }
       if (statement.kind === "if") this.#if(statement, out);
       else if (statement.kind === "block") this.#block(statement, out);
       else this.#other(statement, out);
+      if (!fallsThrough(out)) return;
     }
   }
 
@@ -111,9 +122,34 @@ class Simplifier {
     for (const [n, value] of (flat?.results ?? []).entries()) this.#replaced.set(block.results[n], value);
   }
 
+  readonly #definitionOf = (operand: Operand): Compute | undefined => this.#definitions.get(operand);
+
+  #compute(old: Compute, out: Statement[]): void {
+    let statement = mapOperands(old, this.use);
+    const { site, result } = statement;
+    for (;;) {
+      const reduction = reduce(statement, this.#definitionOf);
+      if (!reduction) break;
+      if ("kind" in reduction) return void this.#replaced.set(result, reduction);
+      statement = { kind: "compute", site, result, operation: reduction.operation, operands: reduction.operands };
+    }
+    this.#definitions.set(result, statement);
+    const key = `${statement.operation} ${result.type} ${this.#operandsKey(statement.operands)}`;
+    if (this.#isNew(key, result)) out.push(statement);
+  }
+
+  /** If it is not, the earlier value stands for it from here on. */
+  #isNew(key: string, result: Operand): boolean {
+    const earlier = this.#available.get(key);
+    if (earlier) this.#replaced.set(result, earlier);
+    else this.#available.set(key, result);
+    return !earlier;
+  }
+
   #other(old: Statement, out: Statement[]): void {
     // What a loop writes late in one turn, it has written before the next.
-    if (old.kind !== "compute") forEachStatement([old], (inner) => this.#noteEffects(inner));
+    if ("carried" in old) forEachStatement(old.body, this.#noteEffects);
+    else this.#noteEffects(old);
     let statement = mapStatement(old, this.use, this.list);
     if ("carried" in statement && !fallsThrough(statement.body)) {
       statement = { ...statement, carried: statement.carried.map((one) => ({ ...one, next: one.variable })) };
@@ -134,27 +170,8 @@ class Simplifier {
       if (this.#available.get(key)) return;
       this.#available.set(key, statement.index);
     }
-    while (statement.kind === "compute") {
-      const reduction = reduce(statement, (operand) => this.#definitions.get(operand));
-      if (!reduction) {
-        this.#definitions.set(statement.result, statement);
-        break;
-      }
-      if ("kind" in reduction) {
-        this.#replaced.set(statement.result, reduction);
-        return;
-      }
-      statement = { ...statement, ...reduction };
-    }
-    if ("result" in statement) {
-      const key = this.#keyOf(statement);
-      const earlier = key && this.#available.get(key);
-      if (earlier) {
-        this.#replaced.set(statement.result, earlier);
-        return;
-      }
-      if (key) this.#available.set(key, statement.result);
-    }
+    if (statement.kind === "position" && !this.#isNew(`${statement.of} ${statement.axis}`, statement.result)) return;
+    if (statement.kind === "load" && !this.#isNew(this.#placeKey(statement.place), statement.result)) return;
     if (this.#forwardsStores && statement.kind === "store" && statement.place.type === statement.value.type) {
       this.#available.set(this.#placeKey(statement.place), statement.value);
     }
@@ -166,7 +183,7 @@ class Simplifier {
     return this.#aliased && memory.space === "argument" ? "arguments" : `${this.#number(memory)} ${offset}`;
   }
 
-  #noteEffects(statement: Statement): void {
+  readonly #noteEffects = (statement: Statement): void => {
     if (!hasEffect(statement, Effect.synchronises | Effect.writes)) return;
     const place =
       statement.kind === "store" || (statement.kind === "atomic" && statement.table !== undefined)
@@ -174,14 +191,7 @@ class Simplifier {
         : statement.kind === "clear" && { memory: statement.memory, offset: 0 };
     if (place) this.#writes.set(this.#aliasClass(place), (this.#writes.get(this.#aliasClass(place)) ?? 0) + 1);
     else this.#synchronisations++;
-  }
-
-  #keyOf(statement: Statement): string | undefined {
-    if (statement.kind === "position") return `${statement.of} ${statement.axis}`;
-    if (statement.kind === "load") return this.#placeKey(statement.place);
-    if (statement.kind !== "compute") return undefined;
-    return `${statement.operation} ${statement.result.type} ${this.#operandsKey(statement.operands)}`;
-  }
+  };
 
   #placeKey({ memory, indices, type, offset }: Place): string {
     const age = `${this.#synchronisations} ${this.#writes.get(this.#aliasClass({ memory, offset }))}`;
@@ -189,10 +199,12 @@ class Simplifier {
   }
 
   #operandsKey(operands: readonly Operand[]): string {
-    const key = (operand: Operand): string | number => {
-      if (operand.kind === "variable") return this.#number(operand);
-      return `${operand.type}:${Object.is(operand.value, -0) ? "-0" : operand.value}`;
-    };
-    return operands.map(key).join();
+    let key = "";
+    for (let n = 0; n < operands.length; n++) {
+      const operand = operands[n];
+      if (operand.kind === "variable") key += `${this.#number(operand)},`;
+      else key += `${operand.type}:${Object.is(operand.value, -0) ? "-0" : operand.value},`;
+    }
+    return key;
   }
 }

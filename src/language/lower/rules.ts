@@ -62,7 +62,10 @@ export function checkRules(cx: Context, body: readonly Statement[]): void {
   const suspects = suspectBranches(cx);
   if (loops.length + barriers.length + suspects.length === 0) return;
 
-  const { varies, divergenceAt } = analyseUniformity({ body });
+  // A loop that nothing encloses has its bounds from before it, which is mostly a small part of the kernel.
+  const places = loops.map((loop) => body.indexOf(loop));
+  const needsAll = barriers.length + suspects.length > 0 || places.includes(-1);
+  const { varies, divergenceAt } = analyseUniformity({ body: needsAll ? body : body.slice(0, Math.max(...places)) });
   for (const loop of loops) {
     checkNesting(cx, loop);
     if (![...loop.begin, ...loop.end].some(varies)) continue;

@@ -71,8 +71,13 @@ function liesIn(cx: Context, inner: Value, outer: View): boolean | undefined {
   if (inner.kind !== "view" || inner.root.homes !== outer.root.homes) return false;
   if (!outer.path.every((step, n) => step === inner.path[n])) return false;
   if (inner.root !== outer.root) return undefined;
-  const answers = outer.origin.map((index, n) => outer.axes.includes(n) || areEqual(cx, index, inner.origin[n]));
-  return answers.includes(false) ? false : answers.includes(undefined) ? undefined : true;
+  let answer: true | undefined = true;
+  for (let n = 0; n < outer.origin.length; n++) {
+    const isEqual = outer.axes.includes(n) || areEqual(cx, outer.origin[n], inner.origin[n]);
+    if (isEqual === false) return false;
+    answer &&= isEqual;
+  }
+  return answer;
 }
 
 /** The places of the items in the object that a store to this member of it may change. */
@@ -90,11 +95,12 @@ export function noteStore(cx: Context, view: View, stored?: Value): void {
   if (!isMember && !rowToken) return;
   const parentToken = isMember ? root.homes.get(homeKey(path.slice(0, -1))) : undefined;
 
+  const isParent = (one: Value): one is View =>
+    isMember && one.kind === "view" && one.path.length === path.length - 1 && liesIn(cx, view, one) !== false;
   for (const [cell, contents] of cx.variables.objectsInViews()) {
     const { home, frozen, storedIn = [] } = contents;
-    const isParent = (one: Value): one is View =>
-      isMember && one.kind === "view" && one.path.length === path.length - 1 && liesIn(cx, view, one) !== false;
     const isHit = optionsOf(home).some(isParent);
+    if (!isHit && storedIn.length === 0) continue;
     const items = [...contents.items];
     if (rowToken && storedIn.includes(rowToken)) items.fill(MAY_HAVE_CHANGED);
     else if ((parentToken && storedIn.includes(parentToken)) || (isHit && frozen)) {

@@ -5,6 +5,7 @@
  *     for i of elements(n) { … }     =>   a loop over this warp's run of the range, with i = position + lane
  */
 import type { Builder } from "../../../ir/builder.ts";
+import { memoised } from "../../../ir/maps.ts";
 import type { Dim3, Operand, Position, Program, Statement } from "../../../ir/nodes.ts";
 import { rewrite } from "../../../ir/rewrite.ts";
 import { constant } from "../../../ir/types.ts";
@@ -28,10 +29,9 @@ function threadIndex(build: Builder, { axis }: Position, blockDim: Dim3, layout:
 
 export function lowerThreads(program: Program, plan: Plan): Statement[] {
   const { layout } = plan;
-  let setting: Setting | undefined;
+  const setting: Setting = { ...plan, program, uniformIn: memoised(uniformValuesOf) };
   return rewrite(program.body, (statement, build) => {
     if (statement.kind === "distribute") {
-      setting ??= { ...plan, program, uniform: uniformValuesOf(program) };
       return lowerDistribute(build, statement, setting);
     }
     if (statement.kind === "shuffle") return [lowerShuffle(build, statement, layout.width, true)];

@@ -9,7 +9,7 @@ import type { ScalarType } from "../../../core/element-types.ts";
 import { invarianceIn } from "../../../ir/analysis/invariance.ts";
 import { counterOf, countTurns } from "../../../ir/analysis/loops.ts";
 import { definitionsOf, dependsOn } from "../../../ir/analysis/use-def.ts";
-import { numbering } from "../../../ir/maps.ts";
+import { memoised, numbering } from "../../../ir/maps.ts";
 import type { ArgumentMemory, Atomic, Operand, Place, Program, Reducer, Statement } from "../../../ir/nodes.ts";
 import { joinSwapLoops } from "../../../ir/passes/atomic-updates.ts";
 import { mapBodies } from "../../../ir/rewrite.ts";
@@ -83,8 +83,9 @@ function unseenUpdates({ body, math }: Program): Set<Atomic> {
   forEachStatement(body, (access) => {
     if ("place" in access) accesses.push({ access, place: access.place, kind: kindOf(access) });
   });
+  const unlike = memoised((kind: string) => accesses.filter((other) => other.kind !== kind));
   const unseen = accesses.filter(
-    ({ place, kind }) => kind && accesses.every((other) => other.kind === kind || !mayOverlap(place, other.place)),
+    ({ place, kind }) => kind && !unlike(kind).some((other) => mayOverlap(place, other.place)),
   );
   return new Set(unseen.map(({ access }) => access as Atomic));
 }

@@ -33,7 +33,8 @@ export interface Plan {
 
 export interface Setting extends Plan {
   readonly program: Program;
-  readonly uniform: ReadonlySet<Operand>;
+  /** Only an interior asks. */
+  uniformIn(program: Program): ReadonlySet<Operand>;
 }
 
 /** Where a position is in the range. */
@@ -192,7 +193,7 @@ export class Turns {
   /** Takes several such turns at a time, without the checks that no value of their index can fail. */
   #inCopies(steps: Steps, stops: (at: Operand) => Operand, turn: Routine): void {
     const build = this.#build;
-    const { program, uniform, schedule } = this.#setting;
+    const { program, uniformIn, schedule } = this.#setting;
     const copies = schedule.scalarTurns;
     const take = (body: Routine["body"]): void => {
       const index = variable("i32");
@@ -202,7 +203,7 @@ export class Turns {
       this.until(steps, [], stops, { parameters: [index], body: all, results: [] }, copies);
     };
     const inside = definitionsOf(turn.body);
-    const given = new Set([...uniform].filter((value) => !inside.has(value)));
+    const given = new Set([...uniformIn(program)].filter((value) => !inside.has(value)));
     const unchecked = withoutBoundedChecks(build, { ...program, body: turn.body }, given);
     if (!unchecked) take(turn.body);
     else {
@@ -247,13 +248,13 @@ export class Turns {
 
   #interiorAt(indices: readonly Operand[], most: Operand, mayOverlap: boolean): Stretch {
     const build = this.#build;
-    const { program, layout, sweep, alignments, large, uniform, schedule, writtenOut } = this.#setting;
+    const { program, layout, sweep, alignments, large, uniformIn, schedule, writtenOut } = this.#setting;
     const [body, variables] = [writtenOut(this.#loop.body), this.#loop.indices];
     const last = variables.length - 1;
     const axisOf = (operand: Operand): number => (variables as readonly Operand[]).indexOf(operand);
     const interior = findInterior(build, {
       ...{ program, body, width: layout.width, definitions: definitionsOf(body) },
-      given: (operand) => (uniform.has(operand) ? operand : indices.slice(0, last)[axisOf(operand)]),
+      given: (operand) => (uniformIn(program).has(operand) ? operand : indices.slice(0, last)[axisOf(operand)]),
       isFarSource: (operand) => axisOf(operand) >= 0,
       moving: [variables[last], build.cast("convert", "i64", indices[last])],
     });

@@ -22,7 +22,7 @@ import type {
 import { removeDeadCode } from "../../../ir/passes/dead-code.ts";
 import { rewrite } from "../../../ir/rewrite.ts";
 import { bitsOf, constant, INTEGER_RANGES, isInteger, variable } from "../../../ir/types.ts";
-import { forEachStatement, memoriesOf, resultsOf } from "../../../ir/walk.ts";
+import { boundBy, forEachStatement, memoriesOf, resultsOf, someStatement } from "../../../ir/walk.ts";
 import { fittingConversions } from "../../lower/float-to-integer.ts";
 
 /** What a local array or a merge is taken to hold at most, until a value that goes there shows otherwise. */
@@ -87,7 +87,9 @@ function inIntegers(build: Builder, { operation, result }: Compute, operands: re
   return build.cast("convert", result.type, build.compute("min", build.compute("max", operands[0], least), most));
 }
 
-export function wholeDoublesAsIntegers(body: readonly Statement[]): Statement[] {
+export function wholeDoublesAsIntegers(body: readonly Statement[]): readonly Statement[] {
+  const isDouble = ({ type }: Operand): boolean => type === "f64";
+  if (!someStatement(body, (one) => resultsOf(one).some(isDouble) || boundBy(one).some(isDouble))) return body;
   const holders = boundsOfHolders(body);
   const isWhole = findWholes(body, holders);
   const fitting = fittingConversions(body);
