@@ -36,8 +36,12 @@ export interface CKernel {
 /** The vector instructions to write for. `portable` is plain 128-bit vector extensions, for any processor. */
 export type InstructionSet = "avx512" | "avx2" | "neon" | "portable";
 
-/** gcc 12 has a fault in this pass, which can use the lanes of a vector before it has loaded them. */
-export const GCC_FLAGS: readonly string[] = ["-fno-tree-pre"];
+export const GCC_FLAGS: readonly string[] = [
+  // gcc 12 has a fault in this pass, which can use the lanes of a vector before it has loaded them.
+  "-fno-tree-pre",
+  // Allocating registers loop by loop takes a sixth of gcc's time, and moves values about where the loops meet.
+  "-fira-region=one",
+];
 
 /** Flags that generated code needs, besides the one that selects the processor. */
 export const REQUIRED_FLAGS: readonly string[] = [
