@@ -15,7 +15,9 @@ const TILE = `const { x: u, y: v } = acc.threadIdx; const tile = acc.shared("f32
 const CHAIN = `${Array.from({ length: 30 }, (_, k) => `if (n === ${k}) y[${k}] = 1; else`).join(" ")} y[30] = 2;`;
 
 const DOTS = each("let sum = 0; for (let k = 0; k < n; k++) sum += x[i * n + k] * x[k]; y[i] = sum;");
-const WIDE_SUMS = each("let sum = 0; for (let k = 0; k < 9 * n; k++) sum += at[i * n + k] & 0x7ffff; y[i] = sum;");
+const WIDE_SUMS = each(
+  "let sum = 0; for (let k = 0; k < 9 * n; k++) sum += at[(i * n + k) | 0] & 0x7ffff; y[i] = sum;",
+);
 
 const CASES = {
   "promote-cells": { text: each("for (let k = 0; k < n; k++) y[i] += x[k];"), takes: /store y.*next/s },

@@ -94,6 +94,23 @@ const CASES = {
     ],
     true,
   ],
+  "a remainder by a power of two is exact": [
+    "f64",
+    "f64",
+    [0, -0, 5, -4, -2.75, 5e-324, 2 ** 53 - 1, -(2 ** 60), 1.7e308, Infinity, NaN],
+    (v) => [v % 1, v % 2, v % 1024, v % 2 ** 60, v % 0.5, v % -2],
+    true,
+  ],
+  "a node that has been an index may have a child past 2^31": [
+    "i32",
+    "i32",
+    [1, 0, 2, -1],
+    (v, x) => {
+      let [node, turns] = [v + 1, 0];
+      while (node < 4 && x[2 * (node + 5) - 9 - node - 1] > -2) [node, turns] = [node * 2 ** 30 + 1, turns + 1];
+      return [node > 2 ** 31, node % 1000, turns];
+    },
+  ],
   "a floor is a whole number": [
     "f32",
     "i32",

@@ -8,15 +8,19 @@ export interface Source {
   readonly from?: Operand;
   readonly interval: Interval;
   readonly offset?: Interval;
+  /** Where a loop adds the offset: the `step` of its growth. */
+  readonly step?: number;
 }
 
 /** A value is a loop's variable plus `by`, or else lies in `reset`. */
 interface Growth {
   readonly by: Interval;
   readonly reset?: Interval;
+  /** The most that it moves if each inner loop has one turn. */
+  readonly step: number;
 }
 
-/** No loop turns more often than this, which would take weeks. */
+/** No nest of loops has more turns than this, which would take weeks. */
 export const MOST_TURNS = 2 ** 50;
 /** A larger term could make a sum round on its way, though another takes it off again. */
 const MOST_OFFSET = 2 ** 51;
@@ -33,6 +37,12 @@ export const repeated = ([low, high]: Interval, turns: number): Interval => [
   Math.min(low, 0) * turns,
   Math.max(high, 0) * turns,
 ];
+
+/** The same for a growth. Inner loops that may each have the most turns cannot have them every time. */
+function inTurns({ by, step }: Growth, turns: number): Interval {
+  const [low, high] = repeated(by, turns);
+  return [Math.max(low, -step * MOST_TURNS) + 0, Math.min(high, step * MOST_TURNS)];
+}
 
 /** Collects how values are made from each other, by sums that cannot wrap and by merges. */
 export class Growths {
@@ -60,17 +70,25 @@ export class Growths {
   /** To the loops around it, a carried value is its first one plus what all turns add. */
   noteLoop({ variable, initial }: Carried, growth: Growth | undefined, start: Interval, turns: number): void {
     if (!growth) return;
-    const offset = repeated(growth.by, turns);
+    const offset = inTurns(growth, turns);
     const resets = growth.reset ? [{ interval: growth.reset, offset }] : [];
-    this.#merges.set(variable, [{ from: initial, interval: start, offset }, ...resets]);
+    this.#merges.set(variable, [{ from: initial, interval: start, offset, step: growth.step }, ...resets]);
   }
 
   /** What one turn does to it, if that can be told. */
   of({ variable, next }: Carried): Growth | undefined {
-    const known = new Map<Operand, Growth | undefined>([[variable, { by: [0, 0] }]]);
-    const through = ({ from, offset }: Source, depth: number): Growth | undefined => {
+    const known = new Map<Operand, Growth | undefined>([[variable, { by: [0, 0], step: 0 }]]);
+    const through = (
+      { from, offset, step = offset ? magnitudeOf(offset) : 0 }: Source,
+      depth: number,
+    ): Growth | undefined => {
       const growth = from && (!offset || isWholeUpTo(offset, MOST_OFFSET)) && find(from, depth + 1);
-      return growth ? { by: plus(growth.by, offset), reset: growth.reset && plus(growth.reset, offset) } : undefined;
+      if (!growth) return undefined;
+      return {
+        by: plus(growth.by, offset),
+        reset: growth.reset && plus(growth.reset, offset),
+        step: growth.step + step,
+      };
     };
     const derive = (operand: Operand, depth: number): Growth | undefined => {
       for (const source of this.#sums.get(operand) ?? []) {
@@ -78,13 +96,15 @@ export class Growths {
         if (growth) return growth;
       }
       let [by, reset]: (Interval | undefined)[] = [];
+      let step = 0;
       for (const source of this.#merges.get(operand) ?? []) {
         const growth = through(source, depth);
         if (!growth && !isExact(source.interval)) return undefined;
         by = either(by, growth?.by);
+        step = Math.max(step, growth?.step ?? 0);
         reset = either(reset, growth ? growth.reset : plus(source.interval, source.offset));
       }
-      return by && { by, reset };
+      return by && { by, reset, step };
     };
     const find = (operand: Operand, depth: number): Growth | undefined => {
       if (!known.has(operand)) known.set(operand, depth < MOST_DEPTH ? derive(operand, depth) : undefined);
@@ -106,7 +126,7 @@ export function turnsBy(growth: Growth | undefined, start: Interval, next: Inter
 export function reachOf(growth: Growth | undefined, turns: number, start: Interval, next: Interval): Interval {
   const seen = hull(start, next);
   if (!growth || !isExact(start)) return seen;
-  const reach = plus(either(start, growth.reset)!, repeated(growth.by, turns));
+  const reach = plus(either(start, growth.reset)!, inTurns(growth, turns));
   // Beyond the whole numbers that doubles hold, sums round.
   if (magnitudeOf(reach) >= SAFE_INTEGER) return seen;
   const [low, high] = [Math.max(seen[0], reach[0]), Math.min(seen[1], reach[1])];

@@ -12,8 +12,10 @@ import {
   floatResultInterval,
   intervalOfFloat,
   intervalOfTable,
+  isWholeUpTo,
   mayBe,
   SAFE_INTEGER,
+  SAFE_SINGLE,
 } from "./float-intervals.ts";
 import { Growths, MOST_TURNS, reachOf, repeated, type Source, turnsBy } from "./growth.ts";
 import {
@@ -68,6 +70,8 @@ interface Round<Answer> {
 const ALL_TRAITS = traitsOf(ANY_FLOAT.f64);
 /** Each bounds the sums of one more level of nested loops. */
 const MOST_REFINEMENTS = 4;
+/** Of the operations through which a bound is followed back. */
+const MOST_DEPTH = 4;
 const WIDE_GUESSES: readonly Interval[] = [
   [0, 2 ** 24],
   [-(2 ** 24), 2 ** 24],
@@ -154,7 +158,7 @@ function tryGuesses<Answer>(
   const ranges = { intervalOf, gap, formOf };
 
   /** The operand lies within those limits too, and has none but their traits. */
-  function narrow(operand: Operand, limits: Interval): void {
+  function narrow(operand: Operand, limits: Interval, depth = 0): void {
     if (operand.kind === "constant") return;
     const old = intervalOf(operand);
     const traits = traitsOf(old) & traitsOf(limits);
@@ -169,6 +173,19 @@ function tryGuesses<Answer>(
     // As in `d * d <= n`. One more covers the rounding.
     const root = Math.sqrt(narrowed[1]) + 1;
     if (made?.operation === "mul" && a === b && root < I32_MAX) narrow(a, [-root, root, ALL_TRAITS]);
+    else if (made && isWholeUpTo(narrowed, 2 ** 32) && depth < MOST_DEPTH) narrowTerms(made, narrowed, depth + 1);
+  }
+
+  /** A small sum or multiple of whole numbers has not rounded. So the check of `x[2 * node + 1]` bounds `node` too. */
+  function narrowTerms({ operation, operands }: Compute, [low, high]: Interval, depth: number): void {
+    if (operation !== "add" && operation !== "mul") return;
+    for (const [n, term] of operands.entries()) {
+      const [own, other] = [definedAs(term), intervalOf(operands[1 - n])];
+      if (mayBe(own, Trait.fraction) || isWholeUpTo(own, SAFE_SINGLE - 1) || !isWholeUpTo(other, 2 ** 32)) continue;
+      const traits = ALL_TRAITS & ~Trait.nan;
+      if (operation === "add") narrow(term, [low - other[1], high - other[0], traits], depth);
+      else if (other[0] > 0) narrow(term, [Math.min(low, 0) / other[0], Math.max(high, 0) / other[0], traits], depth);
+    }
   }
 
   /** Records `a <= b + slack`, and so that neither is NaN. */
