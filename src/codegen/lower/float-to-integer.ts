@@ -13,7 +13,7 @@ export function truncateFitting(build: Builder, type: IntegerType, value: Operan
 
 /**
  * The conversions to `i32` that may take any float to fit: those of a value that has been required to lie between small
- * constants, and those that are at once required to have changed nothing. Indices are made so.
+ * constants or to equal an `i32`, and those that are at once required to have changed nothing. Indices are made so.
  */
 export function fittingConversions(body: readonly Statement[]): Set<Operand> {
   const found = new Set<Operand>();
@@ -32,7 +32,10 @@ export function fittingConversions(body: readonly Statement[]): Set<Operand> {
     const [back, original] = operandsOf(condition, "eq");
     const [converted] = operandsOf(back, "convert");
     const isAtOnce = before?.kind === "compute" && before.result === converted && converted.type === "i32";
-    if (isAtOnce && operandsOf(converted, "saturate")[0] === original) found.add(converted);
+    if (isAtOnce && operandsOf(converted, "saturate")[0] === original) {
+      found.add(converted);
+      bounded.set(original, true);
+    }
   }
 
   function visit(list: readonly Statement[]): void {
@@ -55,7 +58,7 @@ export function fittingConversions(body: readonly Statement[]): Set<Operand> {
 export function wrapFloat(build: Builder, type: IntegerType, value: Operand): Operand {
   const modulus = 2 ** bitsOf(type);
   const [fitting] = build.block([value.type], (exit) => {
-    build.if(build.compute("lt", build.compute("abs", value), modulus / 2), () => exit(value));
+    build.if(build.compute("lt", build.compute("abs", value), modulus / 2), () => exit(value), true);
     const whole = build.compute("trunc", value);
     const turns = build.compute("roundHalfEven", build.compute("mul", whole, 1 / modulus));
     const rest = build.compute("sub", whole, build.compute("mul", turns, modulus));

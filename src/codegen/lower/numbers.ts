@@ -9,6 +9,7 @@ import type { Builder } from "../../ir/builder.ts";
 import { decodeHalf, encodeHalf } from "../../ir/half.ts";
 import { memoised } from "../../ir/maps.ts";
 import type { Compute, Constant, IntegerType, Load, Operand, Routine, Statement, Store } from "../../ir/nodes.ts";
+import { hasExactReciprocal } from "../../ir/passes/algebra.ts";
 import { inline, rewrite } from "../../ir/rewrite.ts";
 import { constant, isFloat, variable } from "../../ir/types.ts";
 import { forEachStatement } from "../../ir/walk.ts";
@@ -25,6 +26,19 @@ function routineFor({ operation, result }: Compute, options: NumberOptions): Rou
   return preludeRoutine(operation, result.type, options);
 }
 
+const isByPowerOfTwo = ({ operation, operands: [, b] }: Compute): boolean =>
+  operation === "rem" &&
+  isFloat(b.type) &&
+  b.kind === "constant" &&
+  Number(b.value) >= 1 &&
+  hasExactReciprocal(Number(b.value));
+
+/** As in `n % 2` and `x % 1`. No step rounds in a way that shows, and an infinity gives NaN. */
+function remainderByPowerOfTwo(build: Builder, { operands: [a, b] }: Compute): Operand {
+  const quotient = build.compute("trunc", build.compute("mul", a, 1 / Number((b as Constant).value)));
+  return build.compute("copysign", build.compute("sub", a, build.compute("mul", quotient, b)), a);
+}
+
 /** Replaces each float function that processors lack by its routine from the prelude. */
 export function inlinePrelude(body: readonly Statement[], options: NumberOptions): Statement[] {
   const whole = memoised((routine: Routine): Routine => {
@@ -38,6 +52,7 @@ export function inlinePrelude(body: readonly Statement[], options: NumberOptions
   });
   return rewrite(body, (statement, build) => {
     if (statement.kind !== "compute") return undefined;
+    if (isByPowerOfTwo(statement)) return [remainderByPowerOfTwo(build, statement)];
     const routine = routineFor(statement, options);
     return routine && inline(build, whole(routine), statement.operands);
   });
@@ -48,7 +63,8 @@ export function sizeWithPrelude(body: readonly Statement[], options: NumberOptio
   const sizes = new Map<Routine, number>();
   let size = 0;
   forEachStatement(body, (statement) => {
-    const routine = statement.kind === "compute" ? routineFor(statement, options) : undefined;
+    const routine =
+      statement.kind === "compute" && !isByPowerOfTwo(statement) ? routineFor(statement, options) : undefined;
     if (routine && !sizes.has(routine)) sizes.set(routine, sizeWithPrelude(routine.body, options));
     size += routine ? (sizes.get(routine) as number) : 1;
   });
