@@ -41,6 +41,14 @@ likeJavaScript("extremes keep NaN and the sign of zero", [NaN, -Infinity, -1, -0
   }
 });
 
+likeJavaScript("a branch on extremes goes the way of NaN", [NaN, -Infinity, -1, 0, 2], 2, (acc, out, x) => {
+  for (const i of acc.elements(out.length / 2)) {
+    const [a, b, c] = [x[3 * i], x[3 * i + 1], x[3 * i + 2]];
+    if (Math.max(Math.min(a, b), -1) <= Math.min(Math.max(b, c), 1)) out[2 * i] = 1;
+    if (!(c < Math.max(a, b))) out[2 * i + 1] = 1;
+  }
+});
+
 likeJavaScript("a small local array follows its loops and branches", [-1, 0, 2, 3], 2, (acc, out, x) => {
   for (const i of acc.elements(out.length / 2)) {
     const m = acc.local("f32", [3, 3]);

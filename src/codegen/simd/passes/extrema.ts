@@ -5,6 +5,7 @@
  *     t = max(min(a, b), c); if (t < d) …   =>   m = a < b ? a : b; t = isNaN(a, b or c) ? NaN : c < m ? m : c
  *
  * Scalar code tests by branches that are never taken, once for all the nests that stand together, as in a box test.
+ * Where it branches on their comparison, it tests only on the side that a NaN cannot take.
  */
 import type { Site } from "../../../core/source.ts";
 import { Liveness } from "../../../ir/analysis/use-def.ts";
@@ -99,6 +100,24 @@ function valuesOf(build: Builder, nests: readonly Nest[], isScalar: boolean): Op
   );
 }
 
+/** A NaN can only make the comparison false, so the tests for one wait until it has come out true. */
+function compared(build: Builder, operation: Operation, nests: readonly Nest[]): Operand {
+  const holds = build.compute(operation, ...nests.map(rawValues(build)));
+  const suspects = suspectsOf(nests.filter((nest) => nest.suspects.length > 1));
+  const [result] = build.block(["bool"], (exit) => {
+    build.block([], (fail) => {
+      build.if(build.compute("not", holds), () => fail());
+      for (const test of testsForNan(build, suspects)) build.if(test, () => fail(), false);
+      exit(constant("bool", true));
+    });
+    exit(constant("bool", false));
+  });
+  return result;
+}
+
+const firstConditionOf = (one: Statement | undefined): Operand | undefined =>
+  one?.kind === "block" ? firstConditionOf(one.body[0]) : one?.kind === "if" ? one.condition : undefined;
+
 const isExtremum = (one: Statement): one is Compute =>
   one.kind === "compute" && (one.operation === "min" || one.operation === "max") && isFloat(one.result.type);
 
@@ -146,9 +165,21 @@ export function relaxExtrema(body: readonly Statement[], isScalar: boolean): rea
       outside.set(nest, uses.get(result) ?? 0);
     }
 
-    for (const one of list) {
+    /** Whether it compares nests that nothing else needs, only to branch on that. */
+    function isBranchOnNests({ operation, operands, result }: Compute, next: Statement | undefined): boolean {
+      const nests = operands.flatMap((one) => open.get(one) ?? []);
+      const isOrder = (operation === "lt" || operation === "le") && firstConditionOf(next) === result;
+      return isScalar && isOrder && nests.length > 0 && nests.every((nest) => outside.get(nest) === 1);
+    }
+
+    for (const [n, one] of list.entries()) {
       if (isExtremum(one) && !signed.has(one.result)) add(one);
-      else {
+      else if (one.kind === "compute" && isBranchOnNests(one, list[n + 1])) {
+        const nests = one.operands.flatMap((operand) => termsOf(operand, one.operation));
+        const build = new Builder(one.site);
+        build.statements = statements;
+        replaced.set(one.result, compared(build, one.operation, nests));
+      } else {
         if (!hasOnly(one, Effect.reads | Effect.faults) || operandsOf(one).some((value) => open.has(value))) close();
         statements.push(mapStatement(one, use, visit));
       }
