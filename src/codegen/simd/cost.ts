@@ -7,7 +7,7 @@ import type { Operation } from "../../ir/operations.ts";
 import { bitsOf, isFloat } from "../../ir/types.ts";
 import { bodiesOf, someStatement } from "../../ir/walk.ts";
 import type { SimdMachine } from "../vector-ir/instructions.ts";
-import { type Instruction, listsOf, type Register, type VectorProgram } from "../vector-ir/instructions.ts";
+import { type Instruction, listsOf, type Register, readsOf, type VectorProgram } from "../vector-ir/instructions.ts";
 
 // Rough cycles on current desktop and server cores. Only the ratios matter, and only to choose one of two versions.
 
@@ -31,6 +31,8 @@ const STRIDED_LOAD_BYTE = 0.03;
 const STRIDED_STORE_BYTE = 0.08;
 /** Of an addition. */
 const FLOAT_LATENCY = 3.5;
+/** Of a load and the steps to the next address, with a share of the branch that ends the loop unforeseen. Lanes overlap these. */
+const CHASE_LATENCY = 10;
 /** The share of turns that are taken to meet an edge or a failed guard. */
 const RARE = 0.02;
 /** The share of the lanes that are on in a loop that wanders. */
@@ -108,6 +110,22 @@ export function onlyScatters(body: readonly Statement[]): boolean {
 const carriesFloat = (loop: Instruction): boolean =>
   loop.kind === "loop" && loop.body.some((one) => one.kind === "move" && isFloat(one.result.type));
 
+/** Whether what a turn of the loop loads decides where the next one loads, as in a list or a search. */
+function chases(list: readonly Instruction[]): boolean {
+  function following(
+    seeds: readonly Register[],
+    isSeed?: (one: Instruction) => boolean,
+  ): (one: Instruction) => boolean {
+    const found = new Set(seeds);
+    const follows = (one: Instruction): boolean => readsOf(one).some((read) => found.has(read));
+    for (const one of list) if ("result" in one && (isSeed?.(one) || follows(one))) found.add(one.result);
+    return follows;
+  }
+  const isLoad = ({ kind }: Instruction): boolean => kind === "load";
+  const loaded = list.filter(following([], isLoad)).flatMap((one) => (one.kind === "move" ? one.result : []));
+  return list.filter(isLoad).some(following(loaded));
+}
+
 export function estimate({ body, layout, machine }: VectorProgram): Estimate {
   let [cycles, irregular, hasWandering, hasParting] = [0, 0, false, false];
   const registersOf = ({ type }: Register): number =>
@@ -149,7 +167,9 @@ export function estimate({ body, layout, machine }: VectorProgram): Estimate {
         const before = cycles;
         for (const inner of listsOf(instruction))
           visit(inner, weight * turns, isScalar || instruction.kind === "eachLane");
-        if (carriesFloat(instruction)) cycles = Math.max(cycles, before + weight * turns * FLOAT_LATENCY);
+        const isChase = isScalar && instruction.kind === "loop" && chases(instruction.body);
+        const latency = isChase ? CHASE_LATENCY : carriesFloat(instruction) ? FLOAT_LATENCY : 0;
+        cycles = Math.max(cycles, before + weight * turns * latency);
       }
     }
   }
