@@ -10,6 +10,7 @@ import {
 import { definitionsIn } from "../vector-ir/use-def.ts";
 import { Expressions } from "./expressions.ts";
 import { Names, placeDeclarations } from "./names.ts";
+import { type Quad, Quads } from "./quads.ts";
 import { count, type SourceFile, scalarType } from "./source-file.ts";
 
 type Of<Kind> = Extract<Instruction, { kind: Kind }>;
@@ -26,13 +27,16 @@ export class StatementPrinter {
   readonly #file: SourceFile;
   readonly #names = new Names();
   readonly #expressions: Expressions;
+  readonly #quads: Quads;
   readonly #declarations: Map<Instruction, Register[]>;
   readonly #jumpedTo = new Set<JumpLabel>();
   #depth = 0;
 
   constructor(file: SourceFile, body: readonly Instruction[]) {
     this.#file = file;
-    this.#expressions = new Expressions(file, this.#names, definitionsIn(body));
+    const definitions = definitionsIn(body);
+    this.#expressions = new Expressions(file, this.#names, definitions);
+    this.#quads = new Quads(file, this.#expressions, definitions);
     this.#declarations = placeDeclarations(body);
     this.#nested(body, []);
   }
@@ -49,11 +53,16 @@ export class StatementPrinter {
   }
 
   #list(list: readonly Instruction[], following: readonly JumpLabel[]): void {
+    const quads = this.#file.layout.width > 1 ? this.#quads.find(list) : undefined;
     for (const [n, instruction] of list.entries())
-      this.#instruction(instruction, n === list.length - 1 ? following : []);
+      this.#instruction(instruction, n === list.length - 1 ? following : [], quads?.get(instruction));
   }
 
-  #instruction(instruction: Instruction, following: readonly JumpLabel[]): void {
+  #lines(statements: readonly string[]): void {
+    for (const statement of statements) this.#line(statement);
+  }
+
+  #instruction(instruction: Instruction, following: readonly JumpLabel[], quad?: Quad): void {
     const expressions = this.#expressions;
     const declared = this.#declarations.get(instruction) ?? [];
     const result = "result" in instruction ? instruction.result : undefined;
@@ -64,7 +73,8 @@ export class StatementPrinter {
     switch (instruction.kind) {
       case "store":
         this.hasStreamed ||= instruction.streaming && instruction.access.spread === 1;
-        for (const statement of expressions.store(instruction)) this.#line(statement);
+        if (!quad) this.#lines(expressions.store(instruction));
+        else if (instruction === quad.leader) this.#lines(this.#quads.scatter(quad));
         break;
       case "fence":
         this.#line("__atomic_thread_fence(__ATOMIC_SEQ_CST);");
@@ -98,14 +108,17 @@ export class StatementPrinter {
         this.#braced(`for (${index} = 0; ${index} < ${end}; ${index}++)`, instruction.body);
         break;
       }
-      case "eachLane":
-        this.#eachLane(instruction);
+      case "eachLane": {
+        const sums = this.#quads.sums(instruction);
+        if (sums) this.#lines(sums);
+        else this.#eachLane(instruction);
         break;
+      }
       default: {
         const type = declared.includes(instruction.result) ? `${expressions.typeOf(instruction.result)} ` : "";
         const variables = expressions.variablesOf(instruction.result);
-        for (const [n, value] of expressions.of(instruction).entries())
-          this.#line(`${type}${variables[n]} = ${value};`);
+        const values = quad ? this.#field(instruction as Of<"load">, quad) : expressions.of(instruction);
+        for (const [n, value] of values.entries()) this.#line(`${type}${variables[n]} = ${value};`);
       }
     }
   }
@@ -125,6 +138,13 @@ export class StatementPrinter {
     if (whenFalse.length > 0) this.#line("} else {");
     this.#nested(whenFalse, following);
     this.#line("}");
+  }
+
+  #field(load: Of<"load">, quad: Quad): string[] {
+    const name = `${this.#names.of((quad.leader as Of<"load">).result)}_quads`;
+    if (load === quad.leader) this.#lines(this.#quads.gather(quad, name));
+    const [type, field] = [this.#expressions.typeOf(load.result), quad.fields.indexOf(load)];
+    return count(this.#file.partsOf("i32")).map((part) => `(${type})${name}[${part}][${field}]`);
   }
 
   #eachLane({ mask, inputs, output, body }: Of<"eachLane">): void {
