@@ -6,5 +6,7 @@ test("the gradients of generated kernels agree with finite differences", async (
   const device = await openDevice("debug");
   const verdicts = [];
   for (let seed = 1; seed <= 24; seed++) verdicts.push(await judge(seed, device, device));
-  expect(verdicts.filter(({ kind }) => kind !== "agreed")).toEqual([]);
+  // The generator now and then writes an atomicMax, which must be refused.
+  const others = verdicts.filter(({ kind }) => kind !== "agreed");
+  expect(others).toEqual([{ kind: "refused", detail: expect.stringMatching(/only atomicAdd and atomicSub/) }]);
 });
