@@ -76,7 +76,8 @@ export function inOrder(
 ): Placement {
   const { program, gridDim, sweep } = planned;
   const threads = volumeOf(gridDim) * volumeOf(program.blockDim);
-  if (threads <= 1) return planned;
+  // A sweep would put the turns of that one thread in lanes.
+  if (threads <= 1) return { ...planned, sweep: undefined };
   const sharing = shareOut(program, {
     overlaps,
     hasAtomic64: context.device.features.has("atomic64"),

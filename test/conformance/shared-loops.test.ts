@@ -172,6 +172,17 @@ conformance("scalar arguments count, launch by launch", async ({ device, queue }
   }
 });
 
+conformance("dependent turns run in order on a grid of any shape", async ({ device, queue, read }) => {
+  const count = kernel([view("i32")], (acc, x) => {
+    for (const i of acc.elements(1, x.length)) x[i] = x[i - 1] + 1;
+  });
+  for (const grid of [{ elements: 1, threads: 1 }, { elements: 1 }, { elements: 99, threads: 1 }, ONE_THREAD]) {
+    const x = device.alloc("i32", 100);
+    queue.launch(count, grid, x);
+    expect([...(await read(x))]).toEqual(range(100));
+  }
+});
+
 conformance("a scatter runs in parallel, and debug reports one that collides", async ({ device, queue, read }) => {
   const scatter = kernel([view("i32"), readonlyView("i32")], (acc, out, index) => {
     for (const i of acc.elements(index.length)) out[index[i]] = i;
