@@ -3,21 +3,20 @@ import { containsEffect, Effect, hasEffect } from "../effects.ts";
 import type { Program, Statement } from "../nodes.ts";
 import { bodiesOf, escapesOf, someStatement } from "../walk.ts";
 
-function threadsAreInterchangeable(body: readonly Statement[]): boolean {
+function threadsAreInterchangeable(body: readonly Statement[], mayLeave: boolean): boolean {
   return body.every((statement) => {
     if (statement.kind !== "distribute") {
-      return (
-        !hasEffect(statement, Effect.writes | Effect.prints) && bodiesOf(statement).every(threadsAreInterchangeable)
-      );
+      const isSilent = !hasEffect(statement, Effect.writes | Effect.prints);
+      return isSilent && bodiesOf(statement).every((list) => threadsAreInterchangeable(list, mayLeave));
     }
     const nested = someStatement(statement.body, (inner) => inner.kind === "distribute");
-    return statement.carried.length === 0 && escapesOf(statement.body).size === 0 && !nested;
+    return statement.carried.length === 0 && (mayLeave || escapesOf(statement.body).size === 0) && !nested;
   });
 }
 
 /**
- * Whether the kernel does the same on a grid of any shape: all its effects stand in `elements` loops, which it never
- * leaves early and which carry nothing from one index to the next.
+ * Whether the kernel does the same on a grid of any shape: all its effects stand in `elements` loops, which carry
+ * nothing from one index to the next. It may leave them early only if `share-out` will see to that.
  */
-export const ignoresGridShape = (program: Pick<Program, "body">): boolean =>
-  !containsEffect(program.body, Effect.seesGrid) && threadsAreInterchangeable(program.body);
+export const ignoresGridShape = ({ body }: Pick<Program, "body">): boolean =>
+  !containsEffect(body, Effect.seesGrid) && threadsAreInterchangeable(body, !containsEffect(body, Effect.synchronises));

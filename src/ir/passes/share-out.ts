@@ -4,6 +4,7 @@
  *     counts[key[i]]++           =>   an atomic, as turns may meet there
  *     total[0] = n               =>   stored by one thread, if it stands outside every `elements` loop
  *     x[i] = x[i - 1] + y[i]     =>   the whole kernel runs on one thread
+ *     if (i >= n) return         =>   `continue`, as the later turns would do nothing
  *
  * Accesses that only the data can make collide stay as they are, for `debug` to watch.
  */
@@ -19,9 +20,9 @@ import { dependsOn } from "../analysis/use-def.ts";
 import { Builder } from "../builder.ts";
 import { containsEffect, Effect, hasEffect } from "../effects.ts";
 import type { Distribute, Exit, Memory, Operand, Program, Scalar, Statement, Store } from "../nodes.ts";
-import { mapBodies } from "../rewrite.ts";
+import { mapBodies, rewrite } from "../rewrite.ts";
 import { constant, isFloat, loadedType, variable } from "../types.ts";
-import { countUses, escapesOf } from "../walk.ts";
+import { countUses, escapesOf, someStatement } from "../walk.ts";
 import { applyUpdate, writeAtomically } from "./atomic-updates.ts";
 import { removeDeadCode } from "./dead-code.ts";
 
@@ -358,8 +359,9 @@ class Planner {
   #rewritten(atomic: ReadonlySet<Statement>, agreeing: ReadonlySet<Statement>): Program {
     const { program, keyOf } = this.#paths;
     const lone = new Set<Statement>(this.#loneStores());
-    if (atomic.size + agreeing.size + lone.size === 0) return program;
+    if (atomic.size + agreeing.size + lone.size === 0 && !someStatement(program.body, isLeftEarly)) return program;
     const replace = (statement: Statement): Statement[] => {
+      if (isLeftEarly(statement)) return [mapBodies(statement, (turn) => continuing(turn.flatMap(replace)))];
       if (statement.kind !== "store") return [mapBodies(statement, (list) => list.flatMap(replace))];
       const { site, place } = statement;
       const build = new Builder(site);
@@ -382,6 +384,20 @@ class Planner {
     };
     return { ...program, body: removeDeadCode(program.body.flatMap(replace)) };
   }
+}
+
+const isLeftEarly = (statement: Statement): boolean =>
+  statement.kind === "distribute" && escapesOf(statement.body).size > 0;
+
+/** With its jumps out of the loop going only to the end of the turn. Lanes then never leave a vector for good. */
+function continuing(turn: readonly Statement[]): Statement[] {
+  const [outer, label] = [escapesOf(turn), { name: "continue" }];
+  const body = rewrite(turn, (exit, build) => {
+    if (exit.kind !== "exit" || !outer.has(exit.label)) return undefined;
+    build.add([{ ...exit, label }]);
+    return [];
+  });
+  return [{ kind: "block", site: turn[0].site, label, results: [], body }];
 }
 
 function checkExact({ name, math }: Program, { store, kind }: Update): void {
