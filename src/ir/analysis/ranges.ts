@@ -47,6 +47,8 @@ export interface LaunchBounds {
   readonly gridDim: Dim3;
 }
 
+export const ANY_LAUNCH: LaunchBounds = { arguments: new Map(), gridDim: [I32_MAX, I32_MAX, I32_MAX] };
+
 export type Subject = Pick<Program, "body" | "views" | "blockDim" | "warpSize">;
 type Question<Answer> = (statement: Statement, ranges: Ranges) => Answer | undefined;
 

@@ -6,7 +6,7 @@
  */
 import { isSingle, isWholeUpTo, mayBe, mayBeZero, SAFE_INTEGER } from "../analysis/float-intervals.ts";
 import { I32_MAX, type Interval, Trait } from "../analysis/intervals.ts";
-import type { LaunchBounds, Subject } from "../analysis/ranges.ts";
+import { ANY_LAUNCH, type LaunchBounds, type Subject } from "../analysis/ranges.ts";
 import { Builder } from "../builder.ts";
 import { memoised } from "../maps.ts";
 import type {
@@ -68,9 +68,8 @@ export function narrowRoutine(
   { results, ...program }: Omit<Routine, "parameters"> & Partial<Subject>,
   rules: NumberRules,
 ): Omit<Routine, "parameters"> {
-  const launch = { arguments: new Map(), gridDim: [I32_MAX, I32_MAX, I32_MAX] } as const;
   const subject = { views: [], blockDim: [1, 1, 1], warpSize: 1, ...program } as const;
-  const { body, results: kept } = narrowNumbers(subject, launch, rules, results);
+  const { body, results: kept } = narrowNumbers(subject, ANY_LAUNCH, rules, results);
   return { body, results: kept };
 }
 
@@ -78,6 +77,7 @@ class Narrowing {
   readonly #numbers: Representation;
   readonly #replaced = new Map<Operand, Operand>();
   readonly #resultsAt = new Map<Label, readonly Variable[]>();
+  readonly #carried = new Set<Operand>();
   readonly #tables = memoised((table: TableMemory) =>
     memoised((element: Type): TableMemory => {
       const isWide = element === "i64";
@@ -252,6 +252,7 @@ class Narrowing {
 
   #loop(loop: Extract<Statement, { carried: unknown }>, build: Builder): void {
     const variables = loop.carried.map(({ variable: old }) => this.#redefine(old, this.#numbers.typeOfMerge(old)));
+    for (const { variable: old } of loop.carried) this.#carried.add(old);
     const initial = loop.carried.map((one) => this.#input(build, one.initial, one.variable));
     const end = new Builder(loop.site);
     let carried: Carried[] = [];
@@ -338,6 +339,21 @@ class Narrowing {
     return isSame || isBelow ? constant("bool", true) : undefined;
   }
 
+  /** `k < n / 2` as `k < ceil(n / 2)` in integers, by which later passes know a counted loop. */
+  #counterTest({ operation, operands }: Compute, intervals: readonly Interval[], build: Builder): Operand | undefined {
+    const now = operands.map(this.current);
+    const at = operands.findIndex((one, n) => this.#carried.has(one) && now[n].type === "i32");
+    const isOrder = operation === "lt" || operation === "le";
+    if (!isOrder || at < 0 || !isFloat(now[1 - at].type) || !isWholeUpTo(intervals[at], I32_MAX - 1)) return undefined;
+    const bound = now[1 - at];
+    if (bound.kind === "constant" || this.#carried.has(operands[1 - at])) return undefined;
+    const whole = build.compute((operation === "lt") === (at === 0) ? "ceil" : "floor", bound);
+    let limit = build.cast("saturate", "i32", whole);
+    if (mayBe(intervals[1 - at], Trait.nan))
+      limit = build.compute("select", build.compute("eq", bound, bound), limit, at === 0 ? -I32_MAX : I32_MAX);
+    return build.compute(operation, ...now.with(1 - at, limit));
+  }
+
   /** A conversion that keeps the value can wait until a user needs it. */
   #toDouble({ operation, operands, result }: Compute, build: Builder): Operand | undefined {
     if (result.type !== "f64" || operation !== "convert") return undefined;
@@ -370,6 +386,8 @@ class Narrowing {
     if (result.type !== "f64" && !COMPARISONS.has(operation)) return this.#conversion(statement, build);
     const certain = this.#certain(statement, intervals);
     if (certain) return certain;
+    const counted = isFloat(type) ? this.#counterTest(statement, intervals, build) : undefined;
+    if (counted) return counted;
     if (COMPARISONS.has(operation) && !numbers.rules.hasF64 && type !== "i32" && type !== "u32") {
       const now = operands.map(this.current);
       const isMixed = now.some((one) => one.type === "f32") && now.some((one) => isInteger(one.type));

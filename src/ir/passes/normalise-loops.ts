@@ -3,13 +3,14 @@
  *
  *     for (k = 0; k < a[i].length; k++) …      =>   check i; for (k = 0; k < n; k++) …
  *     for (k = 0; k + lag < n; k++) f(k)       =>   for (j = lag; j < n; j++) f(j - lag)
+ *     while (k--) f(a[k])                      =>   for (t = 0; t < turns; t++) f(a[k - 1 - t])
  *     for (k = 0; k < n; k++) f(p++)           =>   for (k = 0; k < n; k++) f(p + k)
  *     for (v = max(0, y - 1); v <= y + 1; v++) f(v)   =>   for (t = 0; t < 3; t++) if (0 <= y - 1 + t) f(y - 1 + t)
  */
-import { distance, wrappingFormsOf } from "../analysis/affine.ts";
-import { invarianceIn, repeatedStartOf } from "../analysis/invariance.ts";
+import { type Affine, affine, distance, wrappingFormsOf } from "../analysis/affine.ts";
+import { hoistingFrom, invarianceIn, repeatedStartOf } from "../analysis/invariance.ts";
 import { countedLoopOf, counterOf, stepOf } from "../analysis/loops.ts";
-import { computationOf, type Definitions, definitionsOf } from "../analysis/use-def.ts";
+import { backwardSlice, computationOf, type Definitions, definitionsOf } from "../analysis/use-def.ts";
 import { Builder } from "../builder.ts";
 import { containsEffect, Effect, isPure } from "../effects.ts";
 import type { Compute, Loop, Operand, Statement, Variable } from "../nodes.ts";
@@ -19,6 +20,61 @@ import { countUses, fallsThrough } from "../walk.ts";
 
 /** With more, it is no window, and would not be written out. */
 const MOST_FIXED_TURNS = 16;
+
+/** Whether every turn reaches into memory further than the last, so that the loop cannot have 2^31 of them. */
+function walksThroughMemory(loop: Loop, counter: Operand, formOf: (operand: Operand) => Affine): boolean {
+  const before = hoistingFrom(new Builder(loop.site), [loop]);
+  const moves = ({ terms }: Affine): boolean =>
+    terms.has(counter) && [...terms.keys()].every((atom) => atom === counter || before(atom));
+  return loop.body.some((one) => "place" in one && one.place.indices.map(formOf).some(moves));
+}
+
+/** A loop that tests by `!==`, or counts without a sign, gets a counter of its turns. */
+function countingTurns(build: Builder, loop: Loop): Loop {
+  const definitions = definitionsOf([loop]);
+  const at = loop.body.findIndex(({ kind }) => kind !== "compute");
+  const test = loop.body[at];
+  if (test?.kind !== "if") return loop;
+  const [exit, ...others] = [...test.whenTrue, ...test.whenFalse];
+  const comparison = computationOf(test.condition, definitions);
+  if (exit?.kind !== "exit" || others.length > 0 || !comparison) return loop;
+  const [{ operation, operands }, goesOnIfTrue] = [comparison, test.whenTrue.length === 0];
+  const { type } = operands[0];
+  const isUnequal = operation === (goesOnIfTrue ? "ne" : "eq") && (type === "i32" || type === "u32");
+  if (!isUnequal && !(operation === "lt" && goesOnIfTrue && type === "u32")) return loop;
+
+  const formOf = wrappingFormsOf(definitions);
+  for (const old of loop.carried.filter((one) => one.variable.type === type)) {
+    const ahead = (operand: Operand): number | undefined => distance(formOf(operand), affine(old.variable));
+    const [side, step = 0] = [operands.findIndex((one) => ahead(one) !== undefined), ahead(old.next)];
+    const counts = isUnequal ? side >= 0 && Math.abs(step) === 1 : side === 0 && step === 1;
+    const limit =
+      counts && walksThroughMemory(loop, old.variable, formOf) && hoistingFrom(build, [loop])(operands[1 - side]);
+    if (!limit) continue;
+
+    const first = build.compute("add", old.initial, ahead(operands[side])!);
+    const end = isUnequal ? limit : build.compute("max", limit, first);
+    const turns = build.cast("convert", "u32", build.compute("sub", ...(step > 0 ? [end, first] : [first, end])));
+    // From -1 there is room for one turn more than any extent has elements, which must fault.
+    const last = build.cast("convert", "i32", build.compute("sub", build.compute("min", turns, 2 ** 31), 1));
+    const base = build.compute("add", build.cast("convert", "i32", old.initial), step);
+    const [turn, body] = [variable("i32", "turn"), new Builder(loop.site)];
+    const counterAt = (): Operand => body.cast("convert", type, body.compute(step > 0 ? "add" : "sub", base, turn));
+    const head = loop.body.slice(0, at);
+    body.if(body.compute("le", last, turn), () => {
+      const routine = { parameters: [old.variable], body: backwardSlice(exit.values, definitionsOf(head), () => true) };
+      const values = inline(body, { ...routine, results: exit.values }, [counterAt()]);
+      body.add([{ ...exit, values }]);
+    });
+    body.add([
+      { kind: "compute", site: loop.site, result: old.variable, operation: "convert", operands: [counterAt()] },
+    ]);
+    body.add([...head, ...loop.body.slice(at + 1)]);
+    const counter = { variable: turn, initial: constant("i32", -1), next: body.compute("add", turn, 1) };
+    return { ...loop, carried: loop.carried.map((one) => (one === old ? counter : one)), body: body.statements };
+  }
+  return loop;
+}
 
 /** Where the test adds something to the counter, that sum becomes the counter. */
 function rebased(build: Builder, loop: Loop): Loop {
@@ -115,7 +171,8 @@ export function normaliseLoops(body: readonly Statement[], isAliased: boolean): 
     if (old.kind !== "loop" || !fallsThrough(old.body)) return undefined;
     const start = repeatedStartOf(old, isAliased);
     build.add(start);
-    const loop = withOneCounter(rebased(build, { ...old, body: old.body.filter((one) => !start.includes(one)) }));
+    const bare = countingTurns(build, { ...old, body: old.body.filter((one) => !start.includes(one)) });
+    const loop = withOneCounter(rebased(build, bare));
     if (!withFixedTurns(build, loop, definitions)) build.add([loop]);
     return [];
   });
