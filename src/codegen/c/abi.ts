@@ -41,6 +41,8 @@ export const GCC_FLAGS: readonly string[] = [
   "-fno-tree-pre",
   // Allocating registers loop by loop takes a sixth of gcc's time, and moves values about where the loops meet.
   "-fira-region=one",
+  // A running sum that shares its name with values outside its loop is often kept on the stack, with registers to spare.
+  "-fno-tree-coalesce-vars",
 ];
 
 /** Flags that generated code needs, besides the one that selects the processor. */
