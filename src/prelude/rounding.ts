@@ -2,9 +2,10 @@
 import { helper } from "../language/index.ts";
 import type { Arithmetic } from "./arithmetic.ts";
 
+/** Coming from above, a zero has the right sign by itself. */
 export function round(m: Arithmetic, x: number): number {
-  const below = Math.floor(x);
-  return m.copysign(x - below >= 0.5 ? below + 1 : below, x);
+  const above = m.float(Math.ceil(x));
+  return above - 0.5 > x ? above - 1 : above;
 }
 
 export function roundHalfAway(m: Arithmetic, x: number): number {
