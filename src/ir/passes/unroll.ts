@@ -3,8 +3,10 @@
  *
  *     for (k = 0; k < 2; k++) s += x[k]   =>   s += x[0]; s += x[1]
  */
+import { invarianceIn } from "../analysis/invariance.ts";
 import { countTurns, hasInnerLoop, turnOf } from "../analysis/loops.ts";
 import type { Builder } from "../builder.ts";
+import { isPure } from "../effects.ts";
 import type { Loop, Operand, Statement } from "../nodes.ts";
 import { inline, rewrite } from "../rewrite.ts";
 import { countStatements, fallsThrough, forEachStatement } from "../walk.ts";
@@ -26,8 +28,11 @@ export function unrollShortLoops(body: readonly Statement[], limits: Limits): St
     // Other copies of such a loop must go on adding in the same order.
     if (loop.inLanes || loop.carried.some(({ blocks }) => blocks)) return undefined;
     const turns = countTurns(loop, limits.mostUnrolledTurns + 1);
-    if (!turns || (turns - 1) * countStatements(loop.body) > limits.mostUnrolledStatements) return undefined;
-    if (hasInnerLoop(loop.body)) return undefined;
+    if (!turns || hasInnerLoop(loop.body)) return undefined;
+    // The copies will share the rest.
+    const { takeOut } = invarianceIn([loop]);
+    const changing = loop.body.filter((one) => !isPure(one) || !takeOut(one));
+    if ((turns - 1) * countStatements(changing) > limits.mostUnrolledStatements) return undefined;
     let loads = 0;
     forEachStatement(loop.body, ({ kind }) => kind === "load" && loads++);
     if ((turns - 1) * loads > limits.mostUnrolledLoads) return undefined;
