@@ -43,7 +43,6 @@ const SCHEDULE_SWITCHES: Readonly<Record<string, Switch>> = {
   mostUnrolledAtEdges: ({ mostUnrolledStatements }) => ({ mostUnrolledAtEdges: mostUnrolledStatements }),
   scalarTurns: () => ({ mostScalarStatements: 0 }),
   overlapTurns: () => ({ overlapTurns: false }),
-  halveStencils: () => ({ halveStencils: false }),
   prefetchRows: () => ({ prefetchRows: 0 }),
   alignStores: () => ({ alignStores: false }),
   streamStores: () => ({ streamStores: false }),

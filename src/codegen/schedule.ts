@@ -59,8 +59,6 @@ export const USUAL_SCHEDULE = {
   leastSpreadTurns: 8,
   /** Of a tile that is transposed: two cache lines of `f32`. */
   tileRows: 32,
-  /** Whether a light stencil fills half of a register of 64 bytes, so that fewer of its loads straddle cache lines. */
-  halveStencils: true,
   /** A turn that is transposed in registers is written out for each lane. */
   mostTransposedStatements: 40,
 

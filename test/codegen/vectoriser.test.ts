@@ -33,9 +33,6 @@ function describeCode(signature, body, blockDim = [256, 1, 1], areLarge = false)
     vectorLoads: instructions.filter(({ kind, result }) => kind === "load" && result.vector).length,
     spreads: new Set(accesses.map(({ spread }) => (typeof spread === "object" ? "gather" : (spread ?? "scalar")))),
     gatheredLoads: instructions.filter(({ kind, access }) => kind === "load" && access.spread?.vector).length,
-    rareBranchesInInnermostLoop: usual(instructions.filter(({ kind }) => kind === "loop").at(-1).body).filter(
-      ({ expected }) => expected === false,
-    ).length,
     prefetches: instructions.filter(({ kind }) => kind === "prefetch").length,
     warpLoops: instructions.filter(({ kind }) => kind === "eachWarp").length,
     warpsVisited: instructions.flatMap(({ kind, busy, count }) => (kind === "eachWarp" ? (busy?.value ?? count) : [])),
@@ -117,7 +114,7 @@ test("a kernel that only gathers runs a thread at a time", () => {
   expect(code.width).toBe(1);
 });
 
-test("a row of a sparse matrix is checked once, and only its columns one by one", () => {
+test("a row of a sparse matrix takes lanes where it is long, and is scalar where it is short", () => {
   const signature = [view("f32"), readonlyView("i32"), readonlyView("i32"), readonlyView("f32"), readonlyView("f32")];
   const code = describeCode(signature, (acc, y, starts, columns, values, x) => {
     for (const row of acc.elements(y.length)) {
@@ -126,7 +123,8 @@ test("a row of a sparse matrix is checked once, and only its columns one by one"
       y[row] = sum;
     }
   });
-  expect(code).toMatchObject({ width: 1, rareBranchesInInnermostLoop: 1 });
+  expect(code.spreads).toEqual(new Set(["scalar", 1, "gather"]));
+  expect(code.gatheredLoads).toBeLessThan(code.vectorLoads / 2);
 });
 
 test("a barrier cuts the kernel into two loops over the warps, and shared indices need no checks", () => {

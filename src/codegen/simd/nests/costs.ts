@@ -8,6 +8,7 @@ import { bodiesOf } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import { sizeWithPrelude } from "../../lower/numbers.ts";
 import { type Fold, type Hazard, hazardsOf, reductionsOf } from "./independence.ts";
+import { searchOf } from "./searches.ts";
 import { isRegular, type Strides, stridesIn } from "./strides.ts";
 
 export const LANES = 16;
@@ -33,6 +34,8 @@ interface Spread {
   readonly perTurn: number;
   readonly overhead: number;
   readonly hazards: readonly Hazard[];
+  /** It is a search, which ends at another turn for each row. */
+  readonly endsEarly?: boolean;
 }
 
 /** What scalar code costs, with the loops in it that are better in lanes. */
@@ -55,6 +58,11 @@ export class NestCosts {
     this.along = stridesIn(program, facts, definitions);
     this.#isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
     this.spreadOf = memoised((loop: Loop) => {
+      const search = searchOf(loop);
+      if (search) {
+        const perTurn = this.inLanes(search.turn, search.counter.variable);
+        return { hazards: [], overhead: 2 * COMBINING, perTurn, endsEarly: true };
+      }
       const reductions = reductionsOf(loop, program.math);
       const hazards = reductions && hazardsOf(loop, reductions, definitions, facts.aliased);
       // What runs in order gives JavaScript's doubles to the last bit.
@@ -65,10 +73,15 @@ export class NestCosts {
     });
   }
 
-  turnsOf(loop: Loop): number {
+  /** Whether the data decide how long it is. */
+  isRagged(loop: Loop): boolean {
     const counter = this.counterOf(loop);
-    if (!counter || [counter.initial, counter.limit].some(this.#isLoaded)) return RAGGED_TURNS;
-    return turnsBetween(counter.initial, counter.limit);
+    return !counter || [counter.initial, counter.limit].some(this.#isLoaded);
+  }
+
+  turnsOf(loop: Loop): number {
+    const counter = this.counterOf(loop)!;
+    return this.isRagged(loop) ? RAGGED_TURNS : turnsBetween(counter.initial, counter.limit);
   }
 
   /** With the lanes on the values of `index`. */
@@ -94,7 +107,9 @@ export class NestCosts {
       const plain = { ...inner[0], cost: turns * inner[0].cost };
       const spread = maySpread && this.spreadOf(statement);
       if (!spread) return [plain];
-      const cost = spread.overhead + roundUp(turns, LANES) * spread.perTurn;
+      // A ragged loop takes lanes only where it turns out to be long.
+      const taken = this.isRagged(statement) ? LONG_TURNS : turns;
+      const cost = ((spread.overhead + roundUp(taken, LANES) * spread.perTurn) * turns) / taken;
       return [cost < plain.cost ? { cost, loops: [statement] } : plain];
     });
     return { cost: choices.reduce((sum, { cost }) => sum + cost, 0), loops: choices.flatMap(({ loops }) => loops) };

@@ -13,12 +13,12 @@ import { Builder } from "../../../ir/builder.ts";
 import { memoised } from "../../../ir/maps.ts";
 import type { Distribute, Loop, Memory, Operand, Place, Program, Statement, Variable } from "../../../ir/nodes.ts";
 import type { Operation } from "../../../ir/operations.ts";
-import { mapBodies } from "../../../ir/rewrite.ts";
+import { inline, mapBodies } from "../../../ir/rewrite.ts";
 import { isFloat } from "../../../ir/types.ts";
 import { countUses, forEachStatement, isWritten, memoriesOf, someStatement } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
-import { CACHE_LINE_BYTES, type SimdMachine } from "../../vector-ir/instructions.ts";
+import type { SimdMachine } from "../../vector-ir/instructions.ts";
 import { withPrefetch } from "../passes/prefetch.ts";
 import { LANES, NestCosts, statementsOf, turnsBetween } from "./costs.ts";
 import { aroundHazards } from "./hazards.ts";
@@ -42,8 +42,8 @@ interface Guard {
 /** Another way must cost less than this share of the usual one, as the estimates are rough. */
 const CLEAR_GAIN = 0.7;
 
-/** A stencil with at most so many statements for each of its loads waits on those loads. */
-const LIGHT_STENCIL = { leastLoads: 4, statementsPerLoad: 10 };
+/** A shorter row is quicker in scalar code than the combining of its lanes. */
+const LEAST_RAGGED_TURNS = 12;
 
 const PIECEWISE: readonly Operation[] = ["lt", "le", "eq", "ne", "min", "max", "abs", "div", "rem", "and"];
 
@@ -109,21 +109,19 @@ export class Planner {
     const inner = this.#costs.inScalars(loop.body, true);
     const scalar = this.#costs.inScalars(loop.body, false).cost;
     if (this.#mayRunAsScalars()) {
-      if (inner.cost < CLEAR_GAIN * Math.min(costs[axis], scalar)) return this.#withInnerLanes(inner.loops, axis);
+      // Short ragged rows will be scalar, which must not cost much.
+      const mayLose = inner.loops.some((one) => this.#costs.isRagged(one)) && scalar > 2 * costs[axis];
+      if (inner.cost < CLEAR_GAIN * Math.min(costs[axis], scalar) && !mayLose)
+        return this.#withInnerLanes(inner.loops, axis);
       if (scalar < costs[axis] && this.#hasRecurrences()) return this.#withInnerLanes([], axis);
     }
     const tiled =
       this.#locals.length > 0 ? undefined : (this.#downColumns(axis) ?? this.#transposing(costs.lastIndexOf(least)));
-    const registers = this.#isLightStencil(axis) ? 0.5 : undefined;
-    return (
-      tiled ??
-      this.#alongShortRows(axis, registers) ??
-      (axis === last && !registers ? undefined : { loop: endingIn(loop, axis), registers })
-    );
+    return tiled ?? this.#alongShortRows(axis) ?? (axis === last ? undefined : { loop: endingIn(loop, axis) });
   }
 
   /** Short rows without edges share one test for their interior, and each is a few vectors and a masked one. */
-  #alongShortRows(axis: number, registers = 1): Plan | undefined {
+  #alongShortRows(axis: number): Plan | undefined {
     const { body, indices } = this.#loop;
     const { ofPlace } = this.#costs.along(indices[axis]);
     const isShort = ({ memory }: Place): boolean =>
@@ -144,24 +142,7 @@ export class Planner {
     const isInPlace = someStatement(body, (load) => load.kind === "load" && isWritten(body, load.place.memory));
     const { jammedTurns, mostJammedStatements } = this.#schedule;
     const columns = isInPlace && statementsOf(body) <= mostJammedStatements ? jammedTurns : 1;
-    return { loop, tiling: { hasLanesAlong: false, rows: 1, jamsRows: false, columns }, registers };
-  }
-
-  /** Its loads lie a few elements apart, so a vector as long as a cache line would straddle two in nearly all of them. */
-  #isLightStencil(axis: number): boolean {
-    const { body, indices } = this.#loop;
-    const { ofPlace } = this.#costs.along(indices[axis]);
-    const places = placesIn(body).filter((place) => ofPlace(place) !== 0);
-    const inputs = places.filter(({ memory }) => !isWritten(body, memory));
-    const most = Math.max(...inputs.map(({ memory }) => inputs.filter((place) => place.memory === memory).length));
-    return (
-      this.#schedule.halveStencils &&
-      this.#machine.registerBytes === CACHE_LINE_BYTES &&
-      !hasInnerLoop(body) &&
-      most >= LIGHT_STENCIL.leastLoads &&
-      statementsOf(body) <= LIGHT_STENCIL.statementsPerLoad * most &&
-      places.every((place) => ofPlace(place) === 1 && sizeOf(place.type) >= 4)
-    );
+    return { loop, tiling: { hasLanesAlong: false, rows: 1, jamsRows: false, columns }, registers: 1 };
   }
 
   /** Whether its loops each wait for a float from their last turn, and those of several rows can take turns. */
@@ -189,7 +170,10 @@ export class Planner {
     };
     const isLong = turnsBetween(begin[axis], end[axis]) >= jammedTurns;
     const isSmall = statementsOf(body) <= mostJammedStatements && this.#locals.length === 0;
-    const isPlain = (loop: Loop): boolean => isShared(loop) && !this.#costs.spreadOf(loop)?.hazards.length;
+    const isPlain = (loop: Loop): boolean => {
+      const spread = this.#costs.spreadOf(loop);
+      return isShared(loop) && !spread?.hazards.length && !spread?.endsEarly;
+    };
     return jammedTurns > 1 && isLong && isSmall && loops.every(isPlain);
   }
 
@@ -221,7 +205,17 @@ export class Planner {
       const build = new Builder(statement.site);
       if (statement.kind === "loop" && loops.includes(statement)) {
         const { hazards } = this.#costs.spreadOf(statement)!;
-        return hazards.length > 0 ? aroundHazards(build, statement, hazards) : [{ ...statement, inLanes: true }];
+        const inLanes =
+          hazards.length > 0 ? aroundHazards(build, statement, hazards) : [{ ...statement, inLanes: true }];
+        const isLong = this.#costs.isRagged(statement) && this.#hasTurns(build, statement, LEAST_RAGGED_TURNS);
+        if (!isLong) return inLanes;
+        build.if(isLong, () => build.add(inLanes));
+        inline(
+          build,
+          { parameters: [], body: [mapBodies(statement, (list) => list.flatMap(marked))], results: [] },
+          [],
+        );
+        return build.statements;
       }
       if (statement.kind !== "atomic") return [mapBodies(statement, (list) => list.flatMap(marked))];
       build.block([], () => build.if(build.compute("eq", build.position("lane"), 0), () => build.add([statement])));
@@ -248,15 +242,17 @@ export class Planner {
     const { leastSpreadTurns } = this.#schedule;
     const least = Math.max(leastSpreadTurns, Math.min(Math.round(oneVector / acrossRows), 3 * leastSpreadTurns));
     const build = new Builder(this.#loop.site);
-    const before = hoistingFrom(build, [this.#loop]);
-    const tests: Operand[] = [];
-    for (const loop of loops) {
-      const counter = this.#costs.counterOf(loop)!;
-      const [first, end] = [counter.initial, counter.limit].map(before);
-      if (!first || !end || (first.kind === "constant" && end.kind === "constant")) return undefined;
-      tests.push(build.compute("le", least, build.compute("sub", ...(counter.rises ? [end, first] : [first, end]))));
-    }
+    const tests = loops.map((loop) => this.#hasTurns(build, loop, least, this.#loop));
+    if (!tests.every((test) => test !== undefined)) return undefined;
     return { statements: build.statements, condition: tests.reduce((a, b) => build.compute("or", a, b)) };
+  }
+
+  /** Whether the loop has at least so many turns, if that can be worked out before the region and is not known now. */
+  #hasTurns(build: Builder, loop: Loop, least: number, region: Statement = loop): Operand | undefined {
+    const counter = this.#costs.counterOf(loop)!;
+    const [first, end] = [counter.initial, counter.limit].map(hoistingFrom(build, [region]));
+    if (!first || !end || (first.kind === "constant" && end.kind === "constant")) return undefined;
+    return build.compute("le", least, build.compute("sub", ...(counter.rises ? [end, first] : [first, end])));
   }
 
   /** Hints at what the crossing loads of the body will read, so many steps of the index later. */

@@ -10,12 +10,14 @@ import { sizeOf } from "../../../core/element-types.ts";
 import { hasInnerLoop } from "../../../ir/analysis/loops.ts";
 import { identityOf } from "../../../ir/analysis/updates.ts";
 import { Builder } from "../../../ir/builder.ts";
+import { containsEffect, Effect } from "../../../ir/effects.ts";
 import type { Carried, Combiner, Loop, Operand, Program, Statement } from "../../../ir/nodes.ts";
 import { inline, rewrite } from "../../../ir/rewrite.ts";
 import { bitsOf, constant, isFloat, variable } from "../../../ir/types.ts";
 import { someStatement } from "../../../ir/walk.ts";
 import type { SimdMachine } from "../../vector-ir/instructions.ts";
 import { type Reductions, reductionsOf, type Selection } from "./independence.ts";
+import { searchOf, spreadSearch } from "./searches.ts";
 
 /** The turn at which a selection was last made, before any was. */
 const NEVER = constant("i32", -(2 ** 31));
@@ -28,11 +30,13 @@ function combined(build: Builder, combiner: Combiner, value: Operand): Operand {
   return result;
 }
 
+const bitsIn = (build: Builder, value: Operand): Operand =>
+  build.cast(isFloat(value.type) ? "bitcast" : "convert", bitsOf(value.type) === 64 ? "u64" : "u32", value);
+
 /** The value, bit for bit, of the lanes where `isWinner` holds. They must all have the same. */
 function winning(build: Builder, isWinner: Operand, value: Operand): Operand {
   const { type } = value;
-  const bits = build.cast(isFloat(type) ? "bitcast" : "convert", bitsOf(type) === 64 ? "u64" : "u32", value);
-  const kept = combined(build, "or", build.compute("select", isWinner, bits, 0));
+  const kept = combined(build, "or", build.compute("select", isWinner, bitsIn(build, value), 0));
   return type === "bool" ? build.compute("ne", kept, 0) : build.cast(isFloat(type) ? "bitcast" : "convert", type, kept);
 }
 
@@ -44,11 +48,12 @@ function rankOf(build: Builder, key: Operand): Operand {
   return build.compute("select", build.compute("lt", bits, 0), build.compute("neg", size), size);
 }
 
-/** The lane that holds what the turns select in order: of those with the best key, the earliest or the latest. */
-function winnerOf(build: Builder, { seeks, isStrict }: Selection, key: Operand, turn: Operand): Operand {
+/** The lane that holds what the turns select in order: of those with the best key, the earliest or the latest if `turn` tells. */
+function winnerOf(build: Builder, { seeks, isStrict }: Selection, key: Operand, turn?: Operand): Operand {
   // Only a first key can be NaN, and then every lane has kept it.
   const rank = rankOf(build, key);
   const isWorse = build.compute("ne", rank, combined(build, seeks, rank));
+  if (!turn) return build.compute("not", isWorse);
   const order = isStrict ? "min" : "max";
   const tied = build.compute("select", isWorse, identityOf(order, "i32"), turn);
   return build.compute("and", build.compute("not", isWorse), build.compute("eq", turn, combined(build, order, tied)));
@@ -58,7 +63,7 @@ class Spreading {
   readonly #build: Builder;
   readonly #reductions: Reductions;
   readonly #width: number;
-  /** What each lane carries: the folds first, and for each selection the turn that last made it. */
+  /** What each lane carries: the folds first, and for a selection with more than a key, the turn that last made it. */
   readonly #partials: readonly Carried[];
   readonly #turnOf = new Map<Selection, Carried>();
   /** For the inverted selections, whether each has met a NaN. */
@@ -74,9 +79,12 @@ class Spreading {
     const rising = counter.rises ? counter.variable : noted.compute("not", counter.variable);
     for (const selection of selections) {
       const { key, condition, candidate, isInverted } = selection;
-      const last = variable("i32", "turn");
-      const next = noted.compute("select", condition, ...(isInverted ? [last, rising] : [rising, last]));
-      this.#turnOf.set(selection, { variable: last, initial: NEVER, next });
+      // Equal keys differ at most in the sign of a zero, and for that the loop can be run again, unless it stores.
+      if (selection.others.length > 0 || (isFloat(candidate.type) && containsEffect(turn, Effect.writes))) {
+        const last = variable("i32", "turn");
+        const next = noted.compute("select", condition, ...(isInverted ? [last, rising] : [rising, last]));
+        this.#turnOf.set(selection, { variable: last, initial: NEVER, next });
+      }
       if (!isInverted || !isFloat(candidate.type)) continue;
       const [doubt, initial] = [variable("bool"), build.compute("ne", key.initial, key.initial)];
       this.#doubts.push({
@@ -148,16 +156,8 @@ class Spreading {
     );
   }
 
-  /** Runs `inOrder`, which must not come back, if the lanes cannot tell the loop's results. */
-  ifInDoubt(held: readonly Operand[], inOrder: () => void): void {
-    const build = this.#build;
-    if (this.#doubts.length === 0) return;
-    const doubt = held.slice(-this.#doubts.length).reduce((a, b) => build.compute("or", a, b));
-    build.if(combined(build, "or", doubt), inOrder, false);
-  }
-
-  /** The value that each carried variable has after all those turns. */
-  combine(held: readonly Operand[]): Map<Operand, Operand> {
+  /** The value that each carried variable has after all those turns. Where the lanes cannot tell, `inOrder` runs, and must not come back. */
+  combine(held: readonly Operand[], inOrder: () => void): Map<Operand, Operand> {
     const build = this.#build;
     const { folds, selections } = this.#reductions;
     const heldFor = ({ variable }: Carried): Operand =>
@@ -169,11 +169,29 @@ class Spreading {
         build.compute(combiner, carried.initial, combined(build, combiner, heldFor(carried))),
       );
     }
+    const doubts = this.#doubts.map(heldFor);
     for (const selection of selections) {
       const { key, others } = selection;
-      const isWinner = winnerOf(build, selection, heldFor(key), heldFor(this.#turnOf.get(selection)!));
+      const turn = this.#turnOf.get(selection);
+      const isWinner = winnerOf(build, selection, heldFor(key), turn && heldFor(turn));
       for (const one of [key, ...others]) values.set(one.variable, winning(build, isWinner, heldFor(one)));
+      if (turn || !isFloat(key.variable.type)) continue;
+      const differs = build.compute(
+        "ne",
+        ...[heldFor(key), values.get(key.variable)!].map((one) => bitsIn(build, one)),
+      );
+      doubts.push(build.compute("and", isWinner, differs));
     }
+    if (doubts.length > 0)
+      build.if(
+        combined(
+          build,
+          "or",
+          doubts.reduce((a, b) => build.compute("or", a, b)),
+        ),
+        inOrder,
+        false,
+      );
     return values;
   }
 }
@@ -199,8 +217,13 @@ function turnsOf(build: Builder, { counter, step }: Reductions): Operand {
 
 export function spreadLoops(program: Program, width: number, machine: SimdMachine): Statement[] {
   return rewrite(program.body, (loop, build) => {
-    const reductions = loop.kind === "loop" && loop.inLanes && reductionsOf(loop, program.math);
-    if (!reductions) return undefined;
+    if (loop.kind !== "loop" || !loop.inLanes) return undefined;
+    const reductions = reductionsOf(loop, program.math);
+    if (!reductions) {
+      const search = searchOf(loop);
+      if (search) spreadSearch(build, loop, search, width);
+      return search && [];
+    }
     const { counter, hoisted, exit } = reductions;
     build.add(hoisted);
     const turns = turnsOf(build, reductions);
@@ -214,9 +237,8 @@ export function spreadLoops(program: Program, width: number, machine: SimdMachin
     const whole = spreading.wholeVectors(counter.initial, tail);
     const partials = isMasked ? spreading.maskedTurn(tail, left, whole) : whole;
     const plain = { ...loop, inLanes: false, body: loop.body.filter((one) => !hoisted.includes(one)) };
-    spreading.ifInDoubt(partials, () => inline(build, { parameters: [], body: [plain], results: [] }, []));
-
-    const values = spreading.combine(partials).set(counter.variable, isMasked ? end : tail);
+    const inOrder = (): unknown => inline(build, { parameters: [], body: [plain], results: [] }, []);
+    const values = spreading.combine(partials, inOrder).set(counter.variable, isMasked ? end : tail);
     const carried = loop.carried.map(({ variable, next }) => ({ variable, initial: values.get(variable)!, next }));
     build.add([
       isMasked ? { ...exit, values: exit.values.map((one) => values.get(one) ?? one) } : { ...plain, carried },
