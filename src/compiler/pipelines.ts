@@ -38,7 +38,9 @@ export const PROCESSOR_IR = [
   optional("promote-cells", "Keeps an element that a loop updates in every turn in a variable"),
   optional("carry-loads", "Keeps the best element of a search in a variable, beside its place"),
   ...OPTIMISING,
-  optional("merge-stores", "Makes one store of those that the two arms of a branch make to one element"),
+  optional("clip-ranges", "Leaves out of an elements loop the turns that a guard on their indices skips"),
+  optional("merge-stores", "Makes one store of what the two arms of a branch leave in one element"),
+  optional("join-bytes", "Moves the four bytes of a pixel as one word, where they would be gathered or scattered"),
   optional("update-in-registers", "Collects such updates in a register while their address stays the same"),
 ];
 

@@ -52,7 +52,8 @@ export type Memory = ArgumentMemory | ArrayMemory | TableMemory;
 /**
  * One scalar in memory. A load of a narrow integer gives `i32`, of `f16` or `bf16` gives `f32`, and of `bool` whether
  * the byte is not 0. A store of a narrow integer keeps the low bits of an `i32` (`u8clamped` was clamped before), and
- * one of `f16` or `bf16` rounds an `f32` or an `f64`. Otherwise the value has the place's type.
+ * one of `f16` or `bf16` rounds an `f32` or an `f64`. Otherwise the value has the place's type. The passes for
+ * processors may take four bytes of a view as one `u32`.
  */
 export interface Place {
   readonly memory: Memory;

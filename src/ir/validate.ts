@@ -225,7 +225,8 @@ class Validator {
     // After lowering, a stand-in with the same extents may reach several adjacent elements of a view.
     const within = this.isLowered ? offset % sizeOf(memory.element) : offset;
     const isLeaf = columnsOf(memory.element).some((leaf) => fits(leaf.type) && leaf.offset === within);
-    this.expect(isLeaf, `the element has no ${type} at offset ${offset}`);
+    const isPixel = this.isLowered && type === "u32" && sizeOf(memory.element) === 1;
+    this.expect(isLeaf || isPixel, `the element has no ${type} at offset ${offset}`);
     if (memory.space === "argument") {
       const isIt = (view: typeof memory): boolean =>
         this.isLowered ? view.extents === memory.extents : view === memory;

@@ -5,7 +5,7 @@ import { launchOf, stepsOf, TARGETS } from "./support.ts";
 const each = (text: string) => `for (const i of acc.elements(y.length)) { ${text} }`;
 const THREAD = "const t = acc.threadIdx.x;";
 const STRIDING = "for (let i = acc.globalIdx.x; i < y.length; i += acc.gridDim.x * acc.blockDim.x) y[i] *= 2;";
-const ROWS = each("let sum = 0; for (let k = at[i]; k < at[i + 1]; k++) sum += x[k] * x[at[k]]; y[i] = sum;");
+const ROWS = each("let sum = 0; for (let k = at[i]; k < at[i + 1]; k++) sum = sum * x[k] + x[at[k]]; y[i] = sum;");
 const SUM = "let sum = 0; for (const v of x) sum += v; y[0] = sum;";
 const PIXELS = "for (const [i, c] of acc.elements(pixels.shape)) pixels[i][c] = 255 - pixels[i][c];";
 const TILE = `const { x: u, y: v } = acc.threadIdx; const tile = acc.shared("f32", [16, 16]);
@@ -32,6 +32,11 @@ const CASES = {
   "widen-indices": { text: each("y[i] = x[i + 1];"), brings: /mul turn, 16:i64/ },
   "plan-nests": { text: DOTS, brings: /loop in lanes/ },
   "merge-stores": { text: each("if (x[i] > 0) y[i] = 1; else y[i] = 2;"), takes: /store.*store/s },
+  "join-bytes": {
+    text: each("y[i] = [0, 1, 2, 3].reduce((sum, c) => sum + pixels[0][4 * (at[i] & 255) + c], 0);"),
+    brings: /u32 = load pixels/,
+  },
+  "clip-ranges": { text: each("if (i === 0 || i >= n) continue; y[i] = x[i - 1];"), brings: /elements\(1\.\./ },
   "sink-exits": { text: WIDE_SUMS, takes: /convert sum\S*\n *exit.*next/s },
   "sum-in-words": { text: WIDE_SUMS, takes: /loop in lanes with \(\S+ f64/ },
   "tile-nests": { text: DOTS, brings: /loop in lanes with \((sum[^,]*, ){4}k/ },

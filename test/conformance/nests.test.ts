@@ -157,3 +157,65 @@ conformance("a blur of each channel is right up to the last pixel", async ({ dev
   queue.launch(blur, { elements: [4, 107] }, out, device.from(image, shape));
   expect([...(await read(out))]).toEqual(expected);
 });
+
+const findInRows = (options) =>
+  kernel(
+    [view("i32"), readonlyView("i32"), "i32", "i32"],
+    (acc, places, x, side, most) => {
+      for (const i of acc.elements(places.length)) {
+        places[i] = -1;
+        for (let k = 0; k < most; k++) {
+          if (x[i * side + k] < 0) {
+            places[i] = k;
+            break;
+          }
+        }
+      }
+    },
+    options,
+  );
+
+conformance("a search may have a limit far past its view, if it ends within it", async ({ device, queue, read }) => {
+  const side = 70;
+  const x = device.from(Int32Array.from(range(side * side, (at) => (at % (side + 1) === 0 ? -1 : at))));
+  for (const checks of [true, false]) {
+    const places = device.alloc("i32", side);
+    queue.launch(findInRows({ checks }), { elements: side }, places, x, side, 1e9);
+    expect([...(await read(places))]).toEqual(range(side));
+  }
+});
+
+conformance("a search that finds nothing faults at the first index outside", async ({ device, queue }) => {
+  queue.launch(findInRows(), { elements: 1 }, device.alloc("i32", 1), device.alloc("i32", 211), 0, 1000);
+  await expect(queue.wait()).rejects.toThrow(/\b211\b.*\b211\b/s);
+});
+
+conformance("a loop whose !== is never met runs until it faults", async ({ device, queue }) => {
+  const sums = kernel([view("f32"), readonlyView("f32"), "i32", "i32"], (acc, out, x, first, end) => {
+    for (const i of acc.elements(out.length)) for (let k = first; k !== end; k++) out[i] += x[k];
+  });
+  queue.launch(sums, { elements: 3 }, device.alloc("f32", 3), device.alloc("f32", 90), 5, 2);
+  await expect(queue.wait()).rejects.toThrow(/\b90\b.*\b90\b/s);
+});
+
+conformance("pixels are turned whole, from a view that starts at any byte", async ({ device, queue, read }) => {
+  const turn = kernel([view("u8"), readonlyView("u8"), "i32", "i32"], (acc, out, image, height, width) => {
+    for (const [y, x] of acc.elements([height, width])) {
+      for (let c = 0; c < 4; c++) out[(x * height + height - 1 - y) * 4 + c] = image[(y * width + x) * 4 + c];
+    }
+  });
+  const [height, width] = [37, 70];
+  const size = 4 * height * width;
+  const bytes = Uint8Array.from(range(size + 1, (at) => at * 7));
+  const out = device.alloc("u8", size + 3);
+  queue.launch(
+    turn,
+    { elements: [height, width] },
+    out.subView(3, size),
+    device.from(bytes).subView(1, size),
+    height,
+    width,
+  );
+  const from = (at) => 4 * ((height - 1 - ((at >> 2) % height)) * width + Math.floor(at / 4 / height)) + (at & 3);
+  expect([...(await read(out))]).toEqual([0, 0, 0, ...range(size, (at) => bytes[1 + from(at)])]);
+});

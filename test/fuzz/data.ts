@@ -77,6 +77,7 @@ function edgyValues(type: string, length: number, seed: number, mood: string) {
     edges: () =>
       pick([1n, 1n, -1n]) * 2n ** BigInt(pick(bits > 34 ? [...POWERS, 53, 62, 63, 63] : POWERS)) +
       pick([-2n, -1n, -1n, 0n, 0n, 1n]),
+    offsets: () => BigInt(next() % 67),
     highest: () => high - near(),
     lowest: () => low + near(),
     any: () => (BigInt(next()) * 0x9e3779b97f4a7c15n) >> 20n,
@@ -93,7 +94,7 @@ function edgyValues(type: string, length: number, seed: number, mood: string) {
 /** Every subject starts from the same values, and making them takes as long as running most programs. */
 const made = new BoundedMap<string, unknown[]>(256);
 
-/** A buffer whose values are `"small"`, `"edges"` of the integer types, the `"highest"`, the `"lowest"`, or `"any"`. */
+/** A buffer whose values are `"small"`, `"edges"` of the integer types, the `"highest"`, the `"lowest"`, `"offsets"` in a row, or `"any"`. */
 export function edgy(queue, type: string, shape: number[], seed: number, mood: string) {
   const buffer = queue.device.alloc(type, shape);
   const given = [type, buffer.size, seed, mood] as const;

@@ -29,6 +29,7 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
   );
   const compare = dice.pick(["<", "<=", ">", ">="]);
   const guard = dice.pick([`${x} > 1`, `${k} !== i`, `${k} % 3 === 0`]);
+  const sought = dice.pick([`${x} > ${y} + 3`, `${x} === ${y} && ${key} > 1`, `${key} !== ${key}`, `${k} === i + 35`]);
   const [start, step, end] = dice.choose<[string, string, string]>(
     [
       5,
@@ -97,6 +98,11 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
     ],
     [1, () => [`let ${s} = 0, ${other} = 1;`, `${s} += ${element("a", `${other}++`)};`, `result += ${s};`]],
     [1, () => ["", `if (${x} ${compare} ${outputOf(nest, "cells")}) ${outputOf(nest, "cells")} = ${x};`, ""]],
+    // Searches, whose lanes read ahead of the turn that ends them.
+    [2, () => [`let ${s} = -1;`, `if (${sought}) { ${s} = ${k}; break; }`, `result += ${s};`]],
+    [1, () => ["", `if (${sought}) { ${outputOf(nest, "cells")} += ${k}; break; }`, ""]],
+    [1, () => [`let ${s} = true;`, `if (!${s}) break;\n${s} = !(${sought});`, `result += ${s} ? 1 : 2;`]],
+    [1, () => ["", `if (${k} === 40 || ${element("keys", `${k} + 30`)} > 2) { best = ${k}; break; }`, ""]],
     // These may for a stretch, or for some sizes.
     [
       ownRow && 2,
@@ -114,6 +120,11 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
   const head = dice.pick([
     ...Array(6).fill(`0; ${k} < n; ${k}++`),
     `1; ${k} <= n - 1; ${k}++`,
+    `0; ${k} !== n; ${k}++`,
+    `n; ${k}--; `,
+    `${dice.pick([0, 1])}; ${k} ${dice.pick(["<", "<="])} ${dice.pick(["n / 2", "n * 0.9 - 3", "Math.sqrt(n * 50 - 300)"])}; ${k}++`,
+    `starts[i]; ${k} < ends[i]; ${k}++`,
+    `starts[i]; ${k} < ends[i]; ${k}++`,
     `0; ${k} <= i; ${k}++`,
     `i; ${k} < n; ${k}++`,
     `0; ${k} + ${dice.pick(["i", "2"])} < n; ${k}++`,
@@ -220,7 +231,7 @@ function pixelValue(nest: Nest, depth: number): Code {
   const number = () => dice.pick([1, 2, 3, 9, 77, 128, 129, 255, 257, -5, 32767, 40000]);
   const deep = (weight: number) => depth > 0 && weight;
   const chosen = dice.choose<Code>(
-    [3, () => at(nest, dice.pick(["a", "b"]), "i", dice.pick(["j", "j", "j + 1", "j + 2", "j", "0"]))],
+    [3, () => at(nest, dice.pick(["a", "b"]), "i", dice.pick(["j", "j", "j + 1", "j + 2", "j", "0", "w - 1 - j"]))],
     [deep(4), () => code`(${inner()} ${dice.pick(["+", "+", "-", "&", "|", "^"])} ${inner()})`],
     [deep(2), () => code`(${inner()} ${dice.pick(["+", "*", "-"])} ${number()} | 0)`],
     [deep(1), () => code`Math.imul(${inner()}, ${dice.pick([inner, () => "n"])()})`],
@@ -250,6 +261,35 @@ function channels(nest: Nest): Code {
   return statement(`if (j < ${Math.floor(60 / count)}) for (let c = 0; c < ${count}; c++) ${step}\n`);
 }
 
+/** Pixels of four bytes that are mirrored, turned or picked, with their channels in any order. */
+function moving(nest: Nest): Code {
+  const { dice } = nest;
+  const [row, column] = dice.pick([
+    ["i", "15 - j"],
+    ["j", "i & 15"],
+    ["i >> 1", "Math.floor(j * 0.75)"],
+    ["i", "ends[j] & 15"],
+    ["i", "j + n - 31"],
+  ]);
+  const order = dice.pick(["0123", "0123", "2103", "0012"]);
+  const steps = [...order].map((from, c) => {
+    const byte = `a[${nest.isFlat ? `4 * ((${row}) * 17 + (${column})) + ${from}` : `${row}][4 * (${column}) + ${from}`}]`;
+    return statement(`rows[i][4 * j + ${c}] = ${dice.pick([byte, byte, byte, byte, `300 - ${byte}`])};\n`);
+  });
+  return code`if (j < 16) {\n${joined(steps)}}\n`;
+}
+
+/** A guarded update of the turn's own narrow element. */
+function raising(nest: Nest): Code {
+  const value = at(nest, "a", "i", "j");
+  const [test, stored] = nest.dice.pick([
+    [`v > rows[i][j]`, "v"],
+    [`rows[i][j] < 2 && v !== 0`, "v + 200"],
+    [`v + rows[i][j] > 100`, "0"],
+  ]);
+  return statement(`const v = ${value};\nif (${test}) rows[i][j] = ${stored};\n`);
+}
+
 export function nestProgram(dice: Dice): Generated {
   const kind = dice.pick([
     "loops",
@@ -262,19 +302,23 @@ export function nestProgram(dice: Dice): Generated {
     "window",
     "inPlace",
     "channels",
+    "moving",
+    "raising",
   ]);
   const narrow = ["u8", "u8", "i8", "i16", "u16"];
-  const type = dice.pick(kind === "pixels" ? narrow : ["f32", "f32", "f32", "f64", "f64", "i32", ...narrow]);
+  const types = { pixels: narrow, raising: narrow, moving: ["u8"] }[kind];
+  const type = dice.pick(types ?? ["f32", "f32", "f32", "f64", "f64", "i32", ...narrow]);
   const outer = kind === "loops" && dice.chance(55) ? ["i"] : ["i", "j"];
   const nest = { dice, type, outer, isFlat: dice.chance(40) };
   const resultType =
-    kind === "pixels" || (kind === "window" && narrow.includes(type))
-      ? dice.pick([...narrow, "u8clamped"])
+    types || (kind === "window" && narrow.includes(type))
+      ? dice.pick([...(types ?? narrow), "u8clamped"])
       : isFloat(type)
         ? type
         : dice.pick(["i32", "f64", "f32"]);
   // What is updated in place must hold every partial sum exactly.
   const sumType = resultType === "f32" && !isFloat(type) ? "f64" : resultType;
+  const offsetType = dice.pick(["i32", "u32", "u8"]);
   const keyType = dice.pick(["f32", "f64", "i32", "u8"]);
 
   const work = {
@@ -283,11 +327,22 @@ export function nestProgram(dice: Dice): Generated {
     window,
     inPlace,
     channels,
+    moving,
+    raising,
     pixels: () => code`result = ${pixelValue(nest, 3)};\n`,
   }[kind](nest);
-  const skip = dice.chance(20)
-    ? statement(`if (${dice.pick([`${outer.at(-1)} > i + 2`, "i === 5", "keys[i][1] > 0"])}) continue;\n`)
-    : "";
+  const last = outer.at(-1);
+  const guard = () =>
+    dice.choose<string>(
+      [1, () => dice.pick([`${last} > i + 2`, "keys[i][1] > 0"])],
+      [2, () => `${dice.pick(outer)} ${dice.pick(["===", "===", "<", "<="])} ${dice.pick([0, 0, 1, 5, "n - 33"])}`],
+      [
+        2,
+        () => `${dice.pick(outer)} ${dice.pick(["===", ">=", ">"])} ${dice.pick(["h - 1", "w - 1", "n", 2 ** 31 - 1])}`,
+      ],
+    );
+  const skipped = `if (${Array.from({ length: dice.pick([1, 1, 2, 4]) }, guard).join(" || ")}) continue;\n`;
+  const skip = dice.chance(35) ? statement(dice.chance(75) ? skipped : "if (i >= n >> 1) return;\n") : "";
   const extra = kind === "loops" ? dice.pick(["", "", "", "threads", "keyed", "second"]) : "";
   const [axes, outside] = outer[1] ? ["y: i, x: j", "i >= h || j >= w"] : ["x: i", "i >= h"];
   const ofThread = `_ of [0]) {\nconst { ${axes} } = acc.globalIdx;\nif (${outside}) return;`;
@@ -345,13 +400,15 @@ export function nestProgram(dice: Dice): Generated {
     input,
     input,
     `ww.readonlyView("${keyType}", 2)`,
+    ...Array(2).fill(`ww.readonlyView("${offsetType}")`),
     '"i32", "i32", "i32", "i32"',
   ];
   const matrix = (seed: number) =>
     `edgy(queue, "${type}", ${nest.isFlat ? "[side * side]" : "[side, side]"}, ${seed}, ${isFloat(type) ? '"small"' : '["any", "edges", "highest"][run]'})`;
+  const offsets = (seed: number) => `edgy(queue, "${offsetType}", [73], ${seed}, "offsets")`;
   const outputs = { out: resultType, cells: sumType, rows: sumType, chosen: "f64" };
   const pieces = [
-    code`const fuzzed = ww.kernel([${signature.join(", ")}], (acc, out, cells, rows, chosen, total, bins, a, b, keys, side, h, w, n) => {\n${body}}, { math: "${dice.pick(["default", "default", "exact"])}" });\n`,
+    code`const fuzzed = ww.kernel([${signature.join(", ")}], (acc, out, cells, rows, chosen, total, bins, a, b, keys, starts, ends, side, h, w, n) => {\n${body}}, { math: "${dice.pick(["default", "default", "exact"])}" });\n`,
     `const [h, w, n] = ${JSON.stringify(runs)}[run];\n`,
     // A side of 64 is too short for some of the indices.
     `const side = run === 2 ? ${dice.pick([64, 75, 75])} : 73;\n`,
@@ -361,7 +418,7 @@ export function nestProgram(dice: Dice): Generated {
     'const total = filled(queue, "i32", [1], 1);\n',
     'const bins = edgy(queue, "i32", [3, 73], 7, "small");\n',
     `const keys = edgy(queue, "${keyType}", [side, side], ${dice.below(1000)}, ["small", "edges", "highest"][run]);\n`,
-    `queue.launch(fuzzed, ${grid}, out, cells, rows, chosen, total, bins, ${matrix(5)}, ${matrix(6)}, keys, side, h, w, n);\n`,
+    `queue.launch(fuzzed, ${grid}, out, cells, rows, chosen, total, bins, ${matrix(5)}, ${matrix(6)}, keys, ${offsets(7)}, ${offsets(8)}, side, h, w, n);\n`,
   ];
   return { code: { pieces }, plain: true, results: [...Object.keys(outputs), "total", "bins"], runs: runs.length };
 }

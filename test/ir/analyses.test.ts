@@ -110,7 +110,8 @@ test.each([
   ["for (const i of acc.elements(n)) x[i] = i", true],
   ["for (const i of acc.elements(n)) x[i] = acc.threadIdx.x", false],
   ["x[0] = 1; for (const i of acc.elements(n)) x[i] = i", false],
-  ["for (const i of acc.elements(n)) { if (x[i] < 0) break; x[i] = i; }", false],
+  ["for (const i of acc.elements(n)) { if (x[i] < 0) break; x[i] = i; }", true],
+  ["for (const i of acc.elements(n)) { if (x[i] < 0) break; acc.atomicAdd(x, i, 1); }", false],
 ])("whether %s ignores the grid's shape", (text, expected) => {
   expect(ignoresGridShape(programOf(text).program)).toBe(expected);
 });

@@ -63,7 +63,7 @@ export class Expressions {
     const file = this.#file;
     const { type } = input;
     const name = this.scalar(input);
-    if (isShort(input)) return this.#shorts.parts.map((part) => `${name}p${part}`);
+    if (isShort(input)) return this.#lanesOf(input).parts.map((part) => `${name}p${part}`);
     return count(file.partsOf(type)).map((part) => {
       if (isVector(input)) return file.partsOf(type) === 1 ? name : `${name}p${part}`;
       return type === "bool" ? this.masks.splat(name) : file.splat(type, file.lanesOf(type), name);
@@ -112,7 +112,9 @@ export class Expressions {
         const { access } = instruction;
         if (!result.vector) return [this.#scalarAt(access)];
         if (result.isShort)
-          return this.#shorts.parts.map((n) => this.#lanesOf(result).load(access.type, this.scalar(access.address), n));
+          return this.#lanesOf(result).parts.map((n) =>
+            this.#lanesOf(result).load(access, this.scalar(access.address), n),
+          );
         return this.#partAccesses(access).map((part) => this.#memory(access).load(part));
       }
       case "atomic":
@@ -134,8 +136,8 @@ export class Expressions {
     const sum = this.#definitions.get(address);
     const [base, offset] = sum?.kind === "compute" && sum.operation === "add" ? sum.operands : [];
     return offset?.kind === "constant" && this.#definitions.has(base!)
-      ? `*(${type} *)((char *)${this.scalar(base!)} + ${this.scalar(offset)})`
-      : `*(${type} *)${this.scalar(address)}`;
+      ? this.#file.scalarAt(type, `((char *)${this.scalar(base!)} + ${this.scalar(offset)})`)
+      : this.#file.scalarAt(type, this.scalar(address));
   }
 
   #memory({ type }: Access): VectorMemory {

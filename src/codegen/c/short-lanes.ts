@@ -1,6 +1,6 @@
-// Vectors with unsigned lanes of 16 or 8 bits. A part has as many lanes of either size.
+// Vectors with unsigned lanes of 16 or 8 bits.
 // A mask has lanes of all ones or all zeros.
-import type { Short, StoredType } from "../vector-ir/instructions.ts";
+import type { Access, Short, StoredType } from "../vector-ir/instructions.ts";
 import { COMPARISONS, type Comparison } from "./masks.ts";
 import { INFIX } from "./scalar-math.ts";
 import { bytesOf, count, type SourceFile } from "./source-file.ts";
@@ -16,7 +16,7 @@ export class ShortLanes {
   constructor(file: SourceFile, bits: 8 | 16) {
     this.#file = file;
     this.#bits = bits;
-    this.#lanes = file.lanesFor(16);
+    this.#lanes = file.lanesFor(bits);
     this.parts = count(file.layout.lanes / this.#lanes);
   }
 
@@ -42,9 +42,13 @@ export class ShortLanes {
     }));
   }
 
-  load(type: StoredType, address: string, part: number): string {
+  load({ type, spread }: Access, address: string, part: number): string {
     const file = this.#file;
-    const stored = this.#partAt(type, address, part);
+    const backward = (): string => {
+      const row = this.#partAt(type, `${address} + ${bytesOf(type)}`, -1 - part);
+      return file.pick(type, [row], this.#lanes, count(this.#lanes).toReversed());
+    };
+    const stored = spread === 1 ? this.#partAt(type, address, part) : backward();
     if (8 * bytesOf(type) === this.#bits) return `(${this.type})${stored}`;
     // gcc would widen in halves.
     return this.#call(`from_${type}`, this.type, [file.vector(type, this.#lanes)], [stored], () =>
@@ -102,30 +106,32 @@ export class ShortLanes {
     }
   }
 
-  /** Adds the products of each two neighbouring lanes to one lane of `sum`, which is a part of `result`'s type. */
+  /**
+   * Adds the products of each two neighbouring lanes to one lane of `sum`, which is a part of `result`'s type.
+   * On x86 the sum is never cast, or gcc would keep a second copy of it, often on the stack.
+   */
   dot(result: string, sum: string, a: string, b: string): string {
     const file = this.#file;
     const [words, signed] = (["u32", "i32"] as const).map((element) => file.vector(element, this.#lanes / 2));
     const halves = (x: string): string[] => [`((${signed})((${words})${x} << 16) >> 16)`, `((${signed})${x} >> 16)`];
     function body(): string {
       const [[lowB, highB], [lowC, highC]] = [halves("b"), halves("c")];
-      if (!file.isX86) return `r = a + (${words})(${lowB} * ${lowC}) + (${words})(${highB} * ${highC});`;
-      const twoSteps = `${x86(file, "vpmaddwd", "r", "b", "c")}\nr += a;`;
+      if (!file.isX86)
+        return `r = (${result})((${words})a + (${words})(${lowB} * ${lowC}) + (${words})(${highB} * ${highC}));`;
+      const twoSteps = `${x86(file, "vpmaddwd", "r", "b", "c")}\n${x86(file, "vpaddd", "r", "a", "r")}`;
       if (file.instructions !== "avx512") return twoSteps;
       const oneStep = 'r = a;\n__asm__("vpdpwssd %2, %1, %0" : "+v"(r) : "v"(b), "v"(c));';
       return `#ifdef __AVX512VNNI__\n${oneStep}\n#else\n${twoSteps}\n#endif`;
     }
-    return `(${result})${this.#call("dot", words, [words, this.type, this.type], [`(${words})${sum}`, a, b], body)}`;
+    return this.#call(`dot_${result}`, result, [result, this.type, this.type], [sum, a, b], body);
   }
 
-  /** For x86. Adds the absolute differences of two parts of bytes to lanes in the lower half of `sum`. */
+  /** For x86. Adds the absolute differences of two parts of bytes to some lanes of `sum`. */
   sad(result: string, sum: string, a: string, b: string): string {
     const file = this.#file;
-    const [half, kind] = [this.#lanes === 32 ? "t" : "x", file.instructions === "avx512" ? "v" : "x"];
-    const words = file.vector("u32", this.#lanes / 2);
+    const [size, kind] = [{ 16: "x", 32: "t", 64: "g" }[this.#lanes], file.instructions === "avx512" ? "v" : "x"];
     const body = (): string =>
-      `__asm__("vpsadbw %2, %1, %${half}0" : "=${kind}"(r) : "${kind}"(c), "${kind}m"(b));\nr += a;`;
-    const types = [words, this.type, this.type];
-    return `(${result})${this.#call("sad", words, types, [`(${words})${sum}`, a, b], body)}`;
+      `__asm__("vpsadbw %2, %1, %${size}0" : "=${kind}"(r) : "${kind}"(c), "${kind}m"(b));\n${x86(file, "vpaddd", "r", "a", "r")}`;
+    return this.#call(`sad_${result}`, result, [result, this.type, this.type], [sum, a, b], body);
   }
 }

@@ -5,7 +5,7 @@ import type { SimdMachine, StoredType, WarpLayout } from "../vector-ir/instructi
 import type { InstructionSet } from "./abi.ts";
 
 const NATIVE = { canPrefetch: true, addressType: "i64" } as const;
-const X86 = { ...NATIVE, hasByteLanes: true };
+const X86 = { ...NATIVE, hasSad: true };
 
 export const MACHINES: Readonly<Record<InstructionSet, SimdMachine>> = {
   avx512: { ...X86, registerBytes: 64, vectorRegisters: 32, hasFma: true, leastMaskedBytes: 1 },
@@ -116,11 +116,19 @@ export class SourceFile {
     );
   }
 
+  /** The scalar at an address or a pointer. A `u32` may be four bytes of a row, and so need not be aligned. */
+  scalarAt(element: Element, address: string): string {
+    const type = element === "u32" ? this.#unaligned(element) : element;
+    return `*(${type} *)${address}`;
+  }
+
+  #unaligned(type: string): string {
+    return this.declare(`${type}u`, () => `typedef ${type} ${type}u __attribute__((aligned(1)));`);
+  }
+
   /** The vector at an address that need not be aligned, to read or to assign. */
   vectorAt(element: Element, lanes: number, address: string): string {
-    const type = this.vector(element, lanes);
-    const name = this.declare(`${type}u`, () => `typedef ${type} ${type}u __attribute__((aligned(1)));`);
-    return `(*(${name} *)(${address}))`;
+    return `(*(${this.#unaligned(this.vector(element, lanes))} *)(${address}))`;
   }
 
   splat(element: Element, lanes: number, scalar: string): string {

@@ -253,7 +253,7 @@ else __asm__("vmovntps %1, %0" : "=m"(*(${this.#value} *)at) : "${file.instructi
     const file = this.#file;
     const result = this.#value;
     const parameters = `i64 at, ${file.vector("i32", this.#lanes)} offsets`;
-    const element = (lane: number | string): string => `*(${this.#type} *)(at + offsets[${lane}])`;
+    const element = (lane: number | string): string => file.scalarAt(this.#type, `(at + offsets[${lane}])`);
     if (file.isX86 && this.#size >= 4) {
       const hasBits = file.instructions === "avx512";
       const maskType = this.#masks.type(this.#bits);
@@ -295,7 +295,8 @@ return (${result})((${this.#type === "i8" ? signed : unsigned})((${unsigned})${w
   #scatter(address: string, offsets: string, mask: string | undefined, value: string): string {
     const file = this.#file;
     const parameters = `i64 at, ${file.vector("i32", this.#lanes)} offsets, ${this.#value} a`;
-    const assign = (lane: number | string): string => `*(${this.#type} *)(at + offsets[${lane}]) = a[${lane}];`;
+    const assign = (lane: number | string): string =>
+      `${file.scalarAt(this.#type, `(at + offsets[${lane}])`)} = a[${lane}];`;
     const call = mask
       ? file.call(
           `scatter_some_${this.#type}`,

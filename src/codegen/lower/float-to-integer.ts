@@ -1,11 +1,14 @@
 // Processors agree only on converting a float that fits a signed integer. These reduce JavaScript's rules to that case,
 // which is written as a `wrap` to `i32` or `i64`.
+import { mayBe } from "../../ir/analysis/float-intervals.ts";
+import { I32_MAX, type Interval, magnitudeOf, Trait } from "../../ir/analysis/intervals.ts";
+import { ANY_LAUNCH, analyseNumbers, type Subject } from "../../ir/analysis/ranges.ts";
 import type { Builder } from "../../ir/builder.ts";
 import { ScopedMap } from "../../ir/maps.ts";
 import type { Compute, IntegerType, Operand, Statement } from "../../ir/nodes.ts";
 import type { Operation } from "../../ir/operations.ts";
 import { bitsOf, INTEGER_RANGES, isFloat, isSigned } from "../../ir/types.ts";
-import { bodiesOf } from "../../ir/walk.ts";
+import { bodiesOf, countStatements, someStatement } from "../../ir/walk.ts";
 
 export function truncateFitting(build: Builder, type: IntegerType, value: Operand): Operand {
   return build.cast("convert", type, build.cast("wrap", bitsOf(type) === 32 ? "i32" : "i64", value));
@@ -53,6 +56,34 @@ export function fittingConversions(body: readonly Statement[]): Set<Operand> {
   }
   visit(body);
   return found;
+}
+
+/** Beyond this the analysis would show in the time to compile, and a few conversions hardly in the time to run. */
+const MOST_ANALYSED_STATEMENTS = 1500;
+
+/** The conversions to `i32` whose float is sure to fit unless it is NaN, each with where that lies. */
+export function boundedConversions(program: Subject): Map<Operand, Interval> {
+  const converts = (one: Statement): one is Compute =>
+    one.kind === "compute" &&
+    (one.operation === "wrap" || one.operation === "saturate") &&
+    one.result.type === "i32" &&
+    isFloat(one.operands[0].type);
+  if (!someStatement(program.body, converts) || countStatements(program.body) > MOST_ANALYSED_STATEMENTS)
+    return new Map();
+  const { answers } = analyseNumbers(program, ANY_LAUNCH, (one, { intervalOf }) =>
+    converts(one) ? intervalOf(one.operands[0]) : undefined,
+  );
+  const bounded = [...answers].filter(([, interval]) => magnitudeOf(interval) <= I32_MAX);
+  return new Map(bounded.map(([one, interval]) => [(one as Compute).result, interval]));
+}
+
+export function truncateBounded(build: Builder, value: Operand, interval: Interval, origin?: Compute): Operand {
+  const isFloored = origin?.operation === "floor" && interval[0] >= 0;
+  const source = isFloored ? origin.operands[0] : value;
+  const number = mayBe(interval, Trait.nan)
+    ? build.compute("select", build.compute("eq", source, source), source, 0)
+    : source;
+  return truncateFitting(build, "i32", number);
 }
 
 export function wrapFloat(build: Builder, type: IntegerType, value: Operand): Operand {

@@ -8,13 +8,31 @@ import { isHalf } from "../../core/half.ts";
 import type { Builder } from "../../ir/builder.ts";
 import { decodeHalf, encodeHalf } from "../../ir/half.ts";
 import { memoised } from "../../ir/maps.ts";
-import type { Compute, Constant, IntegerType, Load, Operand, Routine, Statement, Store } from "../../ir/nodes.ts";
+import type {
+  Compute,
+  Constant,
+  IntegerType,
+  Load,
+  Operand,
+  Program,
+  Routine,
+  Statement,
+  Store,
+} from "../../ir/nodes.ts";
 import { hasExactReciprocal } from "../../ir/passes/algebra.ts";
 import { inline, rewrite } from "../../ir/rewrite.ts";
 import { constant, isFloat, variable } from "../../ir/types.ts";
 import { forEachStatement } from "../../ir/walk.ts";
 import { mayHaveRoutine, preludeRoutine } from "../../prelude/index.ts";
-import { clampFloat, fittingConversions, saturateFloat, truncateFitting, wrapFloat } from "./float-to-integer.ts";
+import {
+  boundedConversions,
+  clampFloat,
+  fittingConversions,
+  saturateFloat,
+  truncateBounded,
+  truncateFitting,
+  wrapFloat,
+} from "./float-to-integer.ts";
 
 export interface NumberOptions {
   readonly hasFma: boolean;
@@ -117,13 +135,16 @@ export const lowerAccesses = (body: readonly Statement[]): Statement[] =>
   );
 
 /** Leaves only conversions and stored types that processors have. It must run once only: see `wrapFloat`. */
-export function lowerNumbers(body: readonly Statement[]): Statement[] {
+export function lowerNumbers(program: Program): Statement[] {
+  const { body } = program;
   const origins = new Map<Operand, Compute>();
-  const fitting = fittingConversions(body);
+  const [fitting, bounded] = [fittingConversions(body), boundedConversions(program)];
   return rewrite(body, (statement, build) => {
     if (statement.kind === "load" || statement.kind === "store") return lowerAccess(build, statement);
     if (statement.kind !== "compute") return undefined;
     if (fitting.has(statement.result)) return [truncateFitting(build, "i32", statement.operands[0])];
+    const [[source], interval] = [statement.operands, bounded.get(statement.result)];
+    if (interval) return [truncateBounded(build, source, interval, origins.get(source))];
     const value = clampFloat(build, statement, origins) ?? lowerCompute(build, statement);
     origins.set(value ?? statement.result, statement);
     return value && [value];

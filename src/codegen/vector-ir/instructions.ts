@@ -21,8 +21,8 @@ export interface SimdMachine {
   readonly canPrefetch: boolean;
   /** The smallest elements that it loads and stores under a mask in one instruction, if it can at all. */
   readonly leastMaskedBytes?: number;
-  /** Short vectors may have lanes of 8 bits, and `sad` sums those. */
-  readonly hasByteLanes?: boolean;
+  /** It sums the absolute differences of bytes in one instruction. */
+  readonly hasSad?: boolean;
   readonly addressType: "i32" | "i64";
 }
 
@@ -227,7 +227,8 @@ export interface VectorProgram {
 
 export const isVector = (input: Input): input is Register => input.kind === "register" && input.vector;
 
-export const isShort = (input: Input): boolean => input.kind === "register" && input.isShort === true;
+export const isShort = (input: Input): input is Register & { readonly isShort: true } =>
+  input.kind === "register" && input.isShort === true;
 
 export function listsOf(instruction: Instruction): Instruction[][] {
   if (instruction.kind === "compute") return [];

@@ -18,7 +18,8 @@ import { access, type Code, get, i32, op, set, unsigned } from "./opcodes.ts";
 import { bytesOfValue, literal, splat, valueTypeOf } from "./scalar-math.ts";
 
 export const PART_BYTES = 16;
-export const SHORT_LANES = PART_BYTES / 2;
+/** In each part of a short vector. */
+export const shortLanesOf = ({ isByte }: Pick<Register, "isByte">): number => (isByte ? PART_BYTES : PART_BYTES / 2);
 export const PARAMETER_TYPES: readonly ValueType[] = ["i32", "i32", "i32", "i32", "f64", "f64"];
 
 export const count = (length: number): number[] => Array.from({ length }, (_, n) => n);
@@ -64,8 +65,10 @@ export class FunctionWriter {
     this.polls = settings.polls;
     this.scratchStart = roundUp(8 * mostReported, CACHE_LINE_BYTES);
     this.#workTop = this.#scratchEnd = this.scratchStart + scratchBytes;
-    this.#assigned = assignLocals(body, this.locals, ({ type, vector, isShort }) =>
-      vector ? count(isShort ? layout.lanes / SHORT_LANES : this.partsOf(type)).map(() => "v128") : [valueTypeOf(type)],
+    this.#assigned = assignLocals(body, this.locals, ({ type, vector, isShort, isByte }) =>
+      vector
+        ? count(isShort ? layout.lanes / shortLanesOf({ isByte }) : this.partsOf(type)).map(() => "v128")
+        : [valueTypeOf(type)],
     );
   }
 

@@ -55,9 +55,10 @@ const MISCELLANEOUS_RUNS: readonly Run[] = [
 
 const SIMD_RUNS: readonly Run[] = [
   [0x00, "v128.", "load load8x8_s load8x8_u load16x4_s load16x4_u - - - - load32_splat load64_splat store const"],
-  [0x0d, "", "i8x16.shuffle - - i16x8.splat i32x4.splat i64x2.splat f32x4.splat f64x2.splat"],
+  [0x0d, "", "i8x16.shuffle - i8x16.splat i16x8.splat i32x4.splat i64x2.splat f32x4.splat f64x2.splat"],
   [0x1b, "", "i32x4.extract_lane i32x4.replace_lane i64x2.extract_lane i64x2.replace_lane"],
   [0x1f, "", "f32x4.extract_lane f32x4.replace_lane f64x2.extract_lane f64x2.replace_lane"],
+  [0x23, "i8x16.", INTEGER_COMPARISONS],
   [0x2d, "i16x8.", INTEGER_COMPARISONS],
   [0x37, "i32x4.", INTEGER_COMPARISONS],
   [0x41, "f32x4.", FLOAT_COMPARISONS],
@@ -65,7 +66,8 @@ const SIMD_RUNS: readonly Run[] = [
   [0x4d, "v128.", "not and andnot or xor bitselect any_true load8_lane load16_lane load32_lane load64_lane"],
   [0x58, "v128.", "store8_lane store16_lane store32_lane store64_lane load32_zero load64_zero"],
   [0x5e, "", "f32x4.demote_f64x2_zero f64x2.promote_low_f32x4"],
-  [0x62, "i8x16.", "popcnt"],
+  [0x60, "i8x16.", "abs neg popcnt"],
+  [0x6e, "i8x16.", "add - - sub - - - - min_s min_u max_s max_u"],
   [0x67, "f32x4.", "ceil floor trunc nearest"],
   [0x74, "f64x2.", "ceil floor - - - - trunc"],
   [0x7d, "", "i16x8.extadd_pairwise_i8x16_u - i32x4.extadd_pairwise_i16x8_u"],

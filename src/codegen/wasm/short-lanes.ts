@@ -1,33 +1,37 @@
-// Vectors with lanes of 16 bits, eight to a part.
+// Vectors with lanes of 16 or 8 bits.
 import { sizeOf } from "../../core/element-types.ts";
-import type { Access, Input, Short } from "../vector-ir/instructions.ts";
-import { count, type FunctionWriter, PART_BYTES, SHORT_LANES } from "./function-writer.ts";
+import type { Access, Input, Register, Short } from "../vector-ir/instructions.ts";
+import { count, type FunctionWriter, PART_BYTES, shortLanesOf } from "./function-writer.ts";
 import { paired } from "./masks.ts";
 import { access, type Code, i32, op, shuffle } from "./opcodes.ts";
 import { constantOf } from "./vector-math.ts";
 
-const partsIn = ({ layout }: FunctionWriter): number[] => count(layout.lanes / SHORT_LANES);
-const repeated = (writer: FunctionWriter, value: number): Code =>
-  writer.repeated("i32", (value << 16) | (value & 0xffff));
+const partsIn = ({ layout }: FunctionWriter, like: Register): number[] => count(layout.lanes / shortLanesOf(like));
+const repeated = (writer: FunctionWriter, value: number, isByte = false): Code =>
+  writer.repeated("i32", isByte ? Math.imul(value & 0xff, 0x01010101) : Math.imul(value & 0xffff, 0x00010001));
 
-const shortParts = (writer: FunctionWriter, input: Input): Code[] =>
-  input.kind === "constant" ? partsIn(writer).map(() => repeated(writer, Number(input.value))) : writer.parts(input);
-
-export function loadShorts(writer: FunctionWriter, { type, address, offset = 0 }: Access): Code[] {
-  const name = sizeOf(type) === 2 ? "v128.load" : `v128.load8x8_${type === "i8" ? "s" : "u"}`;
-  return partsIn(writer).map((part) =>
-    access(name, offset + part * SHORT_LANES * sizeOf(type), writer.scalar(address)),
-  );
+export function loadShorts(writer: FunctionWriter, result: Register, place: Access): Code[] {
+  const { type, address, spread, offset = 0 } = place;
+  const [size, lanes] = [sizeOf(type), shortLanesOf(result)];
+  const name = size * lanes === PART_BYTES ? "v128.load" : `v128.load8x8_${type === "i8" ? "s" : "u"}`;
+  const partsFrom = (start: Code): Code[] =>
+    partsIn(writer, result).map((part) => access(name, offset + part * lanes * size, start));
+  if (spread === 1) return partsFrom(writer.scalar(address));
+  const lowest = op("i32.sub", writer.scalar(address), i32((writer.layout.lanes - 1) * size));
+  const backward = count(PART_BYTES).map((byte) => byte ^ (PART_BYTES - PART_BYTES / lanes));
+  const parts = partsFrom(writer.hold(lowest, "i32")).map((part) => writer.hold(part));
+  return parts.toReversed().map((part) => shuffle(part, part, backward));
 }
 
-export function storeShorts(writer: FunctionWriter, { type, address, offset = 0 }: Access, value: Input): void {
+export function storeShorts(writer: FunctionWriter, { type, address, offset = 0 }: Access, value: Register): void {
   const lowBytes = count(PART_BYTES).map((n) => 2 * n);
-  const [parts, start] = [shortParts(writer, value), writer.scalar(address)];
-  if (sizeOf(type) === 1 && parts.length === 1) {
+  const [parts, start] = [writer.parts(value), writer.scalar(address)];
+  const isPacked = sizeOf(type) === 2 || value.isByte;
+  if (!isPacked && parts.length === 1) {
     writer.write(access("v128.store64_lane", offset, start, shuffle(parts[0], parts[0], lowBytes)), 0);
     return;
   }
-  const stored = sizeOf(type) === 2 ? parts : paired(parts, lowBytes);
+  const stored = isPacked ? parts : paired(parts, lowBytes);
   writer.write(stored.map((part, n) => access("v128.store", offset + n * PART_BYTES, start, part)));
 }
 
@@ -40,9 +44,14 @@ function quotient(writer: FunctionWriter, dividend: Code, divisor: number): Code
   return op("i16x8.narrow_i32x4_u", half("low"), half("high"));
 }
 
-export function shortOperation(writer: FunctionWriter, { operation, operands, isSigned }: Short): Code[] {
-  if (operation === "splat") return partsIn(writer).map(() => op("i16x8.splat", writer.scalar(operands[0])));
-  const [a, b, c] = operands.map((operand) => shortParts(writer, operand));
+export function shortOperation(writer: FunctionWriter, { operation, operands, result, isSigned }: Short): Code[] {
+  const [lanes, parts] = [result.isByte ? "i8x16" : "i16x8", partsIn(writer, result)];
+  if (operation === "splat") return parts.map(() => op(`${lanes}.splat`, writer.scalar(operands[0])));
+  const partsOf = (input: Input): Code[] =>
+    input.kind === "constant"
+      ? parts.map(() => repeated(writer, Number(input.value), result.isByte))
+      : writer.parts(input);
+  const [a, b, c] = operands.map(partsOf);
   const [sign, number] = [isSigned ? "_s" : "_u", Number(constantOf(operands.at(-1)!))];
   return a.map((part, n) => {
     switch (operation) {
@@ -58,7 +67,7 @@ export function shortOperation(writer: FunctionWriter, { operation, operands, is
       case "shr":
         return op(operation === "shl" ? "i16x8.shl" : `i16x8.shr${sign}`, part, i32(number));
       default: {
-        const shape = ["and", "or", "xor", "not"].includes(operation) ? "v128" : "i16x8";
+        const shape = ["and", "or", "xor", "not"].includes(operation) ? "v128" : lanes;
         const suffix = ["min", "max", "lt", "le"].includes(operation) ? sign : "";
         return op(`${shape}.${operation}${suffix}`, part, ...(b ? [b[n]] : []));
       }

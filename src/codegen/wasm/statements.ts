@@ -185,7 +185,7 @@ function report(writer: FunctionWriter, { index, isFault, values }: Of<"report">
 function writeInstruction(writer: FunctionWriter, instruction: Instruction): void {
   if (instruction.kind === "load" && instruction.result.vector) {
     const { result, access: place } = instruction;
-    if (result.isShort) writer.assign(result, loadShorts(writer, place));
+    if (result.isShort) writer.assign(result, loadShorts(writer, result, place));
     else new VectorMemory(writer, place.type).load(result, place);
     return;
   }

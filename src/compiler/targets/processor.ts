@@ -16,6 +16,7 @@ import { keepChannelsInLanes, withChannelCounts } from "../../codegen/simd/passe
 import { relaxExtrema } from "../../codegen/simd/passes/extrema.ts";
 import { joinFieldAccesses } from "../../codegen/simd/passes/fields.ts";
 import { interleaveWarps } from "../../codegen/simd/passes/interleave.ts";
+import { joinBytes } from "../../codegen/simd/passes/join-bytes.ts";
 import { joinChecks } from "../../codegen/simd/passes/join-checks.ts";
 import { keepStridingLoopsInStep } from "../../codegen/simd/passes/lockstep.ts";
 import { lowerThreads } from "../../codegen/simd/passes/lower-threads.ts";
@@ -38,15 +39,17 @@ import { hasInnerLoop } from "../../ir/analysis/loops.ts";
 import type { Program, Statement } from "../../ir/nodes.ts";
 import { addSumsInBlocks } from "../../ir/passes/block-sums.ts";
 import { carryLoads } from "../../ir/passes/carry-loads.ts";
+import { clipRanges } from "../../ir/passes/clip-ranges.ts";
 import { confineDivergentExits } from "../../ir/passes/confine-exits.ts";
 import { removeDeadCode } from "../../ir/passes/dead-code.ts";
-import { mergeStores } from "../../ir/passes/merge-stores.ts";
+import { mergeStores, withBytesStoredAgain } from "../../ir/passes/merge-stores.ts";
 import { normaliseLoops } from "../../ir/passes/normalise-loops.ts";
 import { promoteArrays } from "../../ir/passes/promote-arrays.ts";
 import { promoteCells } from "../../ir/passes/promote-cells.ts";
 import { sinkExits } from "../../ir/passes/sink-exits.ts";
 import { unrollShortLoops } from "../../ir/passes/unroll.ts";
-import { countStatements, escapesOf } from "../../ir/walk.ts";
+import { isFloat } from "../../ir/types.ts";
+import { countStatements, escapesOf, someStatement } from "../../ir/walk.ts";
 import type { Artifact } from "../artifact.ts";
 import {
   type Observer,
@@ -97,6 +100,10 @@ const sizeOf = ({ body, math }: Program, { hasFma }: SimdMachine): number =>
  */
 const hasMathFunctions = (body: readonly Statement[]): boolean => statementsOf(body) > countStatements(body);
 
+const onlyMapsBytes = ({ views, body }: Program): boolean =>
+  views.every(({ element }) => bytesOf(element) === 1) &&
+  !someStatement(body, (one) => one.kind === "atomic" || (one.kind === "compute" && isFloat(one.result.type)));
+
 export function tuneForProcessor(
   program: Program,
   { sweep = false }: LaunchFacts,
@@ -108,10 +115,11 @@ export function tuneForProcessor(
   if (size > HUGE)
     skip.push("unroll-channels", "promote-arrays", "simplify", "unroll", "prove-checks", "fuse", "simplify-prelude");
   if (size > HUGE && !needsWarps(program, sweep)) skip.push("simplify-threads");
-  const registers = size > MEDIUM ? 1 : USUAL_SCHEDULE.registers;
-  const accumulators = size <= SMALL && machine.registerBytes < 64 ? 2 * registers : registers;
   // A window of bytes can be added up in short lanes only once it is written out.
   const isOnBytes = sweep && size <= 2 * SMALL && program.views.every(({ element }) => bytesOf(element) <= 2);
+  // Four registers of words are one of bytes.
+  const registers = size > MEDIUM ? 1 : isOnBytes && onlyMapsBytes(program) ? 4 : USUAL_SCHEDULE.registers;
+  const accumulators = size <= SMALL && machine.registerBytes < 64 ? 4 : registers;
   const windows = isOnBytes ? { mostUnrolledStatements: 2048, mostUnrolledLoads: 256 } : {};
   return { ...windows, skip, vectors: size > HUGE ? "never" : USUAL_SCHEDULE.vectors, registers, accumulators };
 }
@@ -127,11 +135,17 @@ const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext> = {
   "update-in-tables": (program, { facts }) => updateInTables(program, facts.hasTables === true),
   "update-in-registers": (program, { facts }) => (facts.aliased ? program.body : updateInRegisters(program)),
   "promote-arrays": ({ body }, context) => promoteArrays(body, context.schedule, (one) => simplified(one, context)),
-  "normalise-loops": ({ body }, { facts }) => normaliseLoops(body, facts.aliased),
+  "normalise-loops": ({ body }, { facts }) => removeDeadCode(normaliseLoops(body, facts.aliased)),
+  "clip-ranges": ({ body }, context) => {
+    const clipped = context.facts.sweep ? clipRanges(body) : body;
+    return countStatements(clipped) === countStatements(body) ? body : simplified(clipped, context);
+  },
   "sink-exits": ({ body }) => sinkExits(body),
   "promote-cells": ({ body }, { facts }) => (facts.aliased ? body : promoteCells(body)),
   "carry-loads": ({ body }) => carryLoads(body),
-  "merge-stores": ({ body }, { schedule }) => mergeStores(body, schedule.mostSpeculated),
+  "merge-stores": ({ body }, { facts, schedule }) =>
+    mergeStores(facts.sweep && !facts.aliased ? withBytesStoredAgain(body) : body, schedule.mostSpeculated),
+  "join-bytes": (program, { facts }) => (facts.sweep ? joinBytes(program, facts) : program.body),
   "bind-channels": (program, { facts }) => withChannelCounts(program, facts),
   "unroll-channels": ({ body }, { facts }) => (facts.sweep ? keepChannelsInLanes(body) : body),
 };
@@ -154,7 +168,8 @@ const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
   "inline-prelude": ({ body }, options) => inlinePrelude(body, options),
   "simplify-prelude": ({ body }, context) =>
     countStatements(body) > context.before ? simplified(body, context) : removeDeadCode(body),
-  "lower-numbers": ({ body }) => lowerNumbers(body),
+  // A nest has brought in lanes, of which there may be more than a warp has.
+  "lower-numbers": (program, { layout }) => lowerNumbers({ ...program, warpSize: layout.width }),
   lockstep: (program, { layout, schedule }) =>
     layout.warps > 1 ? keepStridingLoopsInStep(program, schedule) : program.body,
   prefetch: ({ body }, { sweep, large, schedule }) => (sweep ? body : markLoadsAhead(body, large, schedule)),

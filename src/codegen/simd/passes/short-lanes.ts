@@ -40,11 +40,14 @@ const KEEP_LOW_BITS: readonly Operation[] = [
 ];
 const NEED_VALUES: readonly Operation[] = ["min", "max", "eq", "ne", "lt", "le"];
 const NOT_ON_BYTES: readonly Operation[] = ["mul", "div", "shl", "shr"];
+/** They fill the smallest register. */
+const LEAST_BYTE_LANES = 16;
 /** Keeps the stack short. */
 const MOST_INSTRUCTIONS = 2000;
 
 const isWord = ({ type }: Input): boolean => type === "i32" || type === "u32";
 const isPacked = ({ type, spread, mask }: Access): boolean => sizeOf(type) < 4 && spread === 1 && isTrue(mask);
+const isBackward = ({ type, spread }: Access): boolean => sizeOf(type) < 4 && spread === -1;
 
 interface Analysis {
   readonly definitions: Definitions;
@@ -78,7 +81,8 @@ function lanesOf(bits: 8 | 16, { definitions, intervalOf, additions }: Analysis)
   const canBeShort = memoised((input: Input): boolean => {
     const made = definitions.get(input);
     if (!isVector(input)) return isWord(input);
-    if (made?.kind === "load") return isPacked(made.access) && 8 * sizeOf(made.access.type) <= bits;
+    if (made?.kind === "load")
+      return (isPacked(made.access) || isBackward(made.access)) && 8 * sizeOf(made.access.type) <= bits;
     if (made?.kind === "move") return canBeShort(made.value);
     if (made?.kind !== "compute" || !(isWord(input) || input.type === "bool")) return false;
     const isOfMask = made.operation === "convert" && !isWord(made.operands[0]);
@@ -151,7 +155,7 @@ export function shortenLanes({ body, layout, machine }: VectorProgram): void {
     const loads = operandsOf(operandsOf(term, "abs")[0], "sub").map((operand) => definitions.get(operand));
     const isRow = (one?: Instruction): one is Of<"load"> =>
       one?.kind === "load" && one.access.type === "u8" && isPacked(one.access);
-    return machine.hasByteLanes && loads.length > 0 && loads.every(isRow)
+    return machine.hasSad && layout.lanes >= LEAST_BYTE_LANES && loads.length > 0 && loads.every(isRow)
       ? loads.map(({ result }) => result)
       : undefined;
   }
@@ -159,7 +163,7 @@ export function shortenLanes({ body, layout, machine }: VectorProgram): void {
   const replacements = new Map<Instruction, Instruction[]>();
   forEachInstruction(body, (one) => {
     if (one.kind === "store" && isPacked(one.access) && isVector(one.value)) {
-      const widths = machine.hasByteLanes && sizeOf(one.access.type) === 1 ? [bytes, shorts] : [shorts];
+      const widths = layout.lanes >= LEAST_BYTE_LANES && sizeOf(one.access.type) === 1 ? [bytes, shorts] : [shorts];
       const value = widths.find(({ canBeShort }) => canBeShort(one.value))?.shortFor(one.value, one);
       if (value) replacements.set(one, [{ ...one, value }]);
     }
