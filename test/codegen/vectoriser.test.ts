@@ -89,7 +89,7 @@ test("all the channels of a pixel are loaded and stored as whole vectors", () =>
       for (let channel = 0; channel < 4; channel++) bytes[4 * i + channel] = channel - bytes[4 * i + channel];
     }
   });
-  expect(code).toMatchObject({ width: 16, spreads: new Set([1]), loads: 1 });
+  expect(code).toMatchObject({ width: 32, spreads: new Set([1]), loads: 1 });
 });
 
 test("the rows of a block share their loads of a tile", () => {
