@@ -13,12 +13,12 @@ import { compileKernel } from "../../src/language/compile.ts";
 const MATRICES = [view("f32", 2), readonlyView("f32", 2)];
 const VECTORS = [view("f32"), readonlyView("f32")];
 
-function describeCode(signature, body, blockDim = [256, 1, 1], areLarge = false) {
+function describeCode(signature, body, blockDim = [256, 1, 1], areLarge = false, raggedTurns = undefined) {
   const program = compileKernel(kernel(signature, body), { blockDim, warpSize: 16, constants: [] });
   const facts = denseFacts(program.views, ignoresGridShape(program));
   const views = facts.views.map((one) => ({ ...one, streams: areLarge }));
   let code;
-  compile(program, { ...facts, views }, cTarget("avx2"), undefined, (_, result) => (code = result));
+  compile(program, { ...facts, views, raggedTurns }, cTarget("avx2"), undefined, (_, result) => (code = result));
   const usual = (list) => list.flatMap((one) => [one, ...usualListsOf(one).flatMap(usual)]);
   const instructions = usual(code.body);
   const accesses = instructions.filter((one) => one.access).map(({ access }) => access);
@@ -114,15 +114,17 @@ test("a kernel that only gathers runs a thread at a time", () => {
   expect(code.width).toBe(1);
 });
 
-test("a row of a sparse matrix takes lanes where it is long, and is scalar where it is short", () => {
+test("the rows of a sparse matrix are scalar, and take lanes only if they look long", () => {
   const signature = [view("f32"), readonlyView("i32"), readonlyView("i32"), readonlyView("f32"), readonlyView("f32")];
-  const code = describeCode(signature, (acc, y, starts, columns, values, x) => {
+  const product = (acc, y, starts, columns, values, x) => {
     for (const row of acc.elements(y.length)) {
       let sum = 0;
       for (let k = starts[row]; k < starts[row + 1]; k++) sum += values[k] * x[columns[k]];
       y[row] = sum;
     }
-  });
+  };
+  expect(describeCode(signature, product).width).toBe(1);
+  const code = describeCode(signature, product, undefined, false, 64);
   expect(code.spreads).toEqual(new Set(["scalar", 1, "gather"]));
   expect(code.gatheredLoads).toBeLessThan(code.vectorLoads / 2);
 });

@@ -2,7 +2,9 @@
 import { type Privatisation, privatisationOf } from "../../codegen/simd/passes/private-updates.ts";
 import { roundUp } from "../../core/element-types.ts";
 import { elementCount, volumeOf } from "../../core/shapes.ts";
-import type { Dim3, Program } from "../../ir/nodes.ts";
+import { definitionsOf, dependsOn } from "../../ir/analysis/use-def.ts";
+import type { Carried, Dim3, Program } from "../../ir/nodes.ts";
+import { isInteger } from "../../ir/types.ts";
 import { countStatements, countUses, someStatement } from "../../ir/walk.ts";
 import type { Copy, Launch, Memory } from "../../runtime/driver.ts";
 
@@ -10,6 +12,8 @@ export interface Cost {
   readonly statements: number;
   /** It has a loop of its own, so that one element may take any time at all. */
   readonly loops: boolean;
+  /** Some loop starts at a loaded index, as a row of a sparse matrix does. */
+  readonly isRagged: boolean;
   readonly distributes: boolean;
   /** It looks at what an atomic returns, as a block must that waits for an earlier one. */
   readonly mayWait: boolean;
@@ -44,11 +48,19 @@ function readsAtomics(body: Program["body"]): boolean {
   return someStatement(body, (one) => one.kind === "atomic" && uses.has(one.result));
 }
 
+function hasRaggedLoop(body: Program["body"]): boolean {
+  const definitions = definitionsOf(body);
+  const isLoaded = dependsOn(definitions, (one) => definitions.get(one)?.kind === "load");
+  const startsAtData = ({ initial }: Carried): boolean => isInteger(initial.type) && isLoaded(initial);
+  return someStatement(body, (one) => one.kind === "loop" && one.carried.some(startsAtData));
+}
+
 export function costOf(program: Program): Cost {
   const { body } = program;
   const cost = costs.get(program) ?? {
     statements: countStatements(body),
     loops: someStatement(body, ({ kind }) => kind === "loop"),
+    isRagged: hasRaggedLoop(body),
     distributes: someStatement(body, ({ kind }) => kind === "distribute"),
     mayWait: readsAtomics(body),
     privatisation: privatisationOf(program),

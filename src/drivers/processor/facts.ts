@@ -1,9 +1,10 @@
 // What a launch lets its code assume.
 import { type LaunchFacts, viewFacts } from "../../codegen/facts.ts";
 import { sizeOf } from "../../core/element-types.ts";
-import { sameShape } from "../../core/shapes.ts";
+import { elementCount, sameShape } from "../../core/shapes.ts";
 import type { Program } from "../../ir/nodes.ts";
 import type { Launch, LaunchView } from "../../runtime/driver.ts";
+import { costOf } from "./division.ts";
 import { planUpdates } from "./tables.ts";
 
 type Layout = Pick<LaunchView, "shape" | "pitches">;
@@ -18,21 +19,34 @@ function sameLayouts(a: readonly Layout[], b: readonly Layout[]): boolean {
   return true;
 }
 
+/** Rows of these lengths are long enough for lanes that gather, and for those that do not. */
+const LONG_RAGGED_ROWS = [64, 24];
+
+/** The largest view is taken to be the one that the rows are cut from. */
+function raggedTurnsOf({ program, views, sweep }: Launch): number | undefined {
+  if (sweep === undefined || !costOf(program).isRagged) return undefined;
+  const largest = Math.max(...views.map(({ shape }) => elementCount(shape)));
+  return LONG_RAGGED_ROWS.find((turns) => turns * sweep <= largest);
+}
+
 /** Most launches repeat the layouts of their kernel's last one, and then get the very same object. */
 export function factsOf(launch: Launch, threads: number, cancellable = false): LaunchFacts {
   const { program, views, aliased, sweep } = launch;
   const hasTables = planUpdates(launch, threads) !== undefined;
+  const raggedTurns = raggedTurnsOf(launch);
   const last = lastOf.get(program);
   const isSweep = sweep !== undefined;
   const isAlike =
     last?.facts.aliased === aliased && last.facts.sweep === isSweep && last.facts.cancellable === cancellable;
-  if (isAlike && last.facts.hasTables === hasTables && sameLayouts(last.layouts, views)) return last.facts;
+  const isPlannedAlike = isAlike && last.facts.hasTables === hasTables && last.facts.raggedTurns === raggedTurns;
+  if (isPlannedAlike && sameLayouts(last.layouts, views)) return last.facts;
   const layouts = views.map(({ shape, pitches }) => ({ shape, pitches }));
   const facts = {
     views: layouts.map(({ shape, pitches }, index) => viewFacts(sizeOf(program.views[index].element), shape, pitches)),
     aliased,
     sweep: isSweep,
     hasTables,
+    raggedTurns,
     cancellable,
   };
   lastOf.set(program, { layouts, facts });

@@ -50,11 +50,13 @@ export class NestCosts {
   readonly counterOf = memoised((loop: Loop) => counterOf(loop, this.definitions));
   /** Nothing for a loop that cannot run in lanes. */
   readonly spreadOf: (loop: Loop) => Spread | undefined;
+  readonly #raggedTurns: number;
   readonly #isLoaded: (operand: Operand) => boolean;
 
   constructor(program: Program, facts: LaunchFacts) {
     const definitions = definitionsOf(program.body);
     this.definitions = definitions;
+    this.#raggedTurns = facts.raggedTurns ?? RAGGED_TURNS;
     this.along = stridesIn(program, facts, definitions);
     this.#isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
     this.spreadOf = memoised((loop: Loop) => {
@@ -81,7 +83,7 @@ export class NestCosts {
 
   turnsOf(loop: Loop): number {
     const counter = this.counterOf(loop)!;
-    return this.isRagged(loop) ? RAGGED_TURNS : turnsBetween(counter.initial, counter.limit);
+    return this.isRagged(loop) ? this.#raggedTurns : turnsBetween(counter.initial, counter.limit);
   }
 
   /** With the lanes on the values of `index`. */
@@ -107,9 +109,7 @@ export class NestCosts {
       const plain = { ...inner[0], cost: turns * inner[0].cost };
       const spread = maySpread && this.spreadOf(statement);
       if (!spread) return [plain];
-      // A ragged loop takes lanes only where it turns out to be long.
-      const taken = this.isRagged(statement) ? LONG_TURNS : turns;
-      const cost = ((spread.overhead + roundUp(taken, LANES) * spread.perTurn) * turns) / taken;
+      const cost = spread.overhead + roundUp(turns, LANES) * spread.perTurn;
       return [cost < plain.cost ? { cost, loops: [statement] } : plain];
     });
     return { cost: choices.reduce((sum, { cost }) => sum + cost, 0), loops: choices.flatMap(({ loops }) => loops) };

@@ -109,10 +109,7 @@ export class Planner {
     const inner = this.#costs.inScalars(loop.body, true);
     const scalar = this.#costs.inScalars(loop.body, false).cost;
     if (this.#mayRunAsScalars()) {
-      // Short ragged rows will be scalar, which must not cost much.
-      const mayLose = inner.loops.some((one) => this.#costs.isRagged(one)) && scalar > 2 * costs[axis];
-      if (inner.cost < CLEAR_GAIN * Math.min(costs[axis], scalar) && !mayLose)
-        return this.#withInnerLanes(inner.loops, axis);
+      if (inner.cost < CLEAR_GAIN * Math.min(costs[axis], scalar)) return this.#withInnerLanes(inner.loops, axis);
       if (scalar < costs[axis] && this.#hasRecurrences()) return this.#withInnerLanes([], axis);
     }
     const tiled =
@@ -207,7 +204,8 @@ export class Planner {
         const { hazards } = this.#costs.spreadOf(statement)!;
         const inLanes =
           hazards.length > 0 ? aroundHazards(build, statement, hazards) : [{ ...statement, inLanes: true }];
-        const isLong = this.#costs.isRagged(statement) && this.#hasTurns(build, statement, LEAST_RAGGED_TURNS);
+        const isRagged = this.#facts.raggedTurns !== undefined && this.#costs.isRagged(statement);
+        const isLong = isRagged && this.#hasTurns(build, statement, LEAST_RAGGED_TURNS);
         if (!isLong) return inLanes;
         build.if(isLong, () => build.add(inLanes));
         inline(
