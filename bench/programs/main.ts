@@ -26,7 +26,7 @@ const {
 } = readRowOptions({
   script: "bench-programs",
   names: Object.keys(PROGRAMS),
-  rounds: 15,
+  rounds: 45,
   takesManyDevices: true,
 });
 
