@@ -84,6 +84,7 @@ export class Values {
     const pattern = { first, stride, guard: TRUE, cost: 0 };
     const lanes = stride === 0 ? () => first : this.#out.lazily(() => this.spread(pattern));
     if (first.kind !== "constant" || !isIndexLike(first.type)) return { pattern, lanes };
+    if (stride === 0) return { pattern, known: new Array<Scalar>(this.#out.lanes).fill(first.value), lanes };
     const add = evaluator("add", first.type, first.type);
     const known = Array.from({ length: this.#out.lanes }, (_, lane) => add(first.value, lane * stride));
     return { pattern, known, lanes };

@@ -2,7 +2,7 @@ import type { Site } from "../../core/source.ts";
 import type { Conversion } from "../../ir/builder.ts";
 import type { Constant, Scalar, Type } from "../../ir/nodes.ts";
 import { evaluator, type Operation, resultType } from "../../ir/operations.ts";
-import { constant, isFloat } from "../../ir/types.ts";
+import { coerce, constant, isFloat } from "../../ir/types.ts";
 import {
   type Access,
   type Given,
@@ -124,7 +124,8 @@ export class VectorBuilder {
 
   perLane(type: Type, valueAt: (lane: number) => Scalar): Register {
     const result = register(type, true);
-    const values = Array.from({ length: this.lanes }, (_, lane) => constant(type, valueAt(lane)).value);
+    const values: Scalar[] = [];
+    for (let lane = 0; lane < this.lanes; lane++) values.push(coerce(type, valueAt(lane)));
     this.add({ kind: "lanes", result, values });
     return result;
   }

@@ -95,21 +95,29 @@ export function countTurns({ carried, body }: Loop, most: number): number | unde
   const known = new Map<Operand, Scalar | undefined>();
   const knownValue = (operand: Operand): Scalar | undefined =>
     operand.kind === "constant" ? operand.value : known.get(operand);
+  const isKnown = (operand: Operand): boolean => knownValue(operand) !== undefined;
+  const decides = (one: Statement): boolean =>
+    one.kind === "if" && isKnown(one.condition) && !(fallsThrough(one.whenTrue) && fallsThrough(one.whenFalse));
   let current = carried.map(({ initial }) => knownValue(initial));
+  let followed = body;
   for (let turns = 1; turns <= most; turns++) {
     for (const [n, { variable }] of carried.entries()) known.set(variable, current[n]);
-    for (const statement of body) {
+    for (const statement of followed) {
       if (statement.kind === "compute") {
         const { operation, operands, result } = statement;
-        const values = operands.map(knownValue);
-        const isKnown = values.every((value) => value !== undefined);
-        known.set(result, isKnown ? evaluator(operation, operands.at(-1)!.type, result.type)(...values) : undefined);
+        const evaluate = operands.every(isKnown) && evaluator(operation, operands.at(-1)!.type, result.type);
+        known.set(result, evaluate ? evaluate(...(operands.map(knownValue) as Scalar[])) : undefined);
       } else if (statement.kind === "if") {
         const taken = knownValue(statement.condition);
         if (taken !== undefined && !fallsThrough(taken ? statement.whenTrue : statement.whenFalse)) return turns;
       }
     }
     current = carried.map(({ next }) => knownValue(next));
+    // Once a turn makes no further value known, what is unknown stays so.
+    if (followed === body && carried.every((one) => isKnown(one.variable) || !isKnown(one.next))) {
+      followed = body.filter((one) => (one.kind === "compute" ? isKnown(one.result) : decides(one)));
+      if (!followed.some(decides)) return undefined;
+    }
   }
   return undefined;
 }

@@ -62,11 +62,11 @@ function withoutAbsent(cx: Context, value: Value): Value {
 
 /** The value as a number or a bigint. A boolean counts as 0 or 1. */
 export function numeric(cx: Context, value: Value): Numeric {
-  if (optionsOf(value).some(isAbsent)) return numeric(cx, withoutAbsent(cx, value));
   if (value.kind === "typed") {
     const { operand } = value;
     return operand.type === "bool" ? typed(convert(cx, operand, "i32")) : value;
   }
+  if (optionsOf(value).some(isAbsent)) return numeric(cx, withoutAbsent(cx, value));
   if (value.kind === "literal") {
     if (typeof value.value === "number" || typeof value.value === "bigint") return value as NumberLiteral;
     if (typeof value.value === "boolean" || value.value === null)

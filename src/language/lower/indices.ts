@@ -52,6 +52,15 @@ export const wholeNumber = (cx: Context, value: Value): Whole => toWhole(cx, num
 
 /** An `i32` that is within `0 <= index < extent` in every thread that has not faulted. */
 export function checkedIndex(cx: Context, key: Value, extent: Operand): Operand {
+  // As for most items of an array in registers.
+  if (key.kind === "literal" && typeof key.value === "number" && key.value === (key.value | 0)) {
+    const index = int(key.value);
+    if (isKnownBelow(index, extent)) return index;
+  }
+  return checkedAtRunTime(cx, key, extent);
+}
+
+function checkedAtRunTime(cx: Context, key: Value, extent: Operand): Operand {
   const options = optionsOf(key).filter((option) => !isAbsent(option));
   if (options.some((option) => !["number", "bigint"].includes(typeOf(option as Typed)))) {
     const advice = options.some((option) => typeOf(option as Typed) === "boolean") ? " Write x ? 1 : 0." : "";

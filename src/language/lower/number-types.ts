@@ -43,7 +43,7 @@ export function fits(value: number | bigint, type: Type): boolean {
 export function plainOf(value: Numeric): Plain | undefined {
   if (value.kind === "typed") return isFloat(value.operand.type) ? value.plain : "integer";
   const number = (value.value as number) + 0;
-  if (fits(number, "i32") || fits(number, "u32")) return "integer";
+  if (number === (number | 0) || number === number >>> 0) return "integer";
   if (!Number.isFinite(number)) return "whole";
   return number % 1 !== 0 ? "real" : Math.abs(number) > 2 ** 53 ? "power" : "whole";
 }
