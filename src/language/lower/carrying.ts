@@ -68,7 +68,34 @@ export interface Turn {
 }
 
 /** What each loop carried when it was last compiled. Without it, nested loops would take exponential time. */
-const solutions = (): Map<string, { cell: Cell; isNamed: boolean; samples: Value[] }[]> => new Map();
+const solutions = (): Map<string, { find(): Cell | undefined; samples: Value[] }[]> => new Map();
+
+/** The cell behind a variable: a stack's length, or the fields of an object that is in no view. */
+function cellBehind({ value }: Cell): Cell | undefined {
+  if (value?.kind === "stack") return value.length;
+  return value?.kind === "aggregate" && value.keys && !value.contents.frozen ? value.cell : undefined;
+}
+
+/** Another attempt at the loops around this one makes its cells anew, so they are found again by the names in scope. */
+function finderOf(cx: Context, cell: Cell): () => Cell | undefined {
+  if (lookUp(cx.scope, cell.name) === cell) return () => lookUp(cx.scope, cell.name);
+  const first = cell.value;
+  for (let { scope } = cx; scope && first; scope = scope.parent) {
+    for (const [name, holder] of scope.cells) {
+      if (cellBehind(holder) !== cell) continue;
+      return () => {
+        if (cell.value) return cell;
+        const now = lookUp(cx.scope, name);
+        const behind = now && cellBehind(now);
+        return behind?.value && haveSameFields(first, behind.value) ? behind : undefined;
+      };
+    }
+  }
+  return () => cell;
+}
+
+const haveSameFields = (a: Value, b: Value): boolean =>
+  a.kind === "contents" && b.kind === "contents" ? `${a.keys}` === `${b.keys}` : a.kind === b.kind;
 
 /** Whether a value means the same in any attempt at the loops around it. */
 function isPlainData(value: Value): boolean {
@@ -217,8 +244,8 @@ export function compileTurn(cx: Context, turn: () => void): Turn {
     return new Map(changes.map(([cell], n) => [cell, values[n]]));
   };
 
-  for (const { cell, isNamed, samples } of cx.once(solutions).get(key) ?? []) {
-    const now = isNamed ? lookUp(cx.scope, cell.name) : cell;
+  for (const { find, samples } of cx.once(solutions).get(key) ?? []) {
+    const now = find();
     if (now?.value && !now.ended) for (const sample of samples) widen(now, sample);
   }
 
@@ -257,8 +284,7 @@ export function compileTurn(cx: Context, turn: () => void): Turn {
       let next: Operand[] = tops;
       if (repeats) body.push(...cx.collect(() => (next = slotsOf((cell) => changes.get(cell)))));
       const solution = [...carries].map(([cell, { samples }]) => ({
-        cell,
-        isNamed: lookUp(cx.scope, cell.name) === cell,
+        find: finderOf(cx, cell),
         samples: samples.slice(1).filter(isPlainData),
       }));
       cx.once(solutions).set(key, solution);
