@@ -136,3 +136,11 @@ test.each(Object.entries(CASES))("%s", (name, { on = "c", text, threads, brings,
   expect(within.text).toMatch(brings ?? takes);
   expect(without.text).not.toMatch(brings ?? takes);
 });
+
+test("the loop that reduces a huge angle is not written out with the kernel's own", () => {
+  const { steps } = stepsOf(launchOf(each("y[i] = Math.sin(x[i]);")), TARGETS.c);
+  const digitsRead = (name) => steps.find((step) => step.name === name).text.match(/= load (?!x\[)/g).length;
+  expect(digitsRead("inline-prelude")).toBe(1);
+  // Once each for the interior and the edge.
+  expect(digitsRead("lower-threads")).toBe(2);
+});

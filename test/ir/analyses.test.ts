@@ -75,6 +75,11 @@ describe("loops", () => {
     ];
     expect(heads.map((head) => countTurns(loopOf(head).loop, 10))).toEqual([4, 6, undefined, undefined]);
   });
+
+  test("a value that is unknown at first may yet decide the count", () => {
+    const heads = ["let i = n, j = m; i < 3; i = j, j = 5", "let i = n, j = 0; i < 3; i = j, j += m"];
+    expect(heads.map((head) => countTurns(loopOf(head).loop, 10))).toEqual([3, undefined]);
+  });
 });
 
 describe("uniformity", () => {

@@ -196,6 +196,21 @@ export const REFERENCES: Cases = {
     }
     return [first.v, now.v, before.v, marked.v, marked === before, marked === first];
   },
+  "an inner loop changes more of an object in the outer loop's later turns": (x, y) => {
+    let [step, total] = [0, 0];
+    for (let turn = 0; turn < x; turn++) {
+      const tally = { sum: 0, halves: 1, same: 7 };
+      const pending = [1];
+      for (let k = 0; k < y; k++) {
+        tally.sum += step;
+        if (turn > 0) tally.halves += step / 2;
+        if (turn > 1 && pending.length < 4) pending.push(k);
+      }
+      step += 0.5;
+      total += tally.sum + tally.halves + tally.same + pending.length;
+    }
+    return [total];
+  },
   "two buffers trade places": (x, y) => {
     let [from, to] = [
       [1, y, 0],
