@@ -134,7 +134,10 @@ const CUDA: Dialect = {
   tuned: {
     ww_ffs_u32: { condition: "", body: "return __ffs((i32)a);" },
     ww_ffs_u64: { condition: "", body: "return __ffsll((i64)a);" },
-    ww_opaque_i32: { condition: "defined(__CUDA_ARCH__)", body: lines('asm("" : "+r"(a));', "return a;") },
+    ww_opaque_i32: {
+      condition: "defined(__CUDA_ARCH__) && !defined(WW_SPARE_PREDICATES)",
+      body: lines('asm("" : "+r"(a));', "return a;"),
+    },
     ww_pause: { condition: "defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700", body: "__nanosleep(200);" },
     ww_load_u32: relaxedLoad("u32", "r"),
     ww_load_u64: relaxedLoad("u64", "l"),

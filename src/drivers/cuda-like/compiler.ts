@@ -4,6 +4,8 @@ import { type Job, sharedBytes, sharedWord } from "../native/background.ts";
 import { type Argument, textIn } from "../native/libraries.ts";
 
 const SHOWN_CHARACTERS = 2000;
+/** Code that votes on several bits has them tested at once, for which ptxas 13 may run out of its seven predicates. */
+const SPARE_PREDICATES = "-DWW_SPARE_PREDICATES";
 
 /** The prototypes of a run-time compiler whose functions start with `prefix`, for the output that it calls `output`. */
 export const compilerPrototypes = (prefix: string, output: string) =>
@@ -55,8 +57,10 @@ export function* compile(compiler: Compiler, source: string, options: readonly s
   yield* must(prototypes.create, program, source, "kernel.cu", 0, null, null);
   try {
     const status = yield [path, prototypes.compile, program[0], all.length, all];
-    if (status !== 0) throw failure(status, textIn(yield* fetch(prototypes.logSize, prototypes.log)));
-    return yield* fetch(prototypes.outputSize, prototypes.output);
+    if (status === 0) return yield* fetch(prototypes.outputSize, prototypes.output);
+    const log = textIn(yield* fetch(prototypes.logSize, prototypes.log));
+    if (!log.includes("Register allocation failed") || options.includes(SPARE_PREDICATES)) throw failure(status, log);
+    return yield* compile(compiler, source, [...options, SPARE_PREDICATES]);
   } finally {
     yield [path, prototypes.destroy, program];
   }
