@@ -11,9 +11,19 @@ const GPU_BACK_ENDS = ["cuda", "hip", "opencl", "webgpu"].filter((name) =>
 /** These change nothing in their process, and so can share one. */
 const COMPILER_TESTS = "test/{codegen,compiler,fuzz,gradients,interpreter,ir,language,prelude}/**/*.test.ts";
 
-/** gcc takes most of a run, so the plain command gives `cpu` a fixed third of the cases. Name the project for all. */
-const namesProject = process.argv.some((word) => word.startsWith("--project"));
-const CPU_SHARE = process.env.WARPWEFT_TEST_SHARE ?? (namesProject || process.env.WHOLE_SUITE ? "1/1" : "1/3");
+/** These start processes or compile whole programs. */
+const SYSTEM_TESTS = [
+  "test/{algorithms,cli,examples}/**/*.test.ts",
+  "test/drivers/{compiler,process,shortages,streams,wasm}.test.ts",
+  "test/faults/compiling.test.ts",
+];
+
+/** Compiling takes most of a run, so the plain command runs a fixed share of these projects. Name one for all of it. */
+const QUICK_SHARES: Record<string, string> = { cpu: "1/8", wasm: "1/4", system: "1/4" };
+const isQuick = !process.env.WHOLE_SUITE && !process.argv.some((word) => word.startsWith("--project"));
+const shareOf = (name: string) => ({
+  WARPWEFT_TEST_SHARE: process.env.WARPWEFT_TEST_SHARE ?? ((isQuick && QUICK_SHARES[name]) || "1/1"),
+});
 
 const GPU_TESTS = "test/gpu/streams.test.ts";
 
@@ -40,7 +50,18 @@ export default defineConfig({
       project({
         name: "unit",
         include: ["test/**/*.test.ts"],
-        exclude: [COMPILER_TESTS, "test/{conformance,browser,platforms,toolchains,webgpu}/**", GPU_TESTS],
+        exclude: [
+          COMPILER_TESTS,
+          ...SYSTEM_TESTS,
+          "test/{conformance,browser,platforms,toolchains,webgpu}/**",
+          GPU_TESTS,
+        ],
+      }),
+      project({
+        name: "system",
+        include: SYSTEM_TESTS,
+        setupFiles: "test/support/only-share.ts",
+        env: shareOf("system"),
       }),
       // Loading the library anew for each file, and warming it up, would take longer than most of these files do.
       project({ name: "compiler", include: [COMPILER_TESTS], isolate: false }),
@@ -54,7 +75,7 @@ export default defineConfig({
           ],
           isolate: false,
           setupFiles: SETUP_FILES[name],
-          env: { WARPWEFT_DEVICE: name, ...(name === "cpu" && { WARPWEFT_TEST_SHARE: CPU_SHARE }) },
+          env: { WARPWEFT_DEVICE: name, ...shareOf(name) },
         }),
       ),
     ],

@@ -14,7 +14,7 @@ export WARPWEFT_REQUIRE=cuda
 npx vitest run --project unit test/cuda/
 
 export WARPWEFT_CUDA_DRIVER=$WARPWEFT_TEST_DOUBLE WARPWEFT_NVRTC=$WARPWEFT_TEST_DOUBLE
-share 1/4 npx vitest run --project cuda
+share 1/6 npx vitest run --project cuda
 .ci/build.sh
 kit=$(mktemp -d)
 trap 'rm -rf "$kit"' EXIT

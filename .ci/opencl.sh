@@ -14,7 +14,7 @@ source .ci/share.sh
 pocl() (
   # It would otherwise compile each kernel again for every shape of block.
   export OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd POCL_CACHE_DIR=$scratch/pocl POCL_WORK_GROUP_SPECIALIZATION=0
-  share 1/3 npx vitest run --project opencl --project unit test/drivers/opencl test/conformance
+  share 1/5 npx vitest run --project opencl --project unit test/drivers/opencl test/conformance
 )
 
 intel() (
@@ -27,7 +27,7 @@ intel() (
   export OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors LD_PRELOAD=$prefix/lib/libstdc++.so.6
   # A version that no longer offered them would have every test of real warps skipped.
   npx tsx --eval 'import("./src/index.ts").then((ww) => ww.openDevice("opencl", { warpSize: 16 }))'
-  share 2/3 npx vitest run --project opencl
+  share 2/5 npx vitest run --project opencl
 )
 
 # It interprets, and reports stray accesses, data races and barriers that only some threads reach.

@@ -18,7 +18,7 @@ for program in node npm sh; do ln -s "$(command -v "$program")" "$scratch/bin/";
 bare() { env -u CC -u WARPWEFT_DEVICE PATH="$scratch/bin" WARPWEFT_REQUIRE=wasm EDGES_OUT_FOLDER="$scratch" "$@"; }
 bare npm run edges -- --size 256 | tee "$scratch/edges"
 grep --quiet 'wasm, WebAssembly' "$scratch/edges"
-bare npm test -- --project unit --project compiler --project cpu drivers/compiler drivers/cache codegen/instructions conformance/launch
+bare npm test -- --project unit --project system --project compiler --project cpu drivers/compiler drivers/cache codegen/instructions conformance/launch
 
 printf '\n== in Chromium, Bun and Deno (at %d s)\n' "$SECONDS"
 share 3/5 env BUN="$runtimes/bin/bun" DENO="$runtimes/bin/deno" npm run test-platforms

@@ -16,7 +16,7 @@ in_node() (
   export MESA_SHADER_CACHE_DIR=$scratch
   # A version that no longer offered them would have every test of real warps skipped.
   npx tsx --eval 'import("./src/index.ts").then((ww) => ww.openDevice("webgpu", { warpSize: 4 }))'
-  share 1,2/4 npx vitest run --project webgpu
+  share 1/3 npx vitest run --project webgpu
   .ci/docs.sh docs/webgpu.md
 )
 

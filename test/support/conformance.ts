@@ -1,16 +1,10 @@
 import { test } from "vitest";
 import { type Device, DeviceError, openDevice, type Queue } from "warpweft";
+import { isInShare } from "./shares.ts";
 
 // Vitest has the variables here in a browser too.
 const backEnd = import.meta.env.WARPWEFT_DEVICE ?? "debug";
 const required = (import.meta.env.WARPWEFT_REQUIRE ?? "").split(",").includes(backEnd.split(":")[0]);
-
-/** `WARPWEFT_TEST_SHARE=1,2/3` runs the first two of three fixed shares of the cases, into which their names sort them. */
-function isInShare(name: string): boolean {
-  const [chosen, count] = (import.meta.env.WARPWEFT_TEST_SHARE || "1/1").split("/");
-  const hash = [...name].reduce((sum, letter) => Math.imul(sum ^ letter.charCodeAt(0), 16777619), 0) >>> 8;
-  return chosen.split(",").includes(String((hash % Number(count)) + 1));
-}
 
 // All the files that a process runs share this device, and so the kernels that it has compiled.
 const opened = await openDevice(backEnd).catch((error) => {
