@@ -23,11 +23,11 @@ function bundled(name: string): string {
 
 /** Runs an example in a process of its own. */
 export function runExample(name: string, args: string[], env: Record<string, string> = {}) {
-  const { status, stdout, stderr } = spawnSync(process.execPath, [bundled(name), ...args], {
+  const { status, signal, stdout, stderr } = spawnSync(process.execPath, [bundled(name), ...args], {
     cwd: ROOT,
     env: { ...process.env, ...env },
     encoding: "utf8",
     timeout: 170_000,
   });
-  return { status, stdout, stderr };
+  return { status: signal ?? status, stdout, stderr };
 }

@@ -10,8 +10,6 @@ export interface Provider {
   gpu(): Promise<GPU>;
   /** What to do if it has no adapter. */
   readonly advice: string;
-  /** It keeps a core busy for as long as anything is awaited. */
-  readonly spins: boolean;
 }
 
 export const ADAPTER_OPTIONS: GPURequestAdapterOptions = { powerPreference: "high-performance" };
@@ -31,7 +29,6 @@ const BROWSER: Provider = {
     );
   },
   advice: 'Check that the browser\'s hardware acceleration is on, or use "wasm".',
-  spins: false,
 };
 
 export function webGpuBackEnd(provider = BROWSER): BackEnd {
@@ -45,7 +42,7 @@ export function webGpuBackEnd(provider = BROWSER): BackEnd {
     async open(_, { gpuDevice }) {
       const { requestDevice, webGpuDriver } = await import("./driver.ts");
       const device = (gpuDevice as GPUDevice) ?? (await requestDevice(await findAdapter()));
-      return webGpuDriver(device, { isOwn: !gpuDevice, spins: provider.spins });
+      return webGpuDriver(device, { isOwn: !gpuDevice });
     },
   };
 }

@@ -43,7 +43,6 @@ const PROVIDER: Provider = {
     return dawn;
   },
   advice: "On Linux, install Vulkan's loader (libvulkan1) and your GPU's Vulkan driver, or a recent Mesa's lavapipe.",
-  spins: !ownGpu(),
 };
 
 /** Text, so that a child process can run it whatever a bundler has made of this file. */

@@ -1,7 +1,7 @@
 // A `GPUDevice`, with its errors as ours. WebGPU throws almost nothing: it makes invalid objects, and tells later.
 
 import { DeviceError } from "../../core/errors.ts";
-import { clearTimeout, now, setTimeout } from "../../core/timers.ts";
+import { setTimeout } from "../../core/timers.ts";
 import { type Abilities, abilitiesOf } from "./abilities.ts";
 
 /** `GPUBufferUsage` and its kin are no globals in Node. */
@@ -24,15 +24,10 @@ const FILTERS: readonly GPUErrorFilter[] = ["out-of-memory", "internal", "valida
 
 /** A failed mapping may be heard of before the loss that caused it. */
 const LOSS_GRACE_MILLISECONDS = 200;
-/** A wait is a spin for this long. After that it sleeps between looks, for a small part of the time so far. */
-const SPIN_MILLISECONDS = 4;
-const LONGEST_SLEEP_MILLISECONDS = 10;
 
 export interface SessionOptions {
   /** The device was requested here, and not by the user. */
   readonly isOwn: boolean;
-  /** See `Provider`. */
-  readonly spins: boolean;
 }
 
 const sleep = (milliseconds: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -80,27 +75,9 @@ export class Session {
     }
   }
 
-  /** Maps a buffer for reading, once the work that writes it has ended. */
-  async map(buffer: GPUBuffer): Promise<void> {
-    const start = now();
-    for (let patience = SPIN_MILLISECONDS; this.#options.spins; patience = 0) {
-      let isCalledOff = false;
-      // Unmapping calls the mapping off, and with it the spinning.
-      const timer = setTimeout(() => {
-        isCalledOff = true;
-        buffer.unmap();
-      }, patience);
-      try {
-        await buffer.mapAsync(MAP_MODE_READ);
-        if (!isCalledOff) return;
-      } catch (error) {
-        if (!isCalledOff) throw error;
-      } finally {
-        clearTimeout(timer);
-      }
-      await sleep(Math.min((now() - start) / 16, LONGEST_SLEEP_MILLISECONDS));
-    }
-    await buffer.mapAsync(MAP_MODE_READ);
+  /** Maps a buffer for reading, once the work that writes it has ended. To call that off by `unmap` can crash Dawn. */
+  map(buffer: GPUBuffer): Promise<void> {
+    return buffer.mapAsync(MAP_MODE_READ);
   }
 
   /** What a rejection of WebGPU's means. */
