@@ -30,6 +30,7 @@ import { reduce } from "../passes/algebra.ts";
 import { removeDeadCode } from "../passes/dead-code.ts";
 import { mapStatement } from "../rewrite.ts";
 import { coerce, constant, isFloat, isInteger, variable } from "../types.ts";
+import { roundBeforeMerges } from "./merged-quotients.ts";
 import { settlePowers } from "./powers.ts";
 import { contentOf, Demand, type NumberRules, Representation, ROUNDINGS } from "./representation.ts";
 import { splitIndices } from "./split-indices.ts";
@@ -48,7 +49,7 @@ export function narrowNumbers(
   results: readonly Operand[] = [],
 ): { body: Statement[]; results: Operand[]; scalars: Variable[] } {
   const represent = (body: readonly Statement[]) => new Representation({ ...program, body }, results, launch, rules);
-  const settled = rules.hasF64 ? program.body : settlePowers(program.body, represent);
+  const settled = rules.hasF64 ? program.body : settlePowers(roundBeforeMerges(program.body), represent);
   let [split, numbers] = [settled, represent(settled)];
   // `k + 1` looks small after the check of `k`, until that check has been split.
   for (let round = 0; results.length === 0 && round < MOST_SPLITTINGS; round++) {
