@@ -114,6 +114,13 @@ const haloTiles = kernel(MATRICES, (acc, out, u) => {
   for (const [y, x] of acc.tileElements([8, 64])) out[top + y][left + x] = tile[y][x + 1] + tile[y + 2][x + 1];
 });
 
+const mirror = kernel([view("u8", 3), readonlyView("u8", 3)], (acc, out, image) => {
+  const [height, width] = out.shape;
+  for (const [y, x] of acc.elements([height, width])) {
+    for (let channel = 0; channel < 4; channel++) out[y][x][channel] = image[y][width - 1 - x][channel];
+  }
+});
+
 const invert = kernel([view("u8", 3), readonlyView("u8", 3)], (acc, out, image) => {
   for (const [y, x, channel] of acc.elements(out.shape)) out[y][x][channel] = 255 - image[y][x][channel];
 });
@@ -242,6 +249,12 @@ export const KERNELS: Readonly<Record<string, (queue: Queue) => Runner>> = {
       queue.device.from(fillRandom(new Uint8Array(2 ** 20), 0, 256), [512, 512, 4]),
     );
     return runner(queue, out, 5, () => queue.launch(invert, { elements: out.shape }, out, image));
+  },
+  "mirror-pixels"(queue) {
+    const [out, image] = [0, 1].map(() =>
+      queue.device.from(fillRandom(new Uint8Array(2 ** 20), 0, 256), [512, 512, 4]),
+    );
+    return runner(queue, out, 5, () => queue.launch(mirror, { elements: [512, 512] }, out, image));
   },
   "struct-lengths"(queue) {
     const [out, points] = [floats(queue, CACHED), queue.device.alloc(Point, CACHED)];
