@@ -210,7 +210,7 @@ export const CASES = {
     await queue.wait();
     if (rank === 0) queue.enqueue(() => Promise.reject(new RangeError("no luck")));
     if (rank === 0) world.send(queue, one, size - 1);
-    if (rank === size - 1) world.receive(other, one, 0);
+    if (rank === size - 1) world.receive(other, device.alloc("i32", 1), 0);
     if (rank === size - 1) world.send(other, device.alloc("u8", 100_000), 0);
     if (rank === 0) world.receive(queue, device.alloc("u8", 100_000), size - 1);
     world.allReduce(queue, one, "add");
