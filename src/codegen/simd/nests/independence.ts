@@ -95,7 +95,7 @@ export function reductionsOf(loop: Loop, math: MathMode): Reductions | undefined
 }
 
 /** So that no two lanes' indices wrap around to one. */
-const MOST_STEP = 2 ** 16;
+export const MOST_STEP = 2 ** 16;
 
 /** A store that goes along a row, and an access to the same view that does too, or stays at one element. */
 export interface Hazard {

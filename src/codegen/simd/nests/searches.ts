@@ -15,6 +15,7 @@ import type { Label, Loop, Operand, Statement } from "../../../ir/nodes.ts";
 import { inline, mapBodies } from "../../../ir/rewrite.ts";
 import { constant, variable } from "../../../ir/types.ts";
 import { escapesOf, fallsThrough, forEachStatement, someStatement } from "../../../ir/walk.ts";
+import { MOST_STEP } from "./independence.ts";
 
 export interface Search {
   readonly counter: Counter;
@@ -27,9 +28,6 @@ export interface Search {
   /** The indices that a turn may use, each with its extent. They rise or fall evenly with the counter. */
   readonly bounds: readonly (readonly [index: Operand, extent: Operand])[];
 }
-
-/** So that an index cannot wrap around from the first lane to the last. */
-const MOST_STEP = 2 ** 16;
 
 /** For a loop that counts by one, has another way out, and until then changes nothing but flags. */
 export function searchOf(loop: Loop): Search | undefined {

@@ -13,7 +13,7 @@ import { Builder } from "../../../ir/builder.ts";
 import { containsEffect, Effect } from "../../../ir/effects.ts";
 import type { Carried, Combiner, Loop, Operand, Program, Statement } from "../../../ir/nodes.ts";
 import { inline, rewrite } from "../../../ir/rewrite.ts";
-import { bitsOf, constant, isFloat, variable } from "../../../ir/types.ts";
+import { constant, isFloat, unsignedOf, variable } from "../../../ir/types.ts";
 import { someStatement } from "../../../ir/walk.ts";
 import type { SimdMachine } from "../../vector-ir/instructions.ts";
 import { type Reductions, reductionsOf, type Selection } from "./independence.ts";
@@ -31,7 +31,7 @@ function combined(build: Builder, combiner: Combiner, value: Operand): Operand {
 }
 
 const bitsIn = (build: Builder, value: Operand): Operand =>
-  build.cast(isFloat(value.type) ? "bitcast" : "convert", bitsOf(value.type) === 64 ? "u64" : "u32", value);
+  build.cast(isFloat(value.type) ? "bitcast" : "convert", unsignedOf(value.type), value);
 
 /** The value, bit for bit, of the lanes where `isWinner` holds. They must all have the same. */
 function winning(build: Builder, isWinner: Operand, value: Operand): Operand {
@@ -182,16 +182,9 @@ class Spreading {
       );
       doubts.push(build.compute("and", isWinner, differs));
     }
-    if (doubts.length > 0)
-      build.if(
-        combined(
-          build,
-          "or",
-          doubts.reduce((a, b) => build.compute("or", a, b)),
-        ),
-        inOrder,
-        false,
-      );
+    if (doubts.length === 0) return values;
+    const doubt = doubts.reduce((a, b) => build.compute("or", a, b));
+    build.if(combined(build, "or", doubt), inOrder, false);
     return values;
   }
 }
