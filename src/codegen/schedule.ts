@@ -16,7 +16,9 @@ export const USUAL_SCHEDULE = {
   registers: 2,
   /** The same for a kernel whose time goes into short loops that wait on a running value. */
   accumulators: 2,
-  /** The statements of such a loop. A longer one has other work to do while it waits. */
+  /** The same for one whose loop combines the lanes in every turn. */
+  combiningRegisters: 4,
+  /** The statements of a loop that counts as short there. A longer one has other work to do while it waits. */
   mostAccumulatingStatements: 30,
 
   /** The operations that may run although their arm was not taken, to turn a branch into selects. */
@@ -77,6 +79,8 @@ export const USUAL_SCHEDULE = {
 
   /** An arm this short is quicker to run with every lane off than to test for that. */
   mostUntestedStatements: 6,
+  /** The vectors whose lanes are combined together. Each doubling saves less, and holds more registers. */
+  mostJoinedReductions: 8,
   /** An index is followed as a scalar through so many operations. Each is written again for where its guard fails. */
   mostGuardedOperations: 24,
   /** Whether a shared matrix that is mostly read by columns is stored by columns. */

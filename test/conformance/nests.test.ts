@@ -219,3 +219,28 @@ conformance("pixels are turned whole, from a view that starts at any byte", asyn
   const from = (at) => 4 * ((height - 1 - ((at >> 2) % height)) * width + Math.floor(at / 4 / height)) + (at & 3);
   expect([...(await read(out))]).toEqual([0, 0, 0, ...range(size, (at) => bytes[1 + from(at)])]);
 });
+
+conformance("sums across lanes keep apart, however many are made together", async ({ device, queue, read }) => {
+  const pairs = kernel([view("i32", 2), view("i32"), readonlyView("i32")], (acc, onOthers, own, x) => {
+    for (const i of acc.elements(x.length)) {
+      let sum = 0;
+      for (let j = 0; j < x.length; j++) {
+        const d = (x[j] - x[i]) % 7;
+        sum += (d * d) % 5;
+        if (d === 3) continue;
+        for (let field = 0; field < 5; field++) acc.atomicAdd(onOthers[j], field, d * field + 1);
+        acc.atomicMax(onOthers[j], 5, d + i);
+      }
+      own[i] = sum;
+    }
+  });
+  const x = range(203, (i) => (i * i) % 31);
+  const [onOthers, own] = [device.alloc("i32", [x.length, 6]), device.alloc("i32", x.length)];
+  queue.launch(pairs, { elements: x.length }, onOthers, own, device.from(Int32Array.from(x)));
+  const expected = x.flatMap((other) => {
+    const met = x.map((one, i) => [(other - one) % 7, i]).filter(([d]) => d !== 3);
+    const sums = range(5, (field) => met.reduce((sum, [d]) => sum + d * field + 1, 0));
+    return [...sums, Math.max(...met.map(([d, i]) => d + i))];
+  });
+  expect([...(await read(onOthers))]).toEqual(expected);
+});

@@ -7,7 +7,8 @@ import { type Address, offsetBy, offsetsOf, regularAccess, resolve } from "./acc
 import { applyAt, updated } from "./cells.ts";
 import type { Context } from "./context.ts";
 import { reducerOf } from "./passes/private-updates.ts";
-import { reduceLanes, scanLanes } from "./warps.ts";
+import { type Reduction, reduceLanes } from "./reductions.ts";
+import { scanLanes } from "./warps.ts";
 
 /** Whether the values of lanes that name one cell may be combined first, and applied at once. */
 function canCombine({ uses, math }: Context, atomic: Atomic): boolean {
@@ -16,11 +17,24 @@ function canCombine({ uses, math }: Context, atomic: Atomic): boolean {
   return reducer !== undefined && !(reducer === "add" && hasFloats && math === "exact");
 }
 
-function applyCombined(context: Context, atomic: Atomic, address: Input, mask: Input): Input | undefined {
+/** For an update whose lanes surely name one cell, and are combined each time. */
+export function reductionOfUpdate(context: Context, atomic: Atomic): Reduction | undefined {
+  const isOneCell = atomic.place.indices.every((index) => context.divergence.strideOf(index) === 0);
+  if (!isOneCell || atomic.accumulator !== undefined || !canCombine(context, atomic)) return undefined;
+  return { combiner: reducerOf(atomic)!, value: atomic.operands[0] };
+}
+
+function applyCombined(
+  context: Context,
+  atomic: Atomic,
+  address: Input,
+  mask: Input,
+  total?: Input,
+): Input | undefined {
   const { out, values } = context;
   if (atomic.accumulator !== undefined) return void context.privates.accumulate(atomic, address, mask);
   const value = values.lanesOf(atomic.operands[0]);
-  const old = applyAt(out, atomic, address, [reduceLanes(context, reducerOf(atomic)!, value, mask)]);
+  const old = applyAt(out, atomic, address, total ? [total] : reduceLanes(context, reducerOf(atomic)!, [value], mask));
   if (!context.uses.has(atomic.result)) return undefined;
   const before = out.compute("sub", scanLanes(context, "add", value, mask), value);
   return out.compute(atomic.operation as "add" | "sub", old, before);
@@ -36,12 +50,12 @@ function applyToEachLane(context: Context, atomic: Atomic, address: Address, mas
 }
 
 /** Lanes whose indices turn out to be equal are combined, and neighbours in a private table are updated as a vector. */
-function applyUnread(context: Context, atomic: Atomic, address: Address, mask: Input): void {
+function applyUnread(context: Context, atomic: Atomic, address: Address, mask: Input, total?: Input): void {
   const { out, values } = context;
   const regular = regularAccess(context, address, atomic.place.type as StoredType, mask);
   function applyRegular(): void {
     const access = { ...regular!.access(), region: undefined };
-    if (access.spread === undefined) applyCombined(context, atomic, access.address, mask);
+    if (access.spread === undefined) applyCombined(context, atomic, access.address, mask, total);
     else {
       const old = out.load(atomic.result.type, access);
       out.store(access, updated(out, atomic.operation, old, atomic.operands.map(values.lanesOf)));
@@ -78,16 +92,17 @@ export function emitScatteredUpdates(context: Context, updates: readonly Atomic[
   });
 }
 
-export function emitAtomic(context: Context, atomic: Atomic, mask: Input): void {
+/** `total` is that of `reductionOfUpdate`, if it has one. */
+export function emitAtomic(context: Context, atomic: Atomic, mask: Input, total?: Input): void {
   const address = addressOf(context, atomic);
   const combines = canCombine(context, atomic);
   if (combines && !context.uses.has(atomic.result)) {
-    applyUnread(context, atomic, address, mask);
+    applyUnread(context, atomic, address, mask, total);
     return;
   }
   const old =
     combines && address.terms.length === 0
-      ? applyCombined(context, atomic, address.base, mask)
+      ? applyCombined(context, atomic, address.base, mask, total)
       : applyToEachLane(context, atomic, address, mask);
   if (old) context.values.bind(atomic.result, old);
 }

@@ -6,10 +6,11 @@ import { fallsThrough, someStatement } from "../../ir/walk.ts";
 import { FALSE } from "../vector-ir/builder.ts";
 import type { Input, JumpLabel, Register } from "../vector-ir/instructions.ts";
 import { emitLoad, emitStore } from "./accesses.ts";
-import { emitAtomic, emitScatteredUpdates, isScatteredUpdate } from "./atomics.ts";
+import { emitAtomic, emitScatteredUpdates, isScatteredUpdate, reductionOfUpdate } from "./atomics.ts";
 import { emitIndexCheck, emitPrint, emitRequire } from "./checks.ts";
 import type { Context } from "./context.ts";
 import { wanders } from "./cost.ts";
+import { type Reduction, Reductions } from "./reductions.ts";
 import { emitWarpOperation, vote } from "./warps.ts";
 
 /** Those of a vector in space with its weight. Each holds registers while it waits. */
@@ -71,21 +72,27 @@ export class WarpWriter {
     let mask: Input | undefined = entering;
     const waiting: Atomic[] = [];
     const flush = (): void => emitScatteredUpdates(this.#context, waiting.splice(0), mask!);
-    for (const statement of body) {
+    const reductions = new Reductions(this.#context, body, this.#reductionOf);
+    for (const [place, statement] of body.entries()) {
       const waits = statement.kind === "atomic" && isScatteredUpdate(this.#context, statement);
       const mustFlush = waits
         ? waiting.length === MOST_JOINED_UPDATES
         : !hasOnly(statement, Effect.reads | Effect.faults);
       if (mustFlush && waiting.length > 0) flush();
       if (waits) waiting.push(statement);
-      else mask = this.#statement(statement, mask);
+      else mask = this.#statement(statement, mask, reductions.totalAt(place, mask));
       if (!mask) return undefined;
     }
     if (waiting.length > 0) flush();
     return mask;
   }
 
-  #statement(statement: Statement, mask: Input): Input | undefined {
+  readonly #reductionOf = (statement: Statement): Reduction | undefined => {
+    if (statement.kind === "atomic") return reductionOfUpdate(this.#context, statement);
+    return statement.kind === "warpCombine" && statement.mode === "reduce" ? statement : undefined;
+  };
+
+  #statement(statement: Statement, mask: Input, total?: Input): Input | undefined {
     const context = this.#context;
     const { out, values } = context;
     out.site = statement.site;
@@ -112,7 +119,7 @@ export class WarpWriter {
         emitStore(context, statement, mask);
         break;
       case "atomic":
-        emitAtomic(context, statement, mask);
+        emitAtomic(context, statement, mask, total);
         break;
       case "checkIndex":
         emitIndexCheck(context, statement, mask);
@@ -126,7 +133,7 @@ export class WarpWriter {
       case "warpVote":
       case "shuffle":
       case "warpCombine":
-        emitWarpOperation(context, statement, mask);
+        emitWarpOperation(context, statement, mask, total);
         break;
       case "fence":
         if (statement.scope === "device") out.add({ kind: "fence" });

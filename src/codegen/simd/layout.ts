@@ -1,5 +1,5 @@
 import { counterOf, straightTurnOf, USUAL_TURNS } from "../../ir/analysis/loops.ts";
-import { definitionsOf, dependsOn } from "../../ir/analysis/use-def.ts";
+import { type Definitions, definitionsOf, dependsOn } from "../../ir/analysis/use-def.ts";
 import type { Builder } from "../../ir/builder.ts";
 import { containsEffect, Effect } from "../../ir/effects.ts";
 import type { AtomicOperation, Loop, Operand, Program, Statement } from "../../ir/nodes.ts";
@@ -35,15 +35,27 @@ function mainBitsOf(body: readonly Statement[]): 32 | 64 {
   return balance > 0 ? 64 : 32;
 }
 
-/** Whether its time goes into short loops that all lanes run alike, and that wait on one or two running values. */
-function onlyAccumulates(body: readonly Statement[], mostStatements: number): boolean {
-  const definitions = definitionsOf(body);
-  const mayVary = dependsOn(definitions, (operand) => {
+const variationIn = (definitions: Definitions): ((operand: Operand) => boolean) =>
+  dependsOn(definitions, (operand) => {
     const definition = definitions.get(operand);
     return definition?.kind === "position"
       ? definition.of === "threadIdx"
       : definition?.kind === "distribute" || definition?.kind === "load";
   });
+
+/** Whether each turn of some loop updates an element for all lanes at once. Combining them costs the same for more lanes. */
+export function combinesEachTurn(body: readonly Statement[]): boolean {
+  if (!someStatement(body, ({ kind }) => kind === "atomic")) return false;
+  const mayVary = variationIn(definitionsOf(body));
+  const combines = (one: Statement): boolean =>
+    one.kind === "atomic" && one.accumulator === undefined && !one.place.indices.some(mayVary);
+  return someStatement(body, (loop) => loop.kind === "loop" && loop.body.some(combines));
+}
+
+/** Whether its time goes into short loops that all lanes run alike, and that wait on one or two running values. */
+function onlyAccumulates(body: readonly Statement[], mostStatements: number): boolean {
+  const definitions = definitionsOf(body);
+  const mayVary = variationIn(definitions);
   const loops = [...new Set(definitions.values())]
     .filter((statement) => statement.kind === "loop")
     .filter((loop) => !someStatement(loop.body, ({ kind }) => kind === "loop"));

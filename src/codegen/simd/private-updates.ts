@@ -9,7 +9,7 @@ import type { Access, Input, Register, StoredType } from "../vector-ir/instructi
 import { applyAt, wordOf } from "./cells.ts";
 import type { Context, Privates } from "./context.ts";
 import { reducerOf } from "./passes/private-updates.ts";
-import { reduceLanes } from "./warps.ts";
+import { reduceLanes } from "./reductions.ts";
 
 interface Table {
   readonly update: Atomic;
@@ -82,7 +82,7 @@ export class PrivateUpdates implements Privates {
     const { out } = this.#context;
     const operation = reducerOf(update)!;
     out.if(out.compute("ne", address, 0), () => {
-      const total = reduceLanes(this.#context, operation, partial, TRUE);
+      const [total] = reduceLanes(this.#context, operation, [partial], TRUE);
       applyAt(out, { ...update, operation }, address, [out.cast("convert", update.result.type, total)]);
     });
   }

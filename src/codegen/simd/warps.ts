@@ -1,34 +1,12 @@
 import { identityOf } from "../../ir/analysis/updates.ts";
-import type { Combiner, Reducer, Shuffle, WarpCombine, WarpVote } from "../../ir/nodes.ts";
-import { bitsOf, constant } from "../../ir/types.ts";
+import type { Combiner, Shuffle, WarpCombine, WarpVote } from "../../ir/nodes.ts";
+import { bitsOf } from "../../ir/types.ts";
 import { isTrue, TRUE, type VectorBuilder } from "../vector-ir/builder.ts";
 import { type Input, isVector, type StoredType } from "../vector-ir/instructions.ts";
 import type { Context } from "./context.ts";
 
 const lanesFrom = (out: VectorBuilder, source: (lane: number) => number): number[] =>
   Array.from({ length: out.lanes }, (_, lane) => source(lane));
-
-/** The active lanes' values combined into one scalar. */
-export function reduceLanes(
-  { out, layout }: Pick<Context, "out" | "layout">,
-  combiner: Reducer,
-  value: Input,
-  mask: Input,
-): Input {
-  if (layout.width === 1) return value;
-  let partial: Input = out.asVector(out.compute("select", mask, value, identityOf(combiner, value.type)));
-  for (let step = layout.width / 2; step >= 1; step /= 2) {
-    partial = out.compute(
-      combiner,
-      partial,
-      out.permute(
-        partial,
-        lanesFrom(out, (lane) => lane ^ step),
-      ),
-    );
-  }
-  return out.extract(partial, constant("i32", 0));
-}
 
 /** In each lane, the active lanes' values up to its own, combined. */
 export function scanLanes({ out, layout }: Context, combiner: Combiner, value: Input, mask: Input): Input {
@@ -90,14 +68,22 @@ function emitShuffle(context: Context, { result, value, selector }: Shuffle, mas
   }
 }
 
-export function emitWarpOperation(context: Context, statement: WarpVote | Shuffle | WarpCombine, mask: Input): void {
+/** A statement that reduces is given its `total`. */
+export function emitWarpOperation(
+  context: Context,
+  statement: WarpVote | Shuffle | WarpCombine,
+  mask: Input,
+  total?: Input,
+): void {
   const { out, values } = context;
   if (statement.kind === "warpVote") {
     values.bind(statement.result, vote(out, statement.of, values.lanesOf(statement.predicate), mask));
   } else if (statement.kind === "shuffle") {
     emitShuffle(context, statement, mask);
   } else {
-    const combine = statement.mode === "reduce" ? reduceLanes : scanLanes;
-    values.bind(statement.result, combine(context, statement.combiner, values.lanesOf(statement.value), mask));
+    values.bind(
+      statement.result,
+      total ?? scanLanes(context, statement.combiner, values.lanesOf(statement.value), mask),
+    );
   }
 }

@@ -4,7 +4,7 @@ import { inlinePrelude, lowerNumbers, type NumberOptions, sizeWithPrelude } from
 import { type Schedule, USUAL_SCHEDULE } from "../../codegen/schedule.ts";
 import { estimate, isLedByData, onlyScatters } from "../../codegen/simd/cost.ts";
 import { translate } from "../../codegen/simd/index.ts";
-import { ignoresLayout, needsWarps, possibleLayouts } from "../../codegen/simd/layout.ts";
+import { combinesEachTurn, ignoresLayout, needsWarps, possibleLayouts } from "../../codegen/simd/layout.ts";
 import { statementsOf } from "../../codegen/simd/nests/costs.ts";
 import { type Nest, planNest } from "../../codegen/simd/nests/plan.ts";
 import { spreadLoops } from "../../codegen/simd/nests/spread.ts";
@@ -247,6 +247,7 @@ export function vectorise(
     ...(isWrittenOnce && { mostDoubledStatements: 0 }),
     // A second register would only double the code.
     ...(isWide && onlyScatters(optimised.body) && { registers: 1 }),
+    ...(size <= 2 * SMALL && combinesEachTurn(optimised.body) && { registers: context.schedule.combiningRegisters }),
   };
   const sweep = facts.sweep === true || nest !== undefined;
   const tilings = nest?.tilings ?? [];

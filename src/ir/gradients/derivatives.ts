@@ -75,6 +75,9 @@ function overSquaredLength({ of, a, b }: Point, x: Operand): Operand {
   return of("div", of("div", x, length), length);
 }
 
+/** Of a product whose operands are one value. It is one term in place of two. */
+export const OF_SQUARE = [times(({ of, a }) => of("add", a, a))];
+
 /** For each operand its part, or nothing where the result does not follow it smoothly or at all. */
 export const DERIVATIVES: Readonly<Record<Operation, readonly (Partial | undefined)[]>> = {
   add: [same, same],
@@ -118,7 +121,8 @@ export const DERIVATIVES: Readonly<Record<Operation, readonly (Partial | undefin
   copysign: [(point) => bySign(point, point.of("copysign", point.a, point.of("mul", point.a, point.y)))],
   fma: [times(({ b }) => b), times(({ a }) => a), same],
   remainder: [same, byDivisor],
-  sqrt: [over(({ of, y }) => of("add", y, y))],
+  // The division need not wait for `g`.
+  sqrt: [times(({ of, y }) => of("div", 0.5, y))],
   rsqrt: [times((point) => point.of("mul", point.of("mul", point.y, -0.5), squared(point, point.y)))],
   cbrt: [over((point) => point.of("mul", squared(point, point.y), 3))],
   hypot: [cosineTo("a"), cosineTo("b")],

@@ -36,7 +36,7 @@ import { isFloat, loadedType, variable } from "../types.ts";
 import { bodiesOf, escapesOf, fallsThrough, resultsOf, someStatement } from "../walk.ts";
 import { type Carrier, holdsFloats, type Location, locationOf, locationsIn, type Refusal } from "./activity.ts";
 import { Adjoints } from "./adjoints.ts";
-import { DERIVATIVES } from "./derivatives.ts";
+import { DERIVATIVES, OF_SQUARE } from "./derivatives.ts";
 import { History, type LogRoom } from "./history.ts";
 import { type Ending, reverseLoop, type Sweeper } from "./loops.ts";
 import { portOf, type Rule } from "./ports.ts";
@@ -312,8 +312,9 @@ export class Reversal implements Sweeper {
       return isFloat(value.type) ? out.cast("convert", g.type, value) : value;
     });
     const point = { of: out.compute.bind(out), a, b, y, g };
+    const parts = operation === "mul" && operands[0] === operands[1] ? OF_SQUARE : DERIVATIVES[operation];
     for (const [n, operand] of operands.entries()) {
-      if (this.isActive(operand)) adjoints.add(operand, DERIVATIVES[operation][n]?.(point));
+      if (this.isActive(operand)) adjoints.add(operand, parts[n]?.(point));
     }
   }
 
