@@ -49,6 +49,7 @@ const SCHEDULE_SWITCHES: Readonly<Record<string, Switch>> = {
   leastPrefetchedStatements: () => ({ leastPrefetchedStatements: NEVER }),
   leastStatementsPerPrefetch: () => ({ leastStatementsPerPrefetch: NEVER }),
   combiningRegisters: () => ({ combiningRegisters: 2 }),
+  stageRows: () => ({ stageRows: false }),
   mostJoinedReductions: () => ({ mostJoinedReductions: 1 }),
   mostUntestedStatements: () => ({ mostUntestedStatements: 0 }),
   mostGuardedOperations: () => ({ mostGuardedOperations: 0 }),

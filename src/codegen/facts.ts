@@ -38,6 +38,8 @@ export interface LaunchFacts {
   readonly sweep?: boolean;
   /** In a sweep with a loop that starts where the data say: the turns that the views' sizes suggest, if those are many. */
   readonly raggedTurns?: number;
+  /** In a sweep with a few long turns: a bound on those that each thread gets. */
+  readonly turnsPerThread?: number;
   /** On a processor: each call is given private tables for the updates that can use them. */
   readonly hasTables?: boolean;
   /** On a GPU: the grid is laid over the box of the kernel's one `elements` loop, and no thread takes a second turn. */

@@ -59,6 +59,8 @@ export const USUAL_SCHEDULE = {
   mostJammedStatements: 100,
   /** With fewer turns in an inner loop, combining its lanes costs more than gathering across rows. */
   leastSpreadTurns: 8,
+  /** Whether a short row that a turn reads many times is gathered only once. */
+  stageRows: true,
   /** Of a tile that is transposed: two cache lines of `f32`. */
   tileRows: 32,
   /** A turn that is transposed in registers is written out for each lane. */

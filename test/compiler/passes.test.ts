@@ -31,6 +31,15 @@ const CASES = {
   },
   "widen-indices": { text: each("y[i] = x[i + 1];"), brings: /mul turn, 16:i64/ },
   "plan-nests": { text: DOTS, brings: /loop in lanes/ },
+  "promote-fields": {
+    text: each("y[2 * i] += y[2 * i + 1]; if (y[2 * i] < 0) y[2 * i + 1] = 1;"),
+    takes: /if \S+ \{\n *store/,
+  },
+  "hoist-loads": {
+    text: each("let sum = 0; for (let k = 0; k < n; k++) if (k !== i) sum += x[3 * i] * x[k]; y[i] = sum;"),
+    brings: /load x.*loop/s,
+  },
+  "hoist-checks": { text: ROWS, brings: /if \S+ (unlikely )?\{\n *check \S+ <= k\S* < x\.shape0\n *check/ },
   "merge-stores": { text: each("if (x[i] > 0) y[i] = 1; else y[i] = 2;"), takes: /store.*store/s },
   "join-bytes": {
     text: each("y[i] = [0, 1, 2, 3].reduce((sum, c) => sum + pixels[0][4 * (at[i] & 255) + c], 0);"),

@@ -11,6 +11,8 @@ interface Nest {
   readonly isFlat: boolean;
   /** The indices of the `elements` loop. */
   readonly outer: readonly string[];
+  /** Of a pixel, where the rows are taken as pixels. */
+  readonly channelCount: number;
 }
 
 const isFloat = (type: string) => type[0] === "f";
@@ -75,6 +77,23 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
         `best = ${s};`,
       ],
     ],
+    [
+      1,
+      () => [
+        `let ${s} = 0, ${other} = 0, u${s} = 0;`,
+        `${s} += ${term}; ${other} += ${x}; u${s} -= ${y};`,
+        `result += ${s} - ${other} + 2 * u${s};`,
+      ],
+    ],
+    // What does not change is loaded before the loop, though it may be out of bounds and never asked for.
+    [
+      2,
+      () => [
+        `let ${s} = 0;`,
+        `if (${dice.pick([guard, `n < 20`])}) ${s} += ${x} - ${element("a", dice.pick(["2", "n", "n + 50", "n - 6"]))};`,
+        `result += ${s};`,
+      ],
+    ],
     [1, () => [`let ${s} = false;`, `if (${x} > ${y} + 2) ${s} = true;`, `result += ${s} ? 1 : 0;`]],
     [!isFloat(type) && 2, () => [`let ${s} = 2 ** 40;`, `${s} += ${term};`, `best = ${s};`]],
     [2, () => ["", `${outputOf(nest, "cells")} += ${term};`, ""]],
@@ -133,6 +152,15 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
     `n - 1; ${k} ${dice.pick([">=", ">"])} 0; ${k} -= ${dice.pick([1, 1, 3])}`,
     `${dice.pick([0, 1])}; ${k} ${dice.pick(["< n", "<= n - 1"])}; ${k} += ${dice.pick([2, 3])}`,
   ]);
+  if (dice.chance(8)) {
+    const [first, test] = dice.pick([
+      [0, `++${k} < n`],
+      [1, `(${k} += 2) <= n`],
+      [40, `--${k} > n`],
+      [70, `(${k} -= 3) >= n`],
+    ]);
+    return statement(`${start}\nlet ${k} = ${first};\ndo {\n${step}\n} while (${test});\n${end}\nresult += ${k};\n`);
+  }
   return statement(`${start}\nfor (let ${k} = ${head}) {\n${step}\n}\n${end}\n`);
 }
 
@@ -157,9 +185,9 @@ function loops(nest: Nest): Code {
         code`for (let p = 0; p < w; p++) {\nlet result = 0, best = 0;\n${innerLoop(nest, product)}rows[i][p] = result;\n}\n`,
     ],
     [
-      1,
+      3,
       () =>
-        code`for (let p = 0; p < 3 + (n & 3); p++) {\n${innerLoop(nest, (name, k) => (name === "b" ? at(nest, name, "p", k) : alongRows(name, k)))}}\n`,
+        code`for (let p = 0; p < ${dice.pick(["3 + (n & 3)", "n >> 2", "9"])}; p++) {\n${innerLoop(nest, (name, k) => (name === "b" ? at(nest, name, "p", k) : alongRows(name, k)))}}\n`,
     ],
   );
 }
@@ -251,14 +279,21 @@ function pixelValue(nest: Nest, depth: number): Code {
 
 /** The same for each of a pixel's channels, or nearly. The rows of the matrices are taken as pixels. */
 function channels(nest: Nest): Code {
-  const { dice } = nest;
-  const count = dice.pick([2, 3, 4]);
+  const { dice, channelCount: count } = nest;
   const column = (shift: number) => `${count} * (j + ${shift}) + c`;
   const term = () =>
     dice.pick([at(nest, "a", "i", column(0)), at(nest, "a", "i + 1", column(1)), at(nest, "b", "i", column(0))]);
   const odd = dice.pick(["", "", "", " + c", ` + ${at(nest, "b", "i", `${count} * j`)}`]);
   const step = `rows[i][${column(0)}] ${dice.pick(["=", "=", "+="])} ${dice.pick(["Math.max", "Math.min"])}(${term()}, ${term()})${odd};`;
-  return statement(`if (j < ${Math.floor(60 / count)}) for (let c = 0; c < ${count}; c++) ${step}\n`);
+  const [own, other] = ["rows", "cells"].map((name) => `${name}[i][${column(0)}]`);
+  const more = dice.pick([
+    "",
+    `${other} = ${dice.pick([own, term(), `${other} + ${own}`])};`,
+    `if (${other} > ${own}) ${other} = ${term()};`,
+    `const v = ${other};\nif (${own} < 1) { ${own} = 1; ${other} = 3 - v; } else if (${own} > 2) ${other} = v + c;`,
+  ]);
+  const loop = `for (let c = 0; c < ${count}; c++) {\n${step}\n${more}\n}\n`;
+  return statement(`${dice.pick(["", "", `if (j < ${Math.floor(60 / count)}) `])}${loop}`);
 }
 
 /** Pixels of four bytes that are mirrored, turned or picked, with their channels in any order. */
@@ -302,6 +337,7 @@ export function nestProgram(dice: Dice): Generated {
     "window",
     "inPlace",
     "channels",
+    "channels",
     "moving",
     "raising",
   ]);
@@ -309,7 +345,7 @@ export function nestProgram(dice: Dice): Generated {
   const types = { pixels: narrow, raising: narrow, moving: ["u8"] }[kind];
   const type = dice.pick(types ?? ["f32", "f32", "f32", "f64", "f64", "i32", ...narrow]);
   const outer = kind === "loops" && dice.chance(55) ? ["i"] : ["i", "j"];
-  const nest = { dice, type, outer, isFlat: dice.chance(40) };
+  const nest = { dice, type, outer, isFlat: dice.chance(40), channelCount: dice.pick([2, 2, 3, 4]) };
   const resultType =
     types || (kind === "window" && narrow.includes(type))
       ? dice.pick([...(types ?? narrow), "u8clamped"])
@@ -389,7 +425,11 @@ export function nestProgram(dice: Dice): Generated {
   const sizes = () =>
     kind === "loops"
       ? [dice.pick([1, 4, 7, 13]), dice.pick(outer[1] ? [3, 17, 66] : [70]), dice.pick([0, 5, 8, 16, 33, 64, 71])]
-      : [dice.pick([3, 16, 37, 64]), dice.pick([16, 35, 70]), dice.pick([33, 33, 34, 48])];
+      : [
+          dice.pick([3, 16, 37, 64]),
+          kind === "channels" ? 72 / nest.channelCount - 1 : dice.pick([16, 35, 70]),
+          dice.pick([33, 33, 34, 48]),
+        ];
   const runs = [sizes(), sizes(), sizes()].map(([h, w, n]) => (outer[1] || dice.chance(50) ? [h, w, n] : [w, w, n]));
   const view = (of: string, rank = 2) => `ww.view("${of}", ${rank})`;
   const input = `ww.readonlyView("${type}", ${nest.isFlat ? 1 : 2})`;

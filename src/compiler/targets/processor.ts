@@ -15,6 +15,7 @@ import { alignmentsOf } from "../../codegen/simd/passes/alignment.ts";
 import { keepChannelsInLanes, withChannelCounts } from "../../codegen/simd/passes/channels.ts";
 import { relaxExtrema } from "../../codegen/simd/passes/extrema.ts";
 import { joinFieldAccesses } from "../../codegen/simd/passes/fields.ts";
+import { hoistChecks } from "../../codegen/simd/passes/hoist-checks.ts";
 import { interleaveWarps } from "../../codegen/simd/passes/interleave.ts";
 import { joinBytes } from "../../codegen/simd/passes/join-bytes.ts";
 import { joinChecks } from "../../codegen/simd/passes/join-checks.ts";
@@ -42,10 +43,12 @@ import { carryLoads } from "../../ir/passes/carry-loads.ts";
 import { clipRanges } from "../../ir/passes/clip-ranges.ts";
 import { confineDivergentExits } from "../../ir/passes/confine-exits.ts";
 import { removeDeadCode } from "../../ir/passes/dead-code.ts";
+import { hoistLoads } from "../../ir/passes/hoist-loads.ts";
 import { mergeStores, withBytesStoredAgain } from "../../ir/passes/merge-stores.ts";
 import { normaliseLoops } from "../../ir/passes/normalise-loops.ts";
 import { promoteArrays } from "../../ir/passes/promote-arrays.ts";
 import { promoteCells } from "../../ir/passes/promote-cells.ts";
+import { promoteFields } from "../../ir/passes/promote-fields.ts";
 import { sinkExits } from "../../ir/passes/sink-exits.ts";
 import { unrollShortLoops } from "../../ir/passes/unroll.ts";
 import { isFloat } from "../../ir/types.ts";
@@ -142,6 +145,11 @@ const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext> = {
   },
   "sink-exits": ({ body }) => sinkExits(body),
   "promote-cells": ({ body }, { facts }) => (facts.aliased ? body : promoteCells(body)),
+  "promote-fields"({ body }, context) {
+    const promoted = context.facts.sweep && !context.facts.aliased ? promoteFields(body) : body;
+    return promoted === body ? body : simplified(promoted, context);
+  },
+  "hoist-loads": ({ body }, { facts }) => (facts.aliased || !hasInnerLoop(body) ? body : hoistLoads(body)),
   "carry-loads": ({ body }) => carryLoads(body),
   "merge-stores": ({ body }, { facts, schedule }) =>
     mergeStores(facts.sweep && !facts.aliased ? withBytesStoredAgain(body) : body, schedule.mostSpeculated),
@@ -177,6 +185,7 @@ const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
     sweep ? program.body : splitOffInteriors(program, layout.width, schedule),
   "lower-threads": lowerThreads,
   "simplify-threads": COMMON_REWRITES.simplify,
+  "hoist-checks": ({ body }) => hoistChecks(body),
   "join-checks": ({ body }, { layout }) => (layout.width === 1 ? joinChecks(body) : body),
   // Lanes that met after each block would no longer be known to have consecutive indices.
   "block-sums": ({ body }, { layout }) => addSumsInBlocks(body, () => analyseDivergence(body, layout.width).parts),

@@ -29,16 +29,33 @@ function raggedTurnsOf({ program, views, sweep }: Launch): number | undefined {
   return LONG_RAGGED_ROWS.find((turns) => turns * sweep <= largest);
 }
 
+/** A vector has at most twice as many lanes as the last of these. */
+const FEW_TURNS = [8, 32];
+/** Work on smaller views is not worth another version of the kernel. */
+const LEAST_LONG_ELEMENTS = 2 ** 17;
+
+function turnsPerThreadOf({ program, views, sweep }: Launch, threads: number): number | undefined {
+  const few = sweep !== undefined && FEW_TURNS.find((turns) => sweep <= turns * threads);
+  return few && costOf(program).loops && views.some(({ shape }) => elementCount(shape) >= LEAST_LONG_ELEMENTS)
+    ? few
+    : undefined;
+}
+
 /** Most launches repeat the layouts of their kernel's last one, and then get the very same object. */
 export function factsOf(launch: Launch, threads: number, cancellable = false): LaunchFacts {
   const { program, views, aliased, sweep } = launch;
   const hasTables = planUpdates(launch, threads) !== undefined;
   const raggedTurns = raggedTurnsOf(launch);
+  const turnsPerThread = turnsPerThreadOf(launch, threads);
   const last = lastOf.get(program);
   const isSweep = sweep !== undefined;
   const isAlike =
     last?.facts.aliased === aliased && last.facts.sweep === isSweep && last.facts.cancellable === cancellable;
-  const isPlannedAlike = isAlike && last.facts.hasTables === hasTables && last.facts.raggedTurns === raggedTurns;
+  const isPlannedAlike =
+    isAlike &&
+    last.facts.hasTables === hasTables &&
+    last.facts.raggedTurns === raggedTurns &&
+    last.facts.turnsPerThread === turnsPerThread;
   if (isPlannedAlike && sameLayouts(last.layouts, views)) return last.facts;
   const layouts = views.map(({ shape, pitches }) => ({ shape, pitches }));
   const facts = {
@@ -47,6 +64,7 @@ export function factsOf(launch: Launch, threads: number, cancellable = false): L
     sweep: isSweep,
     hasTables,
     raggedTurns,
+    turnsPerThread,
     cancellable,
   };
   lastOf.set(program, { layouts, facts });

@@ -20,8 +20,8 @@ const TABLE_ELEMENT = 1;
 /** To call other threads and wait for them. */
 const TEAMWORK = 10_000;
 
-/** The share of the work that tables may take for the sake of an even load. */
-const BALANCING_SHARE = 0.03;
+/** The share of the work that tables may take for the sake of an even load: 3%, of what 16 lanes may make of it. */
+const BALANCING_SHARE = 0.03 / 16;
 /** For each thread, which keeps them until the device closes. */
 const MOST_TABLE_BYTES = 2 ** 24;
 /** The longest vector: 64 lanes of 8 bytes. */

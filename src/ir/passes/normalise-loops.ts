@@ -3,6 +3,7 @@
  *
  *     for (k = 0; k < a[i].length; k++) …      =>   check i; for (k = 0; k < n; k++) …
  *     for (k = 0; k + lag < n; k++) f(k)       =>   for (j = lag; j < n; j++) f(j - lag)
+ *     do f(k++); while (k < n)                 =>   for (; k < max(n, 1); k++) f(k)
  *     while (k--) f(a[k])                      =>   for (t = 0; t < turns; t++) f(a[k - 1 - t])
  *     for (k = 0; k < n; k++) f(p++)           =>   for (k = 0; k < n; k++) f(p + k)
  *     for (v = max(0, y - 1); v <= y + 1; v++) f(v)   =>   for (t = 0; t < 3; t++) if (0 <= y - 1 + t) f(y - 1 + t)
@@ -13,7 +14,7 @@ import { countedLoopOf, counterOf, stepOf } from "../analysis/loops.ts";
 import { backwardSlice, computationOf, type Definitions, definitionsOf } from "../analysis/use-def.ts";
 import { Builder } from "../builder.ts";
 import { containsEffect, Effect, isPure } from "../effects.ts";
-import type { Compute, Loop, Operand, Statement, Variable } from "../nodes.ts";
+import type { Compute, Constant, Loop, Operand, Statement, Variable } from "../nodes.ts";
 import { inline, rewrite } from "../rewrite.ts";
 import { constant, variable } from "../types.ts";
 import { countUses, fallsThrough } from "../walk.ts";
@@ -27,6 +28,31 @@ function walksThroughMemory(loop: Loop, counter: Operand, formOf: (operand: Oper
   const moves = ({ terms }: Affine): boolean =>
     terms.has(counter) && [...terms.keys()].every((atom) => atom === counter || before(atom));
   return loop.body.some((one) => "place" in one && one.place.indices.map(formOf).some(moves));
+}
+
+/** A loop that counts from a constant and tests at its end tests at its start, against a limit that lets one turn pass. */
+function rotated(build: Builder, loop: Loop): Loop {
+  const at = loop.body.findLastIndex((one) => !isPure(one));
+  const test = loop.body[at];
+  if (test?.kind !== "if" || test.whenTrue.length > 0) return loop;
+  const definitions = definitionsOf([loop]);
+  const [[exit], comparison] = [test.whenFalse, computationOf(test.condition, definitions)];
+  if (exit?.kind !== "exit" || (comparison?.operation !== "lt" && comparison?.operation !== "le")) return loop;
+  const old = loop.carried.find(({ next }) => next.type === "i32" && comparison.operands.includes(next));
+  const step = old && stepOf(loop, old.variable, definitions);
+  const isSmall = (one: Operand): one is Constant => one.kind === "constant" && Math.abs(Number(one.value)) < 2 ** 30;
+  if (!step || !isSmall(step) || !isSmall(old.initial) || counterOf(loop, definitions)) return loop;
+  const rises = comparison.operands[0] === old.next;
+  const before = hoistingFrom(build, [loop]);
+  const limit = before(comparison.operands[Number(rises)]);
+  const values = exit.values.map((value) => loop.carried.find(({ next }) => next === value)?.variable ?? before(value));
+  if (!limit || Math.sign(Number(step.value)) !== (rises ? 1 : -1) || !values.every((one) => one !== undefined))
+    return loop;
+  const first = Number(old.initial.value) + (comparison.operation === "lt" ? (rises ? 1 : -1) : 0);
+  const [bound, head] = [build.compute(rises ? "max" : "min", limit, first), new Builder(test.site)];
+  const condition = head.compute(comparison.operation, ...(rises ? [old.variable, bound] : [bound, old.variable]));
+  head.add([{ ...test, condition, whenFalse: [{ ...exit, values }] }]);
+  return { ...loop, body: [...head.statements, ...loop.body.filter((one) => one !== test)] };
 }
 
 /** A loop that tests by `!==`, or counts without a sign, gets a counter of its turns. */
@@ -171,7 +197,7 @@ export function normaliseLoops(body: readonly Statement[], isAliased: boolean): 
     if (old.kind !== "loop" || !fallsThrough(old.body)) return undefined;
     const start = repeatedStartOf(old, isAliased);
     build.add(start);
-    const bare = countingTurns(build, { ...old, body: old.body.filter((one) => !start.includes(one)) });
+    const bare = countingTurns(build, rotated(build, { ...old, body: old.body.filter((one) => !start.includes(one)) }));
     const loop = withOneCounter(rebased(build, bare));
     if (!withFixedTurns(build, loop, definitions)) build.add([loop]);
     return [];

@@ -59,7 +59,7 @@ function candidatesIn(body: readonly Statement[], { mostPromotedElements }: Limi
 }
 
 /** Puts the elements into single-assignment form: a statement that may change some gives their values as results. */
-function toValues(body: readonly Statement[], arrays: readonly Memory[]): Statement[] {
+export function toValues(body: readonly Statement[], arrays: readonly Memory[]): Statement[] {
   const zeros: Operand[] = [];
   const cellsOf = new Map<Memory, number[]>();
   for (const array of arrays) {

@@ -7,10 +7,11 @@ import { escapesOf, fallsThrough, forEachStatement, memoriesOf, someStatement } 
 import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
 import type { SimdMachine } from "../../vector-ir/instructions.ts";
-import { statementsOf } from "./costs.ts";
+import { NestCosts, statementsOf } from "./costs.ts";
 import { hazardsOf, reductionsOf } from "./independence.ts";
 import { type Plan, Planner, placesIn } from "./planner.ts";
 import { collapse, unflatten } from "./reshape.ts";
+import { type Staged, stageRows } from "./staging.ts";
 import type { Tiling } from "./tiles.ts";
 
 export interface Nest {
@@ -22,6 +23,20 @@ export interface Nest {
 }
 
 const ORDINARY = Effect.reads | Effect.writes | Effect.faults | Effect.branches | Effect.repeats;
+
+/** The staged loop takes the place of the usual one, and of the plan where that gains less. */
+function withStaging(
+  plan: Plan,
+  { loop, statements, fits, pays }: Staged,
+): Plan & { readonly statements: Statement[] } {
+  const { site } = loop;
+  const build = new Builder(site);
+  build.add([...statements, ...(plan.guard?.statements ?? [])]);
+  const isLong = plan.guard?.condition;
+  const condition = build.compute("and", fits, isLong ? build.compute("or", pays, build.compute("not", isLong)) : pays);
+  build.add([{ kind: "if", site, condition, whenTrue: [loop], whenFalse: [plan.loop] }]);
+  return { ...plan, statements: build.statements };
+}
 
 /** The plan for one loop, with the statements that stand for that loop. */
 function planLoop(
@@ -52,6 +67,10 @@ function planLoop(
   // An inner loop does as well by itself, unless it transposes.
   const isBetter = other?.tiling && (split || other.tiling.rows === schedule.tileRows);
   const plan = isBetter ? other : planFor(loop);
+  const mayStage = schedule.stageRows && !isBetter && !facts.aliased && !program.isInOrder;
+  const staged =
+    mayStage && (!plan || plan.tiling?.hasLanesAlong === false) && stageRows(loop, new NestCosts(program, facts));
+  if (staged) return withStaging(plan ?? { loop }, staged);
   if (!plan) return undefined;
   const guards = [isBetter ? reshaped : undefined, plan.guard].filter((guard) => guard !== undefined);
   const before = guards.flatMap(({ statements }) => statements);

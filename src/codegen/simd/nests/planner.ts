@@ -53,6 +53,13 @@ export function placesIn(body: readonly Statement[]): Place[] {
   return places;
 }
 
+/** The statements that an interior keeps, which has no checks. */
+function workOf(body: readonly Statement[]): number {
+  let checks = 0;
+  forEachStatement(body, ({ kind }) => kind === "checkIndex" && checks++);
+  return statementsOf(body) - checks;
+}
+
 function loopsIn(body: readonly Statement[]): Loop[] {
   const loops: Loop[] = [];
   forEachStatement(body, (one) => one.kind === "loop" && one.body.length > 0 && loops.push(one));
@@ -114,7 +121,19 @@ export class Planner {
     }
     const tiled =
       this.#locals.length > 0 ? undefined : (this.#downColumns(axis) ?? this.#transposing(costs.lastIndexOf(least)));
-    return tiled ?? this.#alongShortRows(axis) ?? (axis === last ? undefined : { loop: endingIn(loop, axis) });
+    const plan = tiled ?? this.#alongShortRows(axis);
+    if (plan) return plan;
+    const channel = this.#channelAxis(axis);
+    if (channel >= 0 && channel < last - 1) return { loop: endingIn(loop, channel, axis) };
+    return axis === last ? undefined : { loop: endingIn(loop, axis) };
+  }
+
+  /** One that goes through the channels of the pixels which the lanes take. Next to theirs, it finds a row in the cache. */
+  #channelAxis(axis: number): number {
+    const { body, indices } = this.#loop;
+    const lanes = this.#costs.along(indices[axis]);
+    const interleaved = placesIn(body).filter((place) => (lanes.ofPlace(place) ?? 0) > 1);
+    return indices.findIndex((index) => interleaved.some((place) => this.#costs.along(index).ofPlace(place) === 1));
   }
 
   /** Short rows without edges share one test for their interior, and each is a few vectors and a masked one. */
@@ -138,7 +157,8 @@ export class Planner {
     // A load waits for a masked store that reaches into its row, so several rows load before any stores.
     const isInPlace = someStatement(body, (load) => load.kind === "load" && isWritten(body, load.place.memory));
     const { jammedTurns, mostJammedStatements } = this.#schedule;
-    const columns = isInPlace && statementsOf(body) <= mostJammedStatements ? jammedTurns : 1;
+    // A sum waits for its last term, and the sums of several rows do not wait for each other.
+    const columns = (isInPlace || hasInnerLoop(body)) && workOf(body) <= mostJammedStatements ? jammedTurns : 1;
     return { loop, tiling: { hasLanesAlong: false, rows: 1, jamsRows: false, columns }, registers: 1 };
   }
 
@@ -166,7 +186,7 @@ export class Planner {
       return counter !== undefined && ofValue(counter.initial) === 0 && ofValue(counter.limit) === 0;
     };
     const isLong = turnsBetween(begin[axis], end[axis]) >= jammedTurns;
-    const isSmall = statementsOf(body) <= mostJammedStatements && this.#locals.length === 0;
+    const isSmall = workOf(body) <= mostJammedStatements && this.#locals.length === 0;
     const isPlain = (loop: Loop): boolean => {
       const spread = this.#costs.spreadOf(loop);
       return isShared(loop) && !spread?.hazards.length && !spread?.endsEarly;
@@ -277,15 +297,18 @@ export class Planner {
       walking.push(...found);
       body = this.#prefetching(body, counter, prefetchRows, index);
     });
-    if (loops.length === 0 || statementsOf(loop.body) > mostJammedStatements) return undefined;
+    if (loops.length === 0 || workOf(loop.body) > mostJammedStatements) return undefined;
     const across = this.#sharingAxis(loops, walking, axis);
     const jamsRows = across >= 0;
     const rows = jamsRows ? jammedTurns : 1;
+    // Half of the registers hold sums, unless some threads would then get no strip.
+    const { vectorRegisters, registerBytes } = this.#machine;
+    const bytes = (this.#facts.turnsPerThread ?? Number.POSITIVE_INFINITY) * sizeOf(walking[0].type);
+    const registers = Math.min(vectorRegisters / 2 / rows, Math.max(2, bytes / registerBytes));
     return {
       loop: { ...(jamsRows ? endingIn(loop, across, axis) : endingIn(loop, axis)), over: "tiles", body },
       tiling: { hasLanesAlong: true, rows, jamsRows, columns: 1 },
-      // Half of the registers hold sums.
-      registers: this.#machine.vectorRegisters / 2 / rows,
+      registers,
     };
   }
 

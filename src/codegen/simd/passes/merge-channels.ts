@@ -22,6 +22,8 @@ import { definitionsIn } from "../../vector-ir/use-def.ts";
 import { addressFormsOf, isStrided } from "./fields.ts";
 
 type Of<Kind> = Extract<Instruction, { kind: Kind }>;
+/** The stores to the channels of one view. */
+type Pixel = readonly Of<"store">[];
 type FormOf = (address: Input) => Affine<Input>;
 
 /** Keeps the stack short. */
@@ -34,18 +36,18 @@ function areChannels(accesses: readonly Access[], formOf: FormOf): boolean {
   return accesses.every((one, n) => one.type === type && one.spread === accesses.length && isAt(one, n));
 }
 
-/** Whether the stores, which are all that the run has, give each channel the same function of that channel's loads. */
-function areAlike(run: readonly Instruction[], stores: readonly Of<"store">[], formOf: FormOf): boolean {
+/** Whether the pixels, whose stores are all that the run has, give each channel the same function of that channel's loads. */
+function areAlike(run: readonly Instruction[], pixels: readonly Pixel[], formOf: FormOf): boolean {
   const definitions = definitionsIn(run);
-  const [{ access: target }] = stores;
   const matched = new Map<Input, readonly Input[]>();
 
   /** Loads are put off until the stores, so they may meet those only at their own element. */
-  function mayWait(load: Of<"load">, channel: number): boolean {
-    const [from, to] = [load.access, stores[channel].access];
-    const isOwn = from.type === to.type && distance(formOf(from.address), formOf(to.address)) === 0;
-    return from.region !== target.region || (isOwn && run.indexOf(load) < run.indexOf(stores[channel]));
-  }
+  const mayWait = (load: Of<"load">, channel: number): boolean =>
+    pixels.every((stores) => {
+      const [from, to] = [load.access, stores[channel].access];
+      const isOwn = from.type === to.type && distance(formOf(from.address), formOf(to.address)) === 0;
+      return from.region !== to.region || (isOwn && run.indexOf(load) < run.indexOf(stores[channel]));
+    });
 
   function match(values: readonly Input[]): boolean {
     const [first] = values;
@@ -65,21 +67,25 @@ function areAlike(run: readonly Instruction[], stores: readonly Of<"store">[], f
       operands.every((_, n) => match(made.map((one) => one.operands[n])))
     );
   }
-  const accesses = stores.map(({ access }) => access);
-  const loads = run.filter((one) => one.kind === "load");
+  const isPixel = (stores: Pixel): boolean =>
+    stores.length === pixels[0].length &&
+    areChannels(
+      stores.map(({ access }) => access),
+      formOf,
+    ) &&
+    match(stores.map(({ value }) => value));
   // The old loads stay for whatever else needs them, and must not have read what is now stored later.
-  const between = loads.filter(
-    (one) => run.indexOf(one) > run.indexOf(stores[0]) && (one.access.region ?? target.region) === target.region,
-  );
+  const follows = (load: Of<"load">, [first]: Pixel): boolean =>
+    run.indexOf(load) > run.indexOf(first) && (load.access.region ?? first.access.region) === first.access.region;
+  const between = run.filter((one) => one.kind === "load").filter((load) => pixels.some((one) => follows(load, one)));
   const isMatched = (load: Of<"load">): boolean => [...matched.values()].some((all) => all.includes(load.result));
-  return areChannels(accesses, formOf) && match(stores.map(({ value }) => value)) && between.every(isMatched);
+  return pixels.every(isPixel) && between.every(isMatched);
 }
 
 /** Does the first channel's work on each vector's worth of elements. */
-function writeMerged(out: VectorBuilder, run: readonly Instruction[], stores: readonly Of<"store">[]): void {
+function writeMerged(out: VectorBuilder, run: readonly Instruction[], pixels: readonly Pixel[]): void {
   const definitions = definitionsIn(run);
-  const [{ access, value, streaming }] = stores;
-  for (const n of stores.keys()) {
+  for (const n of pixels[0].keys()) {
     const nth = (one: Access): Access => {
       const address = out.compute("add", one.address, n * out.lanes * sizeOf(one.type));
       return { ...one, address, spread: 1 };
@@ -92,35 +98,47 @@ function writeMerged(out: VectorBuilder, run: readonly Instruction[], stores: re
       out.add({ ...made, result, operands: made.operands.map(copyOf) });
       return result;
     });
-    const merged = copyOf(value);
-    out.store(nth(access), merged, streaming);
+    const values = pixels.map(([{ value }]) => copyOf(value));
+    for (const [at, [{ access, streaming }]] of pixels.entries()) out.store(nth(access), values[at], streaming);
   }
 }
 
 export function mergeChannels({ body, layout }: VectorProgram): void {
   const [out, formOf] = [new VectorBuilder(layout.lanes), addressFormsOf(definitionsIn(body))];
   function visit(list: Instruction[]): void {
-    let [run, stores]: [Instruction[], Of<"store">[]] = [[], []];
+    const run: Instruction[] = [];
+    const open = new Map<object | undefined, Of<"store">[]>();
+    const isWhole = (stores?: Pixel): boolean => stores !== undefined && stores.length === stores[0].access.spread;
     function close(): void {
-      const isWhole = stores.length > 1 && stores.length === stores[0].access.spread && run.length <= LONGEST_RUN;
-      const merges = isWhole && areAlike(run, stores, formOf);
+      const pixels = [...open.values()];
+      const done = run.splice(0, run.findLastIndex(({ kind }) => kind === "store") + 1);
+      const merges =
+        pixels.length > 0 && pixels.every(isWhole) && done.length <= LONGEST_RUN && areAlike(done, pixels, formOf);
       // What only the old stores needed is dropped as dead code.
-      for (const one of run) if (!merges || one.kind !== "store") out.add(one);
-      if (merges) writeMerged(out, run, stores);
-      [run, stores] = [[], []];
+      for (const one of done) if (!merges || one.kind !== "store") out.add(one);
+      if (merges) writeMerged(out, done, pixels);
+      open.clear();
+    }
+    function flush(): void {
+      close();
+      for (const one of run.splice(0)) out.add(one);
     }
     for (const one of list.splice(0)) {
       const isStore = one.kind === "store" && isStrided(one.access);
+      if (isStore) {
+        const { region } = one.access;
+        if (isWhole(open.get(region))) close();
+        if (!open.get(region)?.push(one)) open.set(region, [one]);
+      }
       if (isStore || one.kind === "load" || one.kind === "compute" || one.kind === "prefetch") {
         run.push(one);
-        if (isStore && stores.push(one) === stores[0].access.spread) close();
         continue;
       }
-      close();
+      flush();
       for (const inner of listsOf(one)) out.into(inner, () => visit(inner));
       out.add(one);
     }
-    close();
+    flush();
   }
   out.into(body, () => visit(body));
 }

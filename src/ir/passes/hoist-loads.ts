@@ -1,0 +1,87 @@
+/**
+ * Makes a load that lanes would gather or shuffle before the loop in which it does not change. The loop may never
+ * reach it, so it gets a guard, and its checks stay where they are.
+ *
+ *     for (j < n) if (j !== i) s += p[3 * j] - p[3 * i]   =>   own = p[3 * i], if in bounds; for (j < n) if (j !== i) s += p[3 * j] - own
+ */
+import { sizeOf } from "../../core/element-types.ts";
+import { wrappingFormsOf } from "../analysis/affine.ts";
+import { hoistingFrom } from "../analysis/invariance.ts";
+import { definitionsOf, dependsOn } from "../analysis/use-def.ts";
+import { Builder } from "../builder.ts";
+import { containsEffect, Effect } from "../effects.ts";
+import type { ArgumentMemory, Load, Operand, Place, Statement } from "../nodes.ts";
+import { rewrite } from "../rewrite.ts";
+import { constant } from "../types.ts";
+import { forEachStatement, isWritten } from "../walk.ts";
+
+/** More would not stay in registers. */
+const MOST_LOADS = 12;
+
+/** What the load from an argument gives at these indices, or zero if they are out of bounds. */
+export function loadIfInBounds(build: Builder, load: Load, indices: readonly Operand[]): Operand {
+  const { extents } = load.place.memory as ArgumentMemory;
+  const result = { ...load.result };
+  return build.block([result.type], (exit) => {
+    const tests = indices.flatMap((index, axis) => [
+      build.compute("le", 0, index),
+      build.compute("lt", index, extents[axis]),
+    ]);
+    const loaded = (): void => {
+      build.add([{ ...load, result, place: { ...load.place, indices } }]);
+      exit(result);
+    };
+    build.if(
+      tests.reduce((a, b) => build.compute("and", a, b)),
+      loaded,
+      true,
+    );
+    exit(constant(result.type, 0));
+  })[0];
+}
+
+/** For views that do not overlap. */
+export function hoistLoads(body: readonly Statement[]): readonly Statement[] {
+  const definitions = definitionsOf(body);
+  const formOf = wrappingFormsOf(definitions);
+  const isLane = (operand: Operand): boolean => {
+    const made = definitions.get(operand);
+    if (made?.kind === "position") return made.of === "threadIdx";
+    return made?.kind === "distribute" && made.indices.at(-1) === operand;
+  };
+  const varies = dependsOn(definitions, isLane);
+  function isScattered({ memory, indices, type }: Place): boolean {
+    const terms = [...formOf(indices.at(-1)!).terms].filter(([atom]) => varies(atom));
+    const isField = sizeOf(memory.element) > sizeOf(type);
+    return (
+      indices.slice(0, -1).some(varies) || terms.some(([atom, factor]) => isField || factor !== 1 || !isLane(atom))
+    );
+  }
+
+  return rewrite(body, (loop, build) => {
+    if (loop.kind !== "loop" || containsEffect(loop.body, Effect.synchronises)) return undefined;
+    const [before, isFixed] = [build, new Builder(loop.site)].map((into) => hoistingFrom(into, [loop]));
+    const hoisted = new Map<Operand, Operand>();
+    forEachStatement(loop.body, (load) => {
+      if (load.kind !== "load" || hoisted.size === MOST_LOADS) return;
+      const { memory, indices, arrays } = load.place;
+      if (memory.space !== "argument" || indices.length === 0 || arrays?.length || !indices.every(isFixed)) return;
+      if (!isScattered(load.place) || isWritten(loop.body, memory)) return;
+      hoisted.set(
+        load.result,
+        loadIfInBounds(
+          build,
+          load,
+          indices.map((index) => before(index)!),
+        ),
+      );
+    });
+    if (hoisted.size === 0) return undefined;
+    build.add(
+      rewrite([loop], (one) =>
+        one.kind === "load" && hoisted.has(one.result) ? [hoisted.get(one.result)!] : undefined,
+      ),
+    );
+    return [];
+  });
+}
