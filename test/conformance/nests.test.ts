@@ -1,6 +1,6 @@
 // Loop nests that a processor runs in another order. The fuzzer tries their forms; these are the long and the faulty ones.
 import { expect } from "vitest";
-import { KernelError, kernel, readonlyView, view } from "warpweft";
+import { KernelError, kernel, readonlyView, struct, view } from "warpweft";
 import { conformance, range } from "../support/conformance.ts";
 
 const rowSums = kernel([view("f32"), readonlyView("f32", 2), "i32"], (acc, sums, x, n) => {
@@ -48,10 +48,15 @@ conformance("a long sum of small integers is exact past 2^32", async ({ device, 
 
 conformance("a transposing copy is right across the ends of its strips", async ({ device, queue, read }) => {
   const [rows, columns] = [523, 301];
-  const turned = device.alloc("i32", [columns, rows]);
-  queue.copy(turned, device.from(Int32Array.from(range(rows * columns)), [rows, columns]).transposed());
-  const found = await read(turned);
-  expect(found.findIndex((value, at) => value !== (at % rows) * columns + Math.floor(at / rows))).toBe(-1);
+  for (const words of [1, 2]) {
+    const element = struct(words === 1 ? { low: "i32" } : { low: "i32", high: "i32" });
+    const source = device.from(Int32Array.from(range(rows * columns * words)), [rows, columns * words]);
+    const turned = device.alloc("i32", [columns, rows * words]);
+    queue.copy(turned.as(element), source.as(element).transposed());
+    const sourceOf = (at) => (at % rows) * columns + Math.floor(at / rows);
+    const found = await read(turned);
+    expect(found.findIndex((value, at) => value !== sourceOf(Math.floor(at / words)) * words + (at % words))).toBe(-1);
+  }
 });
 
 conformance("a nest that finds its element by globalIdx is right on any grid", async ({ device, queue, read }) => {

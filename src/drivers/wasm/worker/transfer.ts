@@ -43,6 +43,7 @@ function fillRun(space: Space, to: number, pattern: number, patternBytes: number
 
 /** The word before it asks for stores that go around the caches, which WebAssembly lacks. */
 const FIRST_AXIS = 6;
+const NO_AXIS: Axis = { extent: 1, targetPitch: 0, sourcePitch: 0 };
 
 /** For a fill, `first` and `end` are multiples of the pattern's length. */
 export function transfer(space: Space, job: number, first: number, end: number): void {
@@ -54,7 +55,18 @@ export function transfer(space: Space, job: number, first: number, end: number):
   }
   const pattern = 4 * (job + JOB.command) + 8 * (FIRST_AXIS + 3 * rank);
   const isFill = space.words[job + JOB.kind] === FILL;
-  const last = axes.at(-1) ?? { extent: 1, targetPitch: 0, sourcePitch: 0 };
+  const [last, down] = [axes.at(-1) ?? NO_AXIS, axes.at(-2) ?? NO_AXIS];
+
+  function moveRow(to: number, from: number, bytes: number, runs: number): void {
+    const isAligned = ((to | from | last.targetPitch | last.sourcePitch) & 3) === 0;
+    if (!isFill && isAligned && (bytes === 4 || bytes === 8)) copyWords(space, to, from, bytes, runs, last);
+    else {
+      for (let run = 0; run < runs; run++, to += last.targetPitch, from += last.sourcePitch) {
+        if (isFill) fillRun(space, to, pattern, patternBytes, bytes);
+        else copyRun(space, to, from, bytes);
+      }
+    }
+  }
 
   for (let at = first; at < end; ) {
     const skipped = at % runBytes;
@@ -66,14 +78,11 @@ export function transfer(space: Space, job: number, first: number, end: number):
       to += (row % axes[n].extent) * axes[n].targetPitch;
       from += (row % axes[n].extent) * axes[n].sourcePitch;
     }
-    const isAligned = ((to | from | last.targetPitch | last.sourcePitch) & 3) === 0;
-    if (!isFill && isAligned && (bytes === 4 || bytes === 8)) copyWords(space, to, from, bytes, runs, last);
-    else {
-      for (let run = 0; run < runs; run++, to += last.targetPitch, from += last.sourcePitch) {
-        if (isFill) fillRun(space, to, pattern, patternBytes, bytes);
-        else copyRun(space, to, from, bytes);
-      }
-    }
-    at += runs * bytes;
+    // Finding a row's place takes longer than a short row does, so whole ones that follow go with it.
+    const rowBytes = last.extent * runBytes;
+    const left = down.extent - (Math.floor(at / rowBytes) % down.extent);
+    const rows = runs * bytes === rowBytes ? Math.min(left, Math.floor((end - at) / rowBytes)) : 1;
+    for (let n = 0; n < rows; n++) moveRow(to + n * down.targetPitch, from + n * down.sourcePitch, bytes, runs);
+    at += rows * runs * bytes;
   }
 }
