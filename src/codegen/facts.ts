@@ -58,7 +58,7 @@ const LARGEST_KNOWN_PITCH = 64;
 /** Those of a pixel, or of a point in space. */
 export const MOST_CHANNELS = 4;
 /** With so many rows of up to so many elements, starting each row takes as long as its work. */
-const [MANY_ROWS, SHORT_ROW] = [128, 64];
+const [MANY_ROWS, SHORT_ROW] = [128, 128];
 /** Two such views fill a last-level cache of the usual 32 MiB. */
 const STREAMING_BYTES = 16 * 2 ** 20;
 

@@ -2,10 +2,11 @@
 import { type Privatisation, privatisationOf } from "../../codegen/simd/passes/private-updates.ts";
 import { roundUp } from "../../core/element-types.ts";
 import { elementCount, volumeOf } from "../../core/shapes.ts";
+import { countedLoopOf, hasInnerLoop } from "../../ir/analysis/loops.ts";
 import { definitionsOf, dependsOn } from "../../ir/analysis/use-def.ts";
-import type { Carried, Dim3, Program } from "../../ir/nodes.ts";
+import type { Carried, Dim3, Program, Statement } from "../../ir/nodes.ts";
 import { isInteger } from "../../ir/types.ts";
-import { countStatements, countUses, someStatement } from "../../ir/walk.ts";
+import { bodiesOf, countStatements, countUses, escapesOf, someStatement } from "../../ir/walk.ts";
 import type { Copy, Launch, Memory } from "../../runtime/driver.ts";
 
 export interface Cost {
@@ -14,6 +15,8 @@ export interface Cost {
   readonly loops: boolean;
   /** Some loop starts at a loaded index, as a row of a sparse matrix does. */
   readonly isRagged: boolean;
+  /** Its loops have as many turns for one element as for another. */
+  readonly isEven: boolean;
   readonly distributes: boolean;
   /** It looks at what an atomic returns, as a block must that waits for an earlier one. */
   readonly mayWait: boolean;
@@ -55,12 +58,31 @@ function hasRaggedLoop(body: Program["body"]): boolean {
   return someStatement(body, (one) => one.kind === "loop" && one.carried.some(startsAtData));
 }
 
+function hasEvenLoops(body: Program["body"]): boolean {
+  const definitions = definitionsOf(body);
+  const varies = dependsOn(definitions, (one) => (definitions.get(one)?.kind ?? "compute") !== "compute");
+  function isEven(list: readonly Statement[], test?: Statement): boolean {
+    const last = list.findLastIndex((one) => hasInnerLoop([one]));
+    return list.slice(0, last + 1).every((one, at) => {
+      if (one.kind !== "loop") {
+        const maySkip =
+          one !== test && ((at < last && escapesOf([one]).size > 0) || (one.kind === "if" && hasInnerLoop([one])));
+        return !maySkip && bodiesOf(one).every((inner) => isEven(inner));
+      }
+      const counter = countedLoopOf(one)?.counter;
+      return counter !== undefined && ![counter.initial, counter.limit].some(varies) && isEven(one.body, counter.test);
+    });
+  }
+  return isEven(body);
+}
+
 export function costOf(program: Program): Cost {
   const { body } = program;
   const cost = costs.get(program) ?? {
     statements: countStatements(body),
     loops: someStatement(body, ({ kind }) => kind === "loop"),
     isRagged: hasRaggedLoop(body),
+    isEven: hasEvenLoops(body),
     distributes: someStatement(body, ({ kind }) => kind === "distribute"),
     mayWait: readsAtomics(body),
     privatisation: privatisationOf(program),
@@ -101,7 +123,7 @@ function sweepShares(cost: Cost, elements: number, largestView: number, threads:
     Math.min(elements, Math.floor(largestView / SHARE_WORK)),
   );
   const worthwhile = cost.loops
-    ? Math.min(ofLoops, threads * UNEVEN_PIECES_PER_THREAD)
+    ? Math.min(ofLoops, threads * (cost.isEven ? EVEN_PIECES_PER_THREAD : UNEVEN_PIECES_PER_THREAD))
     : Math.min(Math.floor((elements * cost.statements) / SHARE_WORK), threads * EVEN_PIECES_PER_THREAD);
   // Equal shares end together only if every thread gets as many.
   return worthwhile > threads ? worthwhile - (worthwhile % threads) : Math.max(worthwhile, 1);
