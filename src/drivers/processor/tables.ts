@@ -20,8 +20,8 @@ const TABLE_ELEMENT = 1;
 /** To call other threads and wait for them. */
 const TEAMWORK = 10_000;
 
-/** The share of the work that tables may take for the sake of an even load: 3%, of what 16 lanes may make of it. */
-const BALANCING_SHARE = 0.03 / 16;
+/** The share of the work that tables may take for the sake of an even load. Even turns need little, and mostly run in lanes. */
+const [BALANCING_SHARE, EVEN_BALANCING_SHARE] = [0.03, 0.002];
 /** For each thread, which keeps them until the device closes. */
 const MOST_TABLE_BYTES = 2 ** 24;
 /** The longest vector: 64 lanes of 8 bytes. */
@@ -65,7 +65,8 @@ export function planUpdates(launch: Launch, threads: number): UpdatePlan | undef
   // Updates tend to cluster, so about half of the elements that could have changed are merged.
   const upkeep = elements * TABLE_ELEMENT + (Math.min(elements, updates / team) * LOCKED_UPDATE) / 2;
   const canCopy = bytes <= MOST_TABLE_BYTES && privatisation.tables.every(({ reducer }) => reducer);
-  const inTables = { calls: team * Math.ceil((work * BALANCING_SHARE) / (team * upkeep)), isDirect: false };
+  const share = cost.isEven ? EVEN_BALANCING_SHARE : BALANCING_SHARE;
+  const inTables = { calls: team * Math.ceil((work * share) / (team * upkeep)), isDirect: false };
   if (canCopy && upkeep <= TEAMWORK) return inTables;
 
   const withTables = canCopy ? TEAMWORK + work / team + upkeep : Number.POSITIVE_INFINITY;

@@ -4,6 +4,11 @@
 #define STOP_SIGNAL SIGURG
 
 enum { MOST_LOG_WORDS = 32 << 20 };
+/*
+ * Equal parts end at about the same time. To take a chunk of another's would move its data between the caches twice, which
+ * costs more than waiting this long. A job is taken to be even if its parts have at most so many chunks.
+ */
+enum { GRACE_NANOSECONDS = 20000, MOST_EVEN_CHUNKS = 8 };
 
 static __thread worker *this_worker;
 
@@ -73,12 +78,22 @@ static void take_chunks(worker *self, part *part) {
   }
 }
 
+static int is_under_way(part *part) {
+  const word next = LOAD(part->next);
+  return next > part->start && next < part->end;
+}
+
 /*
  * A thread starts with the same part of every job, whose data its core may still hold, and then helps with the others.
  * Going forward, the leader takes all in increasing order, so a block that waits for an earlier one never waits for ever.
  */
 static void take_parts(worker *self, run *run) {
-  for (int n = 0; n < run->part_count; n++) take_chunks(self, &run->parts[(self->seat + n) % run->part_count]);
+  word turns = 0, deadline = 0;
+  for (int n = 0; n < run->part_count; n++) {
+    part *part = &run->parts[(self->seat + n) % run->part_count];
+    while (n > 0 && run->is_even && is_under_way(part) && keep_spinning(&turns, &deadline, GRACE_NANOSECONDS)) {}
+    take_chunks(self, part);
+  }
   STORE(run->is_all_taken, 1);
 }
 
@@ -199,6 +214,7 @@ static void lead(stream *stream, const job *job) {
   lock(&team->lock);
   const word threads = team->most_helpers < MOST_PARTS ? team->most_helpers + 1 : MOST_PARTS;
   current.part_count = chunks < threads ? chunks : threads;
+  current.is_even = chunks <= MOST_EVEN_CHUNKS * threads;
   for (word n = current.part_count - 1, end = job->count; n >= 0; end = parts[n--].start) {
     const word start = chunks * n / current.part_count * job->chunk;
     parts[n] = (part){start, start, end};

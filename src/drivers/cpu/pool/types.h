@@ -60,6 +60,7 @@ typedef struct run {
   struct stream *stream;
   part *parts;
   int part_count;
+  int is_even;
   int is_backward; /* The chunks of each part go out from the last. */
   int helpers __attribute__((aligned(CACHE_LINE)));
   int is_all_taken;
