@@ -35,12 +35,14 @@ export const STREAM = {
   logged: 35,
   /** `OPEN` if helpers may join the current job, plus the number that are at it. */
   gate: 48,
-  taken: 49,
   seats: 50,
   /** 1 from a fault or a cancel on. All jobs but marks are then skipped. */
   halted: 64,
+  /** For each part of the current job, the chunks that have been taken of it, `PART_WORDS` apart. */
+  taken: 80,
 } as const;
-export const STREAM_BYTES = 512;
+export const [MOST_PARTS, PART_WORDS] = [16, 16];
+export const STREAM_BYTES = 4 * (STREAM.taken + MOST_PARTS * PART_WORDS);
 export const OPEN = 2 ** 30;
 
 /** A stream's state. The worker that takes it from `READY` to `LED` runs its jobs until there are no more. */

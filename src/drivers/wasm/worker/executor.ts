@@ -5,7 +5,7 @@ import { BoundedMap } from "../../../core/bounded-map.ts";
 import { now } from "../../../core/timers.ts";
 import { KERNEL } from "../../processor/commands.ts";
 import { engine, instantiate } from "../engine.ts";
-import { CODE, CODE_HEADER_BYTES, JOB, type JobReport, STREAM } from "../protocol.ts";
+import { CODE, CODE_HEADER_BYTES, JOB, type JobReport, MOST_PARTS, PART_WORDS, STREAM } from "../protocol.ts";
 import type { Space } from "./space.ts";
 import { transfer } from "./transfer.ts";
 
@@ -19,6 +19,11 @@ const MOST_INSTANCES = 512;
 /** In 8-byte words, between two marks. */
 const MOST_LOGGED = 2 ** 25;
 const KERNEL_WORDS = { entry: JOB.command, scratchBytes: JOB.command + 2, id: JOB.command + 4, slots: JOB.command + 8 };
+
+/** As on `cpu`: in a job of few chunks, a part that is under way is left to its thread for so long. */
+const [EVEN_PIECES_PER_THREAD, GRACE_MILLISECONDS] = [8, 0.02];
+
+const isUnderWay = (taken: number, chunks: number): boolean => taken > 0 && taken < chunks;
 
 /** So many turns of the warm-up loop take over a millisecond before optimisation, and microseconds after. */
 const WARM_UP_TURNS = 20_000;
@@ -55,29 +60,42 @@ export class Executor {
   }
 
   /**
-   * Takes chunks until none is left. They go out in increasing order, so a block that waits for an earlier one waits
-   * for one that is running. `stream` and `job` count words.
+   * Takes the chunks of its seat's part, whose data its core may still hold, and then helps with the others. The leader
+   * goes through all in increasing order, so a block that waits for an earlier one never waits for ever. `stream` and
+   * `job` count words.
    */
   work(stream: number, job: number, seat: number): JobReport | undefined {
     const space = this.#space;
     const { words } = space;
     const [count, chunk] = [space.wide(job + JOB.count), space.wide(job + JOB.chunk)];
+    const [chunks, parts] = [count && Math.ceil(count / chunk), Math.min(words[job + JOB.seats], MOST_PARTS)];
     const isKernel = words[job + JOB.kind] === KERNEL;
     let failure: JobReport["failure"];
     try {
       let run: Entry | undefined;
-      while (Atomics.load(words, stream + STREAM.halted) === 0) {
-        const first = chunk >= count ? 0 : Atomics.add(words, stream + STREAM.taken, 1) * chunk;
-        if (first >= count) break;
-        const end = Math.min(first + chunk, count);
-        if (isKernel) {
-          run ??= this.#prepare(stream, job, seat);
-          const data = (words[job + KERNEL_WORDS.entry] >>> 0) + CODE_HEADER_BYTES;
-          run(4 * (job + KERNEL_WORDS.slots), data, this.#scratch, 4 * (stream + STREAM.halted), first, end);
-        } else {
-          transfer(space, job, first, end);
+      let deadline = chunks <= EVEN_PIECES_PER_THREAD * parts ? undefined : 0;
+      for (let n = 0; n < parts; n++) {
+        const part = (seat + n) % parts;
+        const taken = stream + STREAM.taken + part * PART_WORDS;
+        const start = Math.floor((chunks * part) / parts);
+        const length = Math.floor((chunks * (part + 1)) / parts) - start;
+        while (n > 0 && isUnderWay(Atomics.load(words, taken), length)) {
+          deadline ??= now() + GRACE_MILLISECONDS;
+          if (now() > deadline) break;
         }
-        if (end === count) break;
+        while (Atomics.load(words, taken) < length && Atomics.load(words, stream + STREAM.halted) === 0) {
+          const own = Atomics.add(words, taken, 1);
+          if (own >= length) break;
+          const first = (start + own) * chunk;
+          const end = Math.min(first + chunk, count);
+          if (isKernel) {
+            run ??= this.#prepare(stream, job, seat);
+            const data = (words[job + KERNEL_WORDS.entry] >>> 0) + CODE_HEADER_BYTES;
+            run(4 * (job + KERNEL_WORDS.slots), data, this.#scratch, 4 * (stream + STREAM.halted), first, end);
+          } else {
+            transfer(space, job, first, end);
+          }
+        }
       }
     } catch (error) {
       if (!isKernel) throw error;

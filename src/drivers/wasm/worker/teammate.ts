@@ -2,7 +2,7 @@
 
 import { MARK } from "../../processor/commands.ts";
 import type { Letter } from "../mailbox.ts";
-import { IDLE, JOB, LED, OPEN, READY, STREAM, spin, TEAM } from "../protocol.ts";
+import { IDLE, JOB, LED, MOST_PARTS, OPEN, PART_WORDS, READY, STREAM, spin, TEAM } from "../protocol.ts";
 import { Executor } from "./executor.ts";
 import type { Space } from "./space.ts";
 
@@ -90,7 +90,7 @@ export class Teammate {
       words[job + JOB.chunk] = words[stream + STREAM.posted];
       words[stream + STREAM.posted] = words[stream + STREAM.logged] = 0;
     } else if (seats > 0 && Atomics.load(words, stream + STREAM.halted) === 0) {
-      words[stream + STREAM.taken] = 0;
+      for (let part = Math.min(seats, MOST_PARTS); part--; ) words[stream + STREAM.taken + part * PART_WORDS] = 0;
       if (seats === 1) this.#work(stream, job, 0);
       else this.#share(stream, job, seats);
     }
