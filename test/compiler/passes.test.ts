@@ -40,6 +40,11 @@ const CASES = {
     brings: /load x.*loop/s,
   },
   "hoist-checks": { text: ROWS, brings: /if \S+ (unlikely )?\{\n *check \S+ <= k\S* < x\.shape0\n *check/ },
+  "thread-jumps": {
+    text: "let least = x[0]; if (n > 0 && x[n] < least) least = x[n]; y[0] = least;",
+    takes: /load x\[n\].*load x\[n\]/s,
+  },
+  "compare-in-words": { text: each("flags[i] = at[i] + at[i + 1] < at[0];"), takes: /f64/ },
   "merge-stores": { text: each("if (x[i] > 0) y[i] = 1; else y[i] = 2;"), takes: /store.*store/s },
   "join-bytes": {
     text: each("y[i] = [0, 1, 2, 3].reduce((sum, c) => sum + pixels[0][4 * (at[i] & 255) + c], 0);"),
@@ -60,7 +65,7 @@ const CASES = {
     takes: /store a/,
   },
   "whole-doubles": {
-    text: "y[0] = at[0] + at[1] < at[2] ? 1 : 2;",
+    text: "y[0] = at[0] + at[1] < at[2] + at[3] ? 1 : 2;",
     threads: [1, 1, 1],
     brings: /i64 = add/,
   },

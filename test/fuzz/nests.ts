@@ -94,6 +94,14 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
         `result += ${s};`,
       ],
     ],
+    [
+      2,
+      () => [
+        `let ${s} = 1;`,
+        `if (${guard} && ${dice.pick(["", `${y} > 0 && `])}${x} ${compare} ${s}) ${dice.pick([`${s} = ${x};`, `${outputOf(nest, "cells")} = ${x};`])}`,
+        `result += ${s};`,
+      ],
+    ],
     [1, () => [`let ${s} = false;`, `if (${x} > ${y} + 2) ${s} = true;`, `result += ${s} ? 1 : 0;`]],
     [!isFloat(type) && 2, () => [`let ${s} = 2 ** 40;`, `${s} += ${term};`, `best = ${s};`]],
     [2, () => ["", `${outputOf(nest, "cells")} += ${term};`, ""]],
@@ -264,7 +272,7 @@ function pixelValue(nest: Nest, depth: number): Code {
     [deep(2), () => code`(${inner()} ${dice.pick(["+", "*", "-"])} ${number()} | 0)`],
     [deep(1), () => code`Math.imul(${inner()}, ${dice.pick([inner, () => "n"])()})`],
     [deep(2), () => code`(${inner()} ${dice.pick([">>", ">>", "<<"])} ${dice.pick([1, 4, 8, 15, 16])})`],
-    [deep(2), () => code`(${inner()} / ${dice.pick([2, 3, 7, 9, 25, 255])} | 0)`],
+    [deep(2), () => code`(${inner()} / ${dice.pick([2, 3, 7, 9, 25, 255, 256])} | 0)`],
     [deep(2), () => code`Math.${dice.pick(["min", "max"])}(${inner()}, ${dice.pick([inner, number])()})`],
     [deep(2), () => code`(Math.round(${inner()} / ${dice.pick([2, 9, 16])}) | 0)`],
     [deep(1), () => code`(Math.abs(${inner()}) | 0)`],
@@ -314,6 +322,35 @@ function moving(nest: Nest): Code {
   return code`if (j < 16) {\n${joined(steps)}}\n`;
 }
 
+/** Sums of integers that may pass 32 bits, against a third, as in a shortest path. */
+function relaxing(nest: Nest): Code {
+  const { dice } = nest;
+  const word = () =>
+    dice.pick([
+      at(nest, "a", "i", "j"),
+      at(nest, "b", "i", "j"),
+      at(nest, "a", "i", "3"),
+      at(nest, "b", "j", "i"),
+      "n",
+      "-7",
+    ]);
+  const sum = () => `(${word()} ${dice.pick(["+", "+", "-"])} ${word()})`;
+  const [x, y] = dice.pick([
+    [sum(), word()],
+    [word(), sum()],
+    [sum(), sum()],
+  ]);
+  const extreme = `Math.${dice.pick(["min", "max"])}`;
+  return statement(
+    dice.pick([
+      `if (${x} ${dice.pick(["<", "<=", ">", ">="])} ${y}) rows[i][j] = ${x};\n`,
+      `rows[i][j] = ${extreme}(${x}, ${y});\n`,
+      `let v = ${y};\nfor (let k = 0; k < n; k++) v = ${extreme}(v, ${at(nest, "a", "i", "k")} + ${at(nest, "b", "k", "j")});\nrows[i][j] = v;\n`,
+      `rows[i][j] = (${x} + ${y} + ${word()}) / 4;\n`,
+    ]),
+  );
+}
+
 /** A guarded update of the turn's own narrow element. */
 function raising(nest: Nest): Code {
   const value = at(nest, "a", "i", "j");
@@ -340,9 +377,10 @@ export function nestProgram(dice: Dice): Generated {
     "channels",
     "moving",
     "raising",
+    "relaxing",
   ]);
   const narrow = ["u8", "u8", "i8", "i16", "u16"];
-  const types = { pixels: narrow, raising: narrow, moving: ["u8"] }[kind];
+  const types = { pixels: narrow, raising: narrow, moving: ["u8"], relaxing: ["i32"] }[kind];
   const type = dice.pick(types ?? ["f32", "f32", "f32", "f64", "f64", "i32", ...narrow]);
   const outer = kind === "loops" && dice.chance(55) ? ["i"] : ["i", "j"];
   const nest = { dice, type, outer, isFlat: dice.chance(40), channelCount: dice.pick([2, 2, 3, 4]) };
@@ -365,6 +403,7 @@ export function nestProgram(dice: Dice): Generated {
     channels,
     moving,
     raising,
+    relaxing,
     pixels: () => code`result = ${pixelValue(nest, 3)};\n`,
   }[kind](nest);
   const last = outer.at(-1);

@@ -41,6 +41,14 @@ export function wrappingArithmetic(
   }
 }
 
+/** Beside vectors, most scalar divisions wrap an index around an edge. Their quotient is 0 or 1, and needs no divider. */
+function withSmallQuotients(operation: Operation, type: Type, general: string): string {
+  const unsigned = unsignedOf(type);
+  const [first, second] = operation === "div" ? ["0", "1"] : ["a", "a - b"];
+  const isBelow = (value: string): string => `b > 0 && ${value} < (${unsigned})b`;
+  return `${isBelow(`(${unsigned})a`)} ? ${first} : ${isBelow(`(${unsigned})a - b`)} && a > 0 ? ${second} : ${general}`;
+}
+
 function integerBody(operation: Operation, type: Type): string | undefined {
   if (operation === "add" || operation === "mul" || operation in COMPARISONS) return undefined;
   const negated = `(${type})-(${unsignedOf(type)})a`;
@@ -83,6 +91,14 @@ export function scalarExpression(
   const body = isFloat(type)
     ? operation === "wrap" && truncationBody(type, result)
     : type !== "bool" && integerBody(operation, type);
+  if (body && (operation === "div" || operation === "rem") && file.layout.width > 1 && /^[a-z]/i.test(b)) {
+    const define = () => ({
+      result,
+      parameters: `${type} a, ${type} b`,
+      body: `return ${withSmallQuotients(operation, type, body)};`,
+    });
+    return file.call(`small_${operation}_${type}`, operands, define);
+  }
   if (body) {
     const parameters = operands.map((_, n) => `${type} ${"ab"[n]}`).join(", ");
     const name = `${operation}_${type}${operation === "wrap" ? `_${result}` : ""}`;

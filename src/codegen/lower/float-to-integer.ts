@@ -1,7 +1,7 @@
 // Processors agree only on converting a float that fits a signed integer. These reduce JavaScript's rules to that case,
 // which is written as a `wrap` to `i32` or `i64`.
 import { mayBe } from "../../ir/analysis/float-intervals.ts";
-import { I32_MAX, type Interval, magnitudeOf, Trait } from "../../ir/analysis/intervals.ts";
+import { I32_MAX, type Interval, Trait } from "../../ir/analysis/intervals.ts";
 import { ANY_LAUNCH, analyseNumbers, type Subject } from "../../ir/analysis/ranges.ts";
 import type { Builder } from "../../ir/builder.ts";
 import { ScopedMap } from "../../ir/maps.ts";
@@ -73,7 +73,7 @@ export function boundedConversions(program: Subject): Map<Operand, Interval> {
   const { answers } = analyseNumbers(program, ANY_LAUNCH, (one, { intervalOf }) =>
     converts(one) ? intervalOf(one.operands[0]) : undefined,
   );
-  const bounded = [...answers].filter(([, interval]) => magnitudeOf(interval) <= I32_MAX);
+  const bounded = [...answers].filter(([, [least, most]]) => least >= -I32_MAX - 1 && most <= I32_MAX);
   return new Map(bounded.map(([one, interval]) => [(one as Compute).result, interval]));
 }
 

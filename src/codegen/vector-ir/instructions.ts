@@ -102,7 +102,7 @@ export interface LanePair {
 }
 
 /**
- * An operation on short vectors and constants. A shift or a division is by a constant, and a dividend has 15 bits.
+ * An operation on short vectors and constants. A shift or a division is by a constant, and `shortReciprocalOf` bounds a dividend.
  * `splat` takes a scalar. `dot` adds the products of two short vectors to a full one, each to any of its lanes.
  * `sad` does the same with the absolute differences of two vectors of `u8`.
  */
@@ -112,6 +112,13 @@ export interface Short {
   readonly operation: Operation | "splat" | "dot" | "sad";
   readonly operands: readonly Input[];
   readonly isSigned: boolean;
+}
+
+/** `(x * factor) >> shift` is the quotient for all `x` from 0 to `most`, which is at least 2^15 - 1. */
+export function shortReciprocalOf(divisor: number): { factor: number; shift: number; most: number } {
+  const shift = 15 + 32 - Math.clz32(divisor - 1);
+  const factor = Math.ceil(2 ** shift / divisor);
+  return { factor, shift, most: Math.min(Math.ceil(2 ** shift / (factor * divisor - 2 ** shift)) - 1, 0xffff) };
 }
 
 export interface LoopHints {

@@ -1,6 +1,6 @@
 // Vectors with lanes of 16 or 8 bits.
 import { sizeOf } from "../../core/element-types.ts";
-import type { Access, Input, Register, Short } from "../vector-ir/instructions.ts";
+import { type Access, type Input, type Register, type Short, shortReciprocalOf } from "../vector-ir/instructions.ts";
 import { count, type FunctionWriter, PART_BYTES, shortLanesOf } from "./function-writer.ts";
 import { paired } from "./masks.ts";
 import { access, type Code, i32, op, shuffle } from "./opcodes.ts";
@@ -35,10 +35,10 @@ export function storeShorts(writer: FunctionWriter, { type, address, offset = 0 
   writer.write(stored.map((part, n) => access("v128.store", offset + n * PART_BYTES, start, part)));
 }
 
-/** Of 15 bits, by multiplying with a reciprocal that is rounded up. */
 function quotient(writer: FunctionWriter, dividend: Code, divisor: number): Code {
-  const shift = 15 + 32 - Math.clz32(divisor - 1);
-  const reciprocal = repeated(writer, Math.ceil(2 ** shift / divisor));
+  if (Number.isInteger(Math.log2(divisor))) return op("i16x8.shr_u", dividend, i32(Math.log2(divisor)));
+  const { factor, shift } = shortReciprocalOf(divisor);
+  const reciprocal = repeated(writer, factor);
   const half = (name: string): Code =>
     op("i32x4.shr_u", op(`i32x4.extmul_${name}_i16x8_u`, dividend, reciprocal), i32(shift));
   return op("i16x8.narrow_i32x4_u", half("low"), half("high"));

@@ -29,7 +29,7 @@ import { privatise, rematerialise } from "../../codegen/simd/passes/privatise.ts
 import { shortenLanes } from "../../codegen/simd/passes/short-lanes.ts";
 import { splitOffInteriors } from "../../codegen/simd/passes/split-interiors.ts";
 import type { Plan } from "../../codegen/simd/passes/turns.ts";
-import { wholeDoublesAsIntegers } from "../../codegen/simd/passes/whole-doubles.ts";
+import { relaxWholeDoubles, wholeDoublesAsIntegers } from "../../codegen/simd/passes/whole-doubles.ts";
 import { reuseValues } from "../../codegen/vector-ir/common-values.ts";
 import { removeDeadInstructions } from "../../codegen/vector-ir/dead-code.ts";
 import type { SimdMachine, VectorProgram, WarpLayout } from "../../codegen/vector-ir/instructions.ts";
@@ -41,6 +41,7 @@ import type { Program, Statement } from "../../ir/nodes.ts";
 import { addSumsInBlocks } from "../../ir/passes/block-sums.ts";
 import { carryLoads } from "../../ir/passes/carry-loads.ts";
 import { clipRanges } from "../../ir/passes/clip-ranges.ts";
+import { compareInWords } from "../../ir/passes/compare-in-words.ts";
 import { confineDivergentExits } from "../../ir/passes/confine-exits.ts";
 import { removeDeadCode } from "../../ir/passes/dead-code.ts";
 import { hoistLoads } from "../../ir/passes/hoist-loads.ts";
@@ -50,6 +51,7 @@ import { promoteArrays } from "../../ir/passes/promote-arrays.ts";
 import { promoteCells } from "../../ir/passes/promote-cells.ts";
 import { promoteFields } from "../../ir/passes/promote-fields.ts";
 import { sinkExits } from "../../ir/passes/sink-exits.ts";
+import { threadJumps } from "../../ir/passes/thread-jumps.ts";
 import { unrollShortLoops } from "../../ir/passes/unroll.ts";
 import { isFloat } from "../../ir/types.ts";
 import { countStatements, escapesOf, someStatement } from "../../ir/walk.ts";
@@ -127,6 +129,11 @@ export function tuneForProcessor(
   return { ...windows, skip, vectors: size > HUGE ? "never" : USUAL_SCHEDULE.vectors, registers, accumulators };
 }
 
+type Body = readonly Statement[];
+
+const simplifiedIfNew = (body: Body, old: Body, context: CommonContext): Body =>
+  body === old ? body : simplified(body, context);
+
 const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext> = {
   ...COMMON_REWRITES,
   unroll(program, context) {
@@ -145,11 +152,11 @@ const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext> = {
   },
   "sink-exits": ({ body }) => sinkExits(body),
   "promote-cells": ({ body }, { facts }) => (facts.aliased ? body : promoteCells(body)),
-  "promote-fields"({ body }, context) {
-    const promoted = context.facts.sweep && !context.facts.aliased ? promoteFields(body) : body;
-    return promoted === body ? body : simplified(promoted, context);
-  },
+  "promote-fields": ({ body }, context) =>
+    context.facts.sweep && !context.facts.aliased ? simplifiedIfNew(promoteFields(body), body, context) : body,
+  "thread-jumps": ({ body }, context) => simplifiedIfNew(threadJumps(body), body, context),
   "hoist-loads": ({ body }, { facts }) => (facts.aliased || !hasInnerLoop(body) ? body : hoistLoads(body)),
+  "compare-in-words": ({ body }) => compareInWords(body),
   "carry-loads": ({ body }) => carryLoads(body),
   "merge-stores": ({ body }, { facts, schedule }) =>
     mergeStores(facts.sweep && !facts.aliased ? withBytesStoredAgain(body) : body, schedule.mostSpeculated),
@@ -167,7 +174,7 @@ interface LoweringContext extends PassContext, Plan, NumberOptions {
 
 const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
   "whole-doubles": ({ body }, { layout, machine }) =>
-    layout.width === 1 || machine.registerBytes === 64 ? wholeDoublesAsIntegers(body) : body,
+    layout.width === 1 || machine.registerBytes === 64 ? wholeDoublesAsIntegers(body) : relaxWholeDoubles(body),
   "relax-extrema": ({ body }, { layout }) => relaxExtrema(body, layout.width === 1),
   "tile-nests": (program, context) =>
     context.tilings.length > 0 ? tileNests(program, context.tilings, context) : program.body,

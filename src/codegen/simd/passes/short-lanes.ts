@@ -20,6 +20,7 @@ import {
   isVector,
   listsOf,
   type Register,
+  shortReciprocalOf,
   type VectorProgram,
 } from "../../vector-ir/instructions.ts";
 import { type Definitions, definitionsIn, replaceEach } from "../../vector-ir/use-def.ts";
@@ -73,7 +74,10 @@ function lanesOf(bits: 8 | 16, { definitions, intervalOf, additions }: Analysis)
     if (NEED_VALUES.includes(operation)) return isWord(a) ? asValues(a, b) : undefined;
     if (operation === "abs") return allIn(signed, [a]) ? "signed" : undefined;
     if (b?.kind !== "constant") return undefined;
-    if (operation === "div") return allIn([0, signed[1]], [a]) && allIn([2, signed[1]], [b]) ? "unsigned" : undefined;
+    if (operation === "div")
+      return allIn([2, signed[1]], [b]) && allIn([0, shortReciprocalOf(Number(b.value)).most], [a])
+        ? "unsigned"
+        : undefined;
     if (!allIn([0, 15], [b])) return undefined;
     return operation === "shl" ? "unsigned" : operation === "shr" ? asValues(a) : undefined;
   }

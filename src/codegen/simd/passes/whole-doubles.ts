@@ -28,6 +28,9 @@ import { fittingConversions } from "../../lower/float-to-integer.ts";
 /** What a local array or a merge is taken to hold at most, until a value that goes there shows otherwise. */
 const MOST_HELD = 2 ** 40;
 
+/** Added to a whole double, it leaves that in the low bits, in two's complement. */
+const LOW_BITS_SHIFT = 1.5 * 2 ** 52;
+
 /** A local array of doubles, a block's result or a value that a loop carries. */
 type Holder = Memory | Operand;
 
@@ -74,8 +77,8 @@ function findWholes(body: readonly Statement[], holders: Map<Holder, Operand[]>)
   const count = holders.size;
   for (const [holder, bounds] of holders) if (!bounds.every((one) => sizeOf(one) <= MOST_HELD)) holders.delete(holder);
   if (holders.size < count) return findWholes(body, holders);
-  // There is room to spare for a counter's last step.
-  return (value) => value.type === "f64" && sizeOf(value) < SAFE_INTEGER / 2;
+  // There is room to spare for a counter's last step, and for `LOW_BITS_SHIFT`.
+  return (value) => value.type === "f64" && sizeOf(value) < SAFE_INTEGER / 8;
 }
 
 /** What stands for an operation that takes whole doubles to another type. */
@@ -87,9 +90,33 @@ function inIntegers(build: Builder, { operation, result }: Compute, operands: re
   return build.cast("convert", result.type, build.compute("min", build.compute("max", operands[0], least), most));
 }
 
+const isDouble = ({ type }: Operand): boolean => type === "f64";
+const hasDoubles = (body: readonly Statement[]): boolean =>
+  someStatement(body, (one) => resultsOf(one).some(isDouble) || boundBy(one).some(isDouble));
+
+/** For vectors that are slow on 64-bit integers. The doubles stay, but need no care for NaN, -0 or a fraction. */
+export function relaxWholeDoubles(body: readonly Statement[]): readonly Statement[] {
+  if (!hasDoubles(body)) return body;
+  const isWhole = findWholes(body, boundsOfHolders(body));
+  const relaxed = new Set<Operand>();
+  const isRelaxed = (value: Operand): boolean => isWhole(value) || relaxed.has(value);
+  return rewrite(body, (one, build) => {
+    if (one.kind !== "compute" || !one.operands.every(isRelaxed)) return undefined;
+    const { operation, operands, result } = one;
+    const [a, b] = operands;
+    if (operation === "wrap" && bitsOf(result.type) === 32)
+      return [
+        build.cast("convert", result.type, build.cast("bitcast", "u64", build.compute("add", a, LOW_BITS_SHIFT))),
+      ];
+    if (operation !== "min" && operation !== "max") return undefined;
+    const picked = build.compute("select", build.compute("lt", ...(operation === "min" ? [a, b] : [b, a])), a, b);
+    relaxed.add(picked);
+    return [picked];
+  });
+}
+
 export function wholeDoublesAsIntegers(body: readonly Statement[]): readonly Statement[] {
-  const isDouble = ({ type }: Operand): boolean => type === "f64";
-  if (!someStatement(body, (one) => resultsOf(one).some(isDouble) || boundBy(one).some(isDouble))) return body;
+  if (!hasDoubles(body)) return body;
   const holders = boundsOfHolders(body);
   const isWhole = findWholes(body, holders);
   const fitting = fittingConversions(body);
