@@ -214,7 +214,7 @@ export class Planner {
     const tiling = { hasLanesAlong: false, rows: jamsRows ? jammedTurns : 1, jamsRows, columns };
     // Jammed sums hide each other's latency, and a longer vector would leave more of its lanes idle.
     const isNarrow = places.some(({ type }) => sizeOf(type) < 4);
-    const isShort = loops.every((one) => this.#costs.turnsOf(one) <= LANES);
+    const isShort = loops.every((one) => this.#costs.turnsOf(one) <= LANES || this.#costs.isRagged(one));
     const registers =
       this.#machine.registerBytes === 64 && (isShort || ((jamsRows || columns > 1) && !isNarrow)) ? 1 : 2;
 
