@@ -79,9 +79,15 @@ export class Box {
     const [blocks, block] = (["gridDim", "blockIdx"] as const).map((of) =>
       build.cast("convert", "i64", build.position(of)),
     );
-    const share = divideUp(build, tiles, blocks);
-    const first = build.compute("mul", share, block);
-    const end = build.compute("min", tiles, build.compute("add", first, share));
+    // The spare tiles are spread over all blocks, so that each thread's run of blocks has as many.
+    const [share, spare] = (["div", "rem"] as const).map((operation) => build.compute(operation, tiles, blocks));
+    const [first, end] = [block, build.compute("add", block, 1)].map((before) =>
+      build.compute(
+        "add",
+        build.compute("mul", share, before),
+        build.compute("div", build.compute("mul", spare, before), blocks),
+      ),
+    );
 
     const visitRow = (row: Operand, coordinates: readonly Operand[]): void => {
       const rowStart = build.compute("mul", row, perRow);
