@@ -163,6 +163,8 @@ int ww_submit(stream *stream, const word *words, int count) {
  * does not count, or the wait would often be given up just before the end.
  */
 void ww_linger(stream *stream) {
+  /* A worker may be waiting for this core. */
+  if (LOAD(stream->unfinished)) sched_yield();
   const word start = now();
   for (word spun = 0, last = start; spun < SPIN_NANOSECONDS && last - start < LONGEST_SPIN_NANOSECONDS;) {
     SPIN_FOR(0, !LOAD(stream->unfinished));
