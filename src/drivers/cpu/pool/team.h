@@ -226,8 +226,11 @@ static void lead(stream *stream, const job *job) {
   current.next = team->runs;
   team->runs = &current;
   team->leaders_core = this_core();
+  const int has_sleepers = team->sleeping_helpers > 0;
   call_helpers(team, chunks - 1);
   unlock(&team->lock);
+  /* A helper that has woken on this core must run to leave it, and would wait milliseconds for its turn. */
+  if (has_sleepers) sched_yield();
 
   const word start = now();
   work(&stream->leader, &current);
