@@ -1,5 +1,6 @@
 // Kernels of the kinds that the compiler's heuristics are for, and that the benchmark's workloads lack.
-import { kernel, type Queue, type ReadonlyView, readonlyView, struct, view } from "warpweft";
+import { createTape, kernel, type Queue, type ReadonlyView, readonlyView, struct, type View, view } from "warpweft";
+import { ROWS as GRADIENTS } from "../gradients/rows.ts";
 import { fillRandom, queued, type Runner } from "../workload.ts";
 
 const floats = ({ device }: Queue, length: number) => device.from(fillRandom(new Float32Array(length)));
@@ -190,6 +191,55 @@ const rankFilter = kernel(VECTORS, (acc, y, x) => {
   }
 });
 
+const nearestCentre = kernel(
+  [view("f32"), readonlyView("f32", 2), readonlyView("f32", 2)],
+  (acc, y, points, centres) => {
+    for (const i of acc.elements(y.length)) {
+      let least = Infinity;
+      for (const centre of centres) {
+        let sum = 0;
+        for (let k = 0; k < centre.length; k++) sum += (points[i][k] - centre[k]) ** 2;
+        least = Math.min(least, sum);
+      }
+      y[i] = least;
+    }
+  },
+);
+
+const potentials = kernel(VECTORS, (acc, y, p) => {
+  for (const i of acc.elements(y.length)) {
+    let sum = 0;
+    for (let j = 0; j < y.length; j++) {
+      if (j !== i) sum += 1 / Math.sqrt((p[3 * j] - p[3 * i]) ** 2 + (p[3 * j + 1] - p[3 * i + 1]) ** 2 + 0.1);
+    }
+    y[i] = sum;
+  }
+});
+
+const reflect = kernel(MATRICES, (acc, out, p) => {
+  for (const i of acc.elements(p.shape[0])) {
+    for (let axis = 0; axis < 3; axis++) {
+      out[i][axis] = p[i][axis];
+      if (p[i][axis] > 0.9) out[i][axis] = 1.8 - p[i][axis];
+    }
+  }
+});
+
+const shortestPaths = kernel([view("u32", 2), readonlyView("i32", 2), "i32"], (acc, next, paths, k) => {
+  for (const [i, j] of acc.elements(paths.shape)) next[i][j] = paths[i][k] + paths[k][j] < paths[i][j] ? 1 : 0;
+});
+
+const leastNeighbour = kernel([...VECTORS, readonlyView("i32"), readonlyView("i32")], (acc, y, x, starts, others) => {
+  for (const i of acc.elements(y.length)) {
+    let least = x[i];
+    for (let k = starts[i]; k < starts[i + 1]; k++) {
+      const other = others[k];
+      if (other >= 0 && x[other] < least) least = x[other];
+    }
+    y[i] = least;
+  }
+});
+
 export const KERNELS: Readonly<Record<string, (queue: Queue) => Runner>> = {
   "unaligned-in-cache"(queue) {
     const [y, x] = [0, 1].map(() => floats(queue, CACHED / 16 + 1).subView([1], [CACHED / 16]));
@@ -202,6 +252,39 @@ export const KERNELS: Readonly<Record<string, (queue: Queue) => Runner>> = {
   "guarded-threads"(queue) {
     const [y, x] = [0, 1].map(() => floats(queue, 4 * CACHED));
     return runner(queue, y, 100, () => queue.launch(guarded, { blocks: y.length / 256, threads: 256 }, y, x));
+  },
+  "nearest-centre"(queue) {
+    const [y, points, centres] = [floats(queue, CACHED), matrix(queue, CACHED, 8), matrix(queue, 16, 8)];
+    return runner(queue, y, 4, () => queue.launch(nearestCentre, { elements: y.length }, y, points, centres));
+  },
+  potentials(queue) {
+    const [y, p] = [floats(queue, 3000), floats(queue, 9000)];
+    return runner(queue, y, 2, () => queue.launch(potentials, { elements: y.length }, y, p));
+  },
+  "nbody-gradient"(queue) {
+    const { inputs, forward } = GRADIENTS.nbody.prepare(queue.device, false);
+    let gradient: View | undefined;
+    function enqueue(): void {
+      using tape = createTape(queue);
+      gradient?.dispose();
+      [gradient] = tape.gradients(forward(tape), inputs);
+    }
+    return queued(queue, enqueue, () => queue.read(gradient!.as("f32")));
+  },
+  reflect(queue) {
+    const [out, p] = [0, 1].map(() => matrix(queue, CACHED, 3));
+    return runner(queue, out, 50, () => queue.launch(reflect, { elements: CACHED }, out, p));
+  },
+  "shortest-paths"(queue) {
+    const paths = queue.device.from(fillRandom(new Int32Array(CACHED * 4), 0, 1000), [512, 512]);
+    const next = queue.device.alloc("u32", paths.shape);
+    return runner(queue, next, 50, () => queue.launch(shortestPaths, { elements: paths.shape }, next, paths, 7));
+  },
+  "least-neighbour"(queue) {
+    const [y, x] = [0, 1].map(() => floats(queue, CACHED));
+    const starts = queue.device.from(Int32Array.from({ length: CACHED + 1 }, (_, i) => 12 * i));
+    const others = queue.device.from(fillRandom(new Int32Array(12 * CACHED), 0, CACHED));
+    return runner(queue, y, 4, () => queue.launch(leastNeighbour, { elements: y.length }, y, x, starts, others));
   },
   "grid-stride"(queue) {
     const [y, x] = [0, 1].map(() => floats(queue, LARGE));

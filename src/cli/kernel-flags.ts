@@ -1,6 +1,6 @@
 // The flags that say which kernel to compile, and for what launch.
 import { type LaunchFacts, viewFacts } from "../codegen/facts.ts";
-import { usualFacts } from "../compiler/inspect.ts";
+import { asProcessorsRun, usualFacts } from "../compiler/inspect.ts";
 import { sizeOf } from "../core/element-types.ts";
 import type { EmitOptions, EmitTarget, ScalarType } from "../index.ts";
 import type { Program } from "../ir/nodes.ts";
@@ -72,10 +72,8 @@ export function launchOf(
 ): { program: Program; facts: LaunchFacts; costs: readonly Cost[] } {
   const { kernel, launch, name } = exported;
   if (!launch) {
-    const { program, sweep, costs } = specialise(kernel, target, {
-      threads,
-      constants: constantsFor(exported, values),
-    });
+    const { costs, ...asked } = specialise(kernel, target, { threads, constants: constantsFor(exported, values) });
+    const { program, sweep } = target === "c" ? asProcessorsRun(asked.program, asked.sweep) : asked;
     return { program, costs, facts: usualFacts(program, sweep, shapesFor(exported, program, values)) };
   }
   if (threads || values.views)

@@ -9,12 +9,15 @@ import { validateVectorProgram } from "../codegen/vector-ir/validate.ts";
 import type { Program } from "../ir/nodes.ts";
 import { printProgram } from "../ir/print.ts";
 import { validateProgram } from "../ir/validate.ts";
+import { someStatement } from "../ir/walk.ts";
 import type { Artifact } from "./artifact.ts";
 import { compile, type Target } from "./compile.ts";
 import type { Observer } from "./pass.ts";
+import { asSweep } from "./sweeps.ts";
 
 export type TextLanguage = "c" | DialectName | "wgsl";
 
+const USUAL_BLOCKS = 64;
 const USUAL_LANES = { cuda: 32, hip: 64, opencl: 16 };
 
 /** A language on its usual hardware. C is by default in the portable forms, so that it is the same on every machine. */
@@ -39,7 +42,17 @@ export const usualFacts = (program: Program, sweep: boolean, shapes?: readonly (
   covers: sweep && sweepBoxOf(program) !== undefined,
 });
 
-export async function emitSource(program: Program, sweep: boolean, language: TextLanguage): Promise<string> {
+/** What a processor runs for a launch with many blocks along each axis that the kernel asks about. */
+export function asProcessorsRun(program: Program, sweep: boolean): { program: Program; sweep: boolean } {
+  const blocksAlong = (axis: number): number =>
+    someStatement(program.body, (one) => one.kind === "position" && one.axis === axis) ? USUAL_BLOCKS : 1;
+  const gridDim = [blocksAlong(0), blocksAlong(1), blocksAlong(2)] as const;
+  const swept = sweep ? undefined : asSweep({ program, gridDim, sweep: undefined, scalars: [] }).program;
+  return swept && swept !== program ? { program: swept, sweep: true } : { program, sweep };
+}
+
+export async function emitSource(source: Program, isOpen: boolean, language: TextLanguage): Promise<string> {
+  const { program, sweep } = language === "c" ? asProcessorsRun(source, isOpen) : { program: source, sweep: isOpen };
   return compile(program, usualFacts(program, sweep), await usualTarget(language, program.warpSize)).source;
 }
 

@@ -5,8 +5,10 @@ import { CompileError } from "../core/errors.ts";
 import { isHalf } from "../core/half.ts";
 import { isWholeValue } from "../ir/analysis/updates.ts";
 import { computationOf, definitionsOf } from "../ir/analysis/use-def.ts";
-import type { Compute, FloatType, Label, Memory, Operand, Routine, Scalar, Statement } from "../ir/nodes.ts";
+import type { Compute, Exit, FloatType, Label, Memory, Operand, Routine, Scalar, Statement } from "../ir/nodes.ts";
 import { COMMUTATIVE, evaluator, type Operation } from "../ir/operations.ts";
+import { removeDeadCode } from "../ir/passes/dead-code.ts";
+import { rewrite } from "../ir/rewrite.ts";
 import { bitsOf, coerce, isFloat, isInteger, loadedType } from "../ir/types.ts";
 import { bodiesOf, forEachStatement, operandsOf, someStatement } from "../ir/walk.ts";
 import { compileRoutine } from "./compile.ts";
@@ -297,6 +299,23 @@ function onlyChooses({ parameters, body }: Routine): boolean {
   return !someStatement(body, (statement) => !isAllowed(statement));
 }
 
+/** Without the cuts to a narrow integer, which change nothing in a routine that only chooses among such. */
+function withoutNarrowing(routine: Routine, type: ScalarType): Routine {
+  const spare = 32 - 8 * sizeOf(type);
+  if (spare <= 0 || !isInteger(loadedType(type))) return routine;
+  const shifted = new Map<Operand, Operand>();
+  const leave: Exit = { kind: "exit", site: routine.body[0]?.site, label: { name: "end" }, values: routine.results };
+  const body = rewrite([...routine.body, leave], (one) => {
+    if (one.kind !== "compute" || one.operands.length !== 2) return undefined;
+    const [a, b] = one.operands;
+    if (one.operation === "shl" && isConstant(b, spare)) shifted.set(one.result, a);
+    if (type[0] === "u") return one.operation === "and" && isConstant(b, -1 >>> spare) ? [a] : undefined;
+    return one.operation === "shr" && isConstant(b, spare) && shifted.has(a) ? [shifted.get(a)!] : undefined;
+  });
+  const { values: results } = body.pop() as Exit;
+  return { ...routine, body: removeDeadCode(body, results), results };
+}
+
 /** What such a routine does follows from how its operands compare, so a few trials prove it. */
 function choiceOf(routine: Routine): Choice | undefined {
   const [{ type }, ...others] = routine.parameters;
@@ -384,7 +403,7 @@ export class Algebra {
     const symmetry = routine && !elements ? symmetryOf(routine) : undefined;
     this.isPlain = symmetry !== undefined && !symmetry.includes(undefined);
     this.merges = this.isPlain ? (symmetry as Merge[]) : routine && foldOf(routine, types);
-    const choice = routine && !elements && !this.merges ? choiceOf(routine) : undefined;
+    const choice = routine && !elements && !this.merges ? choiceOf(withoutNarrowing(routine, types[0])) : undefined;
     this.choice = isFloat(loadedType(sources[0])) && isFloat(loadedType(types[0])) ? choice : undefined;
     this.commutes = symmetry !== undefined || this.merges !== undefined || (choice !== undefined && !this.choice);
     this.#dropsZeroStart = choice?.takesTies === true;

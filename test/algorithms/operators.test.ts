@@ -25,6 +25,10 @@ test.each([
   ["u32", (a, b) => ((a | 0) > b ? a : b), false, undefined],
   ["i32", (a, b) => (a > b || a === 7 ? a : b), false, undefined],
   ["f32", (a, b) => b, false, undefined],
+  ["u8", (a, b) => (b > a ? b : a), true, undefined],
+  ["i16", (a, b) => (a < b ? a : b), true, undefined],
+  ["u8", (a, b) => (b > a ? b : a & 127), false, undefined],
+  ["i8", (a, b) => (b << 24 > a ? b : a), false, undefined],
   ["i32", compose, false, undefined],
   ["i32", withAcc((acc, a, b) => (acc.assert(a < b), a + b)), false, undefined],
 ] as const)("an operator on %s is known by its code: %s", (type, op, commutes, operation) => {

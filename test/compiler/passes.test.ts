@@ -41,6 +41,7 @@ const CASES = {
   },
   "hoist-checks": { text: ROWS, brings: /if \S+ (unlikely )?\{\n *check \S+ <= k\S* < x\.shape0\n *check/ },
   "thread-jumps": {
+    on: "wasm",
     text: "let least = x[0]; if (n > 0 && x[n] < least) least = x[n]; y[0] = least;",
     takes: /load x\[n\].*load x\[n\]/s,
   },

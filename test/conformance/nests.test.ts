@@ -249,3 +249,18 @@ conformance("sums across lanes keep apart, however many are made together", asyn
   });
   expect([...(await read(onOthers))]).toEqual(expected);
 });
+
+conformance(
+  "every thread of a grid runs once, whichever axes the kernel asks about",
+  async ({ device, queue, read }) => {
+    const count = kernel([view("i32", 2), "i32"], (acc, visits, step) => {
+      const [x, z] = [acc.blockIdx.x * acc.blockDim.x + acc.threadIdx.x, acc.globalIdx.z];
+      if (x < visits.shape[1]) acc.atomicAdd(visits[z], x, step);
+    });
+    const visits = device.alloc("i32", [6, 70]);
+    // The second launch has another scalar, and the third a grid without the middle axis, which stops short.
+    for (const step of [1, 10]) queue.launch(count, { blocks: [3, 5, 5], threads: [2, 1, 16] }, visits, step);
+    queue.launch(count, { blocks: [2, 1, 4], threads: [2, 1, 16] }, visits, 100);
+    expect([...(await read(visits))]).toEqual(range(6 * 70, (at) => 55 + (at < 4 * 70 && at % 70 < 64 ? 100 : 0)));
+  },
+);

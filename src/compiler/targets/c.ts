@@ -13,7 +13,11 @@ const NATIVE: NativeRewrites = { "widen-indices": widenIndices };
 export const cTarget = (instructions: InstructionSet): CTarget => ({
   machine: { instructions },
   passes: C_PIPELINE,
-  tune: (program, facts) => tuneForProcessor(program, facts, MACHINES[instructions]),
+  tune(program, facts) {
+    const { skip = [], ...choices } = tuneForProcessor(program, facts, MACHINES[instructions]);
+    // A C compiler does that by itself, and here it would only tip the estimate towards gathers.
+    return { ...choices, skip: [...skip, "thread-jumps"] };
+  },
   generate(program, context) {
     const vectors = vectorise(program, MACHINES[instructions], context, NATIVE);
     return { ...printC(vectors, instructions), rival: vectors.rival };

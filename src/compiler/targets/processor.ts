@@ -45,7 +45,7 @@ import { compareInWords } from "../../ir/passes/compare-in-words.ts";
 import { confineDivergentExits } from "../../ir/passes/confine-exits.ts";
 import { removeDeadCode } from "../../ir/passes/dead-code.ts";
 import { hoistLoads } from "../../ir/passes/hoist-loads.ts";
-import { mergeStores, withBytesStoredAgain } from "../../ir/passes/merge-stores.ts";
+import { mergeStores, withElementsStoredAgain } from "../../ir/passes/merge-stores.ts";
 import { normaliseLoops } from "../../ir/passes/normalise-loops.ts";
 import { promoteArrays } from "../../ir/passes/promote-arrays.ts";
 import { promoteCells } from "../../ir/passes/promote-cells.ts";
@@ -134,7 +134,7 @@ type Body = readonly Statement[];
 const simplifiedIfNew = (body: Body, old: Body, context: CommonContext): Body =>
   body === old ? body : simplified(body, context);
 
-const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext> = {
+const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext & { readonly machine: SimdMachine }> = {
   ...COMMON_REWRITES,
   unroll(program, context) {
     const { facts, schedule } = context;
@@ -158,8 +158,12 @@ const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext> = {
   "hoist-loads": ({ body }, { facts }) => (facts.aliased || !hasInnerLoop(body) ? body : hoistLoads(body)),
   "compare-in-words": ({ body }) => compareInWords(body),
   "carry-loads": ({ body }) => carryLoads(body),
-  "merge-stores": ({ body }, { facts, schedule }) =>
-    mergeStores(facts.sweep && !facts.aliased ? withBytesStoredAgain(body) : body, schedule.mostSpeculated),
+  "merge-stores"({ body }, { facts, schedule, machine }) {
+    // Narrow lanes need whole vectors, even where the processor could store bytes under a mask.
+    const leastMaskedBytes = Math.max(machine.leastMaskedBytes ?? Number.POSITIVE_INFINITY, 4);
+    const mayStoreAgain = facts.sweep && !facts.aliased;
+    return mergeStores(mayStoreAgain ? withElementsStoredAgain(body, leastMaskedBytes) : body, schedule.mostSpeculated);
+  },
   "join-bytes": (program, { facts }) => (facts.sweep ? joinBytes(program, facts) : program.body),
   "bind-channels": (program, { facts }) => withChannelCounts(program, facts),
   "unroll-channels": ({ body }, { facts }) => (facts.sweep ? keepChannelsInLanes(body) : body),
@@ -253,7 +257,7 @@ export function vectorise(
     );
   }
   const { facts, observe } = context;
-  const common = { ...context, hasFma: machine.hasFma, fast: source.math === "fast" };
+  const common = { ...context, machine, hasFma: machine.hasFma, fast: source.math === "fast" };
   const { optimised, nest } = withNestPlanned(runPasses(PROCESSOR_IR, IR_REWRITES, source, common), machine, context);
   // Such loops would be the same in a copy for the interior, which would only double the time to compile.
   const isWrittenOnce = !nest && size > SMALL && isLedByData(optimised.body);
@@ -282,7 +286,6 @@ export function vectorise(
   function inLayout(layout: WarpLayout): VectorProgram {
     const plan = {
       ...common,
-      machine,
       tilings,
       // Tiles do not align their stores, and a line that is partly streamed is very slow.
       schedule: tilings.length > 0 ? { ...schedule, streamStores: false } : schedule,

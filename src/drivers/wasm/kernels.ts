@@ -2,6 +2,7 @@
 import type { LaunchFacts } from "../../codegen/facts.ts";
 import type { WasmKernel } from "../../codegen/wasm/abi.ts";
 import type { Compile, Target } from "../../compiler/compile.ts";
+import { asSweep } from "../../compiler/sweeps.ts";
 import type { Eventually } from "../../core/steps.ts";
 import type { Program } from "../../ir/nodes.ts";
 import type { Launch } from "../../runtime/driver.ts";
@@ -27,7 +28,8 @@ export class Kernels {
     this.#tuner = tuner;
   }
 
-  compile(launch: Launch, threads: number, cancellable: boolean): Eventually<LoadedKernel> {
+  compile(asked: Launch, threads: number, cancellable: boolean): Eventually<LoadedKernel> {
+    const launch = asSweep(asked);
     const { program } = launch;
     const facts = factsOf(launch, threads, cancellable);
     return this.#variants.find(program, facts) ?? this.#variants.add(program, facts, this.#build(program, facts));

@@ -2,12 +2,13 @@
  * A branch whose arms only work out a value each for one element becomes one store, which needs no mask.
  *
  *     if (c) y[i] = a + 1; else y[i] = b   =>   y[i] = select c, a + 1, b
- *     if (y[i] < a) y[i] = a               =>   y[i] = select y[i] < a, a, y[i]       for narrow integers
+ *     if (y[i] < a) y[i] = a               =>   y[i] = select y[i] < a, a, y[i]       where no mask can store it
  */
 import { sizeOf } from "../../core/element-types.ts";
+import { isHalf } from "../../core/half.ts";
 import { computationOf, type Definitions, definitionsOf } from "../analysis/use-def.ts";
 import { memoised } from "../maps.ts";
-import type { Memory, Operand, Statement } from "../nodes.ts";
+import type { Load, Memory, Operand, Statement } from "../nodes.ts";
 import { mapBodies, rewrite } from "../rewrite.ts";
 import { forEachStatement, operandsOf } from "../walk.ts";
 import { isCheap } from "./if-conversion.ts";
@@ -25,22 +26,27 @@ function areEqual(a: readonly Operand[], b: readonly Operand[], definitions: Def
 }
 
 /**
- * Gives the empty arm of a branch a store of the narrow integer that its turn has loaded, as few processors can store
- * those under a mask. The kernel must reach the view only there, and by all the turn's indices.
+ * Gives the empty arm of a branch a store of what its turn has loaded, for elements below `leastMaskedBytes`, which would
+ * be stored lane by lane. It must be the kernel's one write to the view, and by all the turn's indices.
  */
-export function withBytesStoredAgain(body: readonly Statement[]): Statement[] {
+export function withElementsStoredAgain(body: readonly Statement[], leastMaskedBytes: number): Statement[] {
   const accessesTo = memoised((_: Memory): Statement[] => []);
   forEachStatement(body, (one) => "place" in one && accessesTo(one.place.memory).push(one));
   const complete = (list: readonly Statement[], turn: readonly Operand[]): Statement[] =>
-    list.map((branch) => {
+    list.map((branch, at) => {
       const store = branch.kind === "if" && branch.whenFalse.length === 0 ? branch.whenTrue.at(-1) : undefined;
-      const [load, ...others] = store?.kind === "store" ? accessesTo(store.place.memory) : [];
-      if (branch.kind === "if" && store?.kind === "store" && load.kind === "load" && others.length === 1) {
-        const [from, to] = [load.place, store.place];
-        const isOwn = turn.length > 0 && turn.every((index) => to.indices.includes(index));
-        const isSame = from.offset === to.offset && areEqual(from.indices, to.indices, new Map());
-        const isNarrow = sizeOf(to.type) < 4 && load.result.type === "i32";
-        if (isOwn && isSame && isNarrow && list.includes(load) && branch.whenTrue.slice(0, -1).every(isCheap))
+      if (branch.kind === "if" && store?.kind === "store" && sizeOf(store.place.type) < leastMaskedBytes) {
+        const { memory, offset, indices, type } = store.place;
+        const loadsIt = (one: Statement): one is Load =>
+          one.kind === "load" && one.place.offset === offset && areEqual(one.place.indices, indices, new Map());
+        const load = accessesTo(memory)
+          .filter(loadsIt)
+          .find((one) => list.slice(0, at).includes(one));
+        const isOwn = turn.length > 0 && turn.every((index) => indices.includes(index));
+        const isOnlyWrite = accessesTo(memory).every((one) => one === store || one.kind === "load");
+        // A boolean or a half float would not come back with the same bits.
+        const keepsBits = load?.result.type === store.value.type && type !== "bool" && !isHalf(type);
+        if (isOwn && isOnlyWrite && keepsBits && branch.whenTrue.slice(0, -1).every(isCheap))
           return { ...branch, whenFalse: [{ ...store, value: load.result }] };
       }
       return mapBodies(branch, (inner) => complete(inner, branch.kind === "distribute" ? branch.indices : turn));

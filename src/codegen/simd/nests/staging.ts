@@ -94,8 +94,9 @@ export function stageRows(turns: Distribute, costs: NestCosts): Staged | undefin
     }
 
     forEachStatement(outer.body, (inner) => {
-      const counter = inner.kind === "loop" && !hasInnerLoop(inner.body) && countedLoopOf(inner)?.counter;
-      if (!counter || !counter.rises || counter.reachesLimit) return;
+      if (inner.kind !== "loop" || hasInnerLoop(inner.body)) return;
+      const counter = countedLoopOf(inner)?.counter;
+      if (!counter?.rises || counter.reachesLimit) return;
       const isPlain = sameOperand(counter.initial, constant("i32", 0)) && sameOperand(counter.step, constant("i32", 1));
       const end = isPlain && known(counter.limit);
       if (end) stage(inner, counter, end);
