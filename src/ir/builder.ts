@@ -1,5 +1,5 @@
 import type { Site } from "../core/source.ts";
-import type { Axis, Carried, Label, Loop, Operand, Position, Statement, Type, Variable } from "./nodes.ts";
+import type { Axis, Carried, Combiner, Label, Loop, Operand, Position, Statement, Type, Variable } from "./nodes.ts";
 import { type Operation, resultType } from "./operations.ts";
 import { constant, variable } from "./types.ts";
 
@@ -39,6 +39,13 @@ export class Builder {
   position(of: Position["of"], axis: Axis = 0): Variable {
     const result = variable("i32", of);
     this.statements.push({ kind: "position", site: this.site, result, of, axis });
+    return result;
+  }
+
+  /** The value of the warp's active lanes, combined. */
+  acrossWarp(combiner: Combiner, value: Operand): Variable {
+    const result = variable(value.type);
+    this.statements.push({ kind: "warpCombine", site: this.site, result, mode: "reduce", combiner, value });
     return result;
   }
 

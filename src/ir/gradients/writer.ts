@@ -2,7 +2,7 @@
 import type { ScalarType } from "../../core/element-types.ts";
 import type { Site } from "../../core/source.ts";
 import { Builder } from "../builder.ts";
-import type { ArrayMemory, Combiner, Memory, Message, Operand, Place, Statement, Type, Variable } from "../nodes.ts";
+import type { ArrayMemory, Memory, Message, Operand, Place, Statement, Type, Variable } from "../nodes.ts";
 import { constant, loadedType, variable } from "../types.ts";
 
 export const int = (value: number): Operand => constant("i32", value);
@@ -56,12 +56,6 @@ export class Writer extends Builder {
 
   barrier(): void {
     this.add([{ kind: "barrier", site: this.site }]);
-  }
-
-  acrossWarp(combiner: Combiner, value: Operand): Variable {
-    const result = variable(value.type);
-    this.add([{ kind: "warpCombine", site: this.site, result, mode: "reduce", combiner, value }]);
-    return result;
   }
 
   /** The indices of element `n` of a dense array. */

@@ -121,8 +121,7 @@ export function spreadSearch(build: Builder, loop: Loop, search: Search, width: 
       const any = variable("bool");
       build.add([{ kind: "warpVote", site, result: any, of: "any", predicate }]);
       build.if(any, () => {
-        const [value, first] = [build.compute("select", predicate, lane, width), variable("i32")];
-        build.add([{ kind: "warpCombine", site, result: first, mode: "reduce", combiner: "min", value }]);
+        const first = build.acrossWarp("min", build.compute("select", predicate, lane, width));
         exit(build.compute("add", start, build.compute("mul", first, step)));
       });
       return [build.compute("add", start, step * width)];

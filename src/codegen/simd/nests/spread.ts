@@ -25,9 +25,7 @@ const NEVER = constant("i32", -(2 ** 31));
 function combined(build: Builder, combiner: Combiner, value: Operand): Operand {
   if (value.type === "bool")
     return build.compute("ne", combined(build, combiner, build.cast("convert", "i32", value)), 0);
-  const result = variable(value.type);
-  build.add([{ kind: "warpCombine", site: build.site, result, mode: "reduce", combiner, value }]);
-  return result;
+  return build.acrossWarp(combiner, value);
 }
 
 const bitsIn = (build: Builder, value: Operand): Operand =>
