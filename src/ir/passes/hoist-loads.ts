@@ -2,7 +2,8 @@
  * Makes a load that lanes would gather or shuffle before the loop in which it does not change. The loop may never
  * reach it, so it gets a guard, and its checks stay where they are.
  *
- *     for (j < n) if (j !== i) s += p[3 * j] - p[3 * i]   =>   own = p[3 * i], if in bounds; for (j < n) if (j !== i) s += p[3 * j] - own
+ *     for (j < n) if (j !== i) s += p[3 * j] - p[3 * i]
+ *       =>   own = p[3 * i], if in bounds; for (j < n) if (j !== i) s += p[3 * j] - own
  */
 import { sizeOf } from "../../core/element-types.ts";
 import { wrappingFormsOf } from "../analysis/affine.ts";
@@ -67,14 +68,8 @@ export function hoistLoads(body: readonly Statement[]): readonly Statement[] {
       const { memory, indices, arrays } = load.place;
       if (memory.space !== "argument" || indices.length === 0 || arrays?.length || !indices.every(isFixed)) return;
       if (!isScattered(load.place) || isWritten(loop.body, memory)) return;
-      hoisted.set(
-        load.result,
-        loadIfInBounds(
-          build,
-          load,
-          indices.map((index) => before(index)!),
-        ),
-      );
+      const early = indices.map((index) => before(index)!);
+      hoisted.set(load.result, loadIfInBounds(build, load, early));
     });
     if (hoisted.size === 0) return undefined;
     build.add(

@@ -1,7 +1,8 @@
 /**
- * A short row that a turn goes through many times is gathered once, into a local array, in which the lanes lie side by side.
+ * A short row that a turn goes through many times is gathered once, into a local array, whose lanes lie side by side.
  *
- *     for (c < k) for (f < d) s += g(x[i][f], c)   =>   for (f < d) row[f] = x[i][f]; for (c < k) for (f < d) s += g(row[f], c)
+ *     for (c < k) for (f < d) s += g(x[i][f], c)
+ *       =>   for (f < d) row[f] = x[i][f]; for (c < k) for (f < d) s += g(row[f], c)
  */
 import type { ScalarType } from "../../../core/element-types.ts";
 import { hoistingFrom } from "../../../ir/analysis/invariance.ts";

@@ -1,7 +1,8 @@
 /**
  * A loop whose bounds are loaded has no interior. If it can only run to its end, its checks of the counter go before it.
  *
- *     for (k = a; k < b; k++) { check k, n; … }   =>   if (a < b && (a < 0 || n < b)) { check a, n; check n, n }; for (…) …
+ *     for (k = a; k < b; k++) { check k, n; … }
+ *       =>   if (a < b && (a < 0 || n < b)) { check a, n; check n, n }; for (…) …
  */
 import { wrappingFormsOf } from "../../../ir/analysis/affine.ts";
 import { hoistingFrom } from "../../../ir/analysis/invariance.ts";
