@@ -19,6 +19,8 @@ type Of<Kind> = Extract<Instruction, { kind: Kind }>;
 const DEEPEST_INDENT = 24;
 /** No vector has fewer. */
 const LANES_READ_TOGETHER = 4;
+/** In instructions. It bounds the time that the copies take to compile. */
+const LONGEST_UNROLLED_UPDATE = 6;
 
 /** Prints the body of the kernel's function. */
 export class StatementPrinter {
@@ -165,6 +167,9 @@ export class StatementPrinter {
       this.#line(`for (u64 on = ${expressions.masks.bits(expressions.parts(mask))}; on; on &= on - 1) {`);
       this.#line("  int lane = __builtin_ctzll(on);");
     } else {
+      // In a rolled loop, the speed of short updates swings by 2.6 times with where the code happens to lie.
+      const updates = body.some(({ kind }) => kind === "load") && body.some(({ kind }) => kind === "store");
+      if (group > 1 && updates && body.length <= LONGEST_UNROLLED_UPDATE) this.#line("#pragma GCC unroll 8");
       this.#line(`for (int lane = 0; lane < ${lanes}; lane += ${group}) {`);
     }
     for (const { vector, scalar } of inputs) {
