@@ -56,12 +56,14 @@ export function element(scope: Scope, type: string, depth: number): Code {
     budget.risks--;
     return dice.pick([of("whole"), code`${of("whole")} % n`, code`${of("whole")} / ${of("whole")}`, of("f32")]);
   };
+  // A bare read before `||` may miss its view without a fault, which the oracle cannot tell from any other read.
+  const orZero = (sort: Sort) => code`0 + ${of(sort)} || 0`;
   const index = dice.choose<Code>(
     [budget.risks > 0 && 8, risky],
     [3, () => code`(${of("whole")} >>> 0) % n`],
     [2, () => code`((${of("whole")} | 0) % n + n) % ${view}.length`],
-    [2, () => code`Math.min(Math.max(${of("whole")} || 0, 0), n - 1)`],
-    [1, () => code`Math.floor(Math.max(0, Math.min(${of(anyNumber(scope))} || 0, n - 1)))`],
+    [2, () => code`Math.min(Math.max(${orZero("whole")}, 0), n - 1)`],
+    [1, () => code`Math.floor(Math.max(0, Math.min(${orZero(anyNumber(scope))}, n - 1)))`],
     [1, () => `n - 1 - ${scope.at ?? 0}`],
   );
   return code`${view}[${tagged(undefined, "0", index)}]`;
