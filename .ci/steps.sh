@@ -2,7 +2,7 @@
 # Runs steps side by side, and prints each one's log whole when it ends. It is for `source`.
 
 scratch=$(mktemp -d)
-started=()
+started=0
 
 # Runs a command now, and returns its status.
 step() {
@@ -21,25 +21,29 @@ step() {
 # Runs a step, or a function of steps, in the background, once fewer than $SLOTS are running there.
 start() {
   while (($(jobs -p -r | wc -l) >= SLOTS)); do sleep 0.5; done
+  # A file stands for it until it has passed. Process ids come round in a long run, and bash then forgets a status.
+  local pending=$scratch/$((++started)).pending
+  touch "$pending"
   # In a process group of its own, so that it can be ended with all that it has started.
   set -m
-  "$@" &
+  (
+    set -e
+    "$@"
+    rm "$pending"
+  ) &
   set +m
-  started+=($!)
 }
 
 # Waits for all that has been started, and fails if any of it has.
 finish() {
-  local pid status=0
-  for pid in "${started[@]}"; do wait "$pid" || status=1; done
-  started=()
-  return "$status"
+  wait
+  [[ -z $(find "$scratch" -maxdepth 1 -name '*.pending') ]]
 }
 
 report_and_clean_up() {
   local pid log
   # Vitest's workers outlive a gentler signal.
-  for pid in "${started[@]}"; do kill -KILL -- "-$pid" 2>/dev/null || true; done
+  for pid in $(jobs -p); do kill -KILL -- "-$pid" 2>/dev/null || true; done
   for log in "$scratch"/*.log; do
     [[ ! -f $log ]] || { cat "$log" && echo "==== INTERRUPTED"; }
   done
