@@ -24,6 +24,9 @@ const X86_SIZES: Readonly<Record<number, readonly [mode: string, element: Elemen
   8: ["di", "i64"],
 };
 
+/** Zen's prefetchers do not follow AVX-512's masked loads, so each hints at what lies so far beyond it. */
+const HINTED_BYTES = 512;
+
 /**
  * Loads and stores of one stored type, a part at a time. Only a gather of bytes reads beyond its elements.
  * Narrow integers pass through a *packed* vector, which holds them side by side in its first lanes.
@@ -59,8 +62,9 @@ export class VectorMemory {
     const whole = this.#widen(this.#loadPacked(address));
     if (!mask) return whole;
     if (file.instructions === "avx512") {
+      const hinted = `(__builtin_prefetch((void *)(${address} + ${HINTED_BYTES})), (void *)(${address}))`;
       const [builtin, raw] = this.#maskedBuiltin("load", this.#packedLanes);
-      return this.#widen(`(${this.#packed()})${builtin}((void *)(${address}), (${raw}){0}, ${mask})`);
+      return this.#widen(`(${this.#packed()})${builtin}(${hinted}, (${raw}){0}, ${mask})`);
     }
     if (file.isX86 && this.#size >= 4) {
       return `(${this.#value})${this.#avx2Builtin("maskload")}((void *)(${address}), ${mask})`;
