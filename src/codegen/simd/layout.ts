@@ -1,8 +1,9 @@
+import { distance, wrappingFormsOf } from "../../ir/analysis/affine.ts";
 import { counterOf, straightTurnOf, USUAL_TURNS } from "../../ir/analysis/loops.ts";
 import { type Definitions, definitionsOf, dependsOn } from "../../ir/analysis/use-def.ts";
 import type { Builder } from "../../ir/builder.ts";
 import { containsEffect, Effect } from "../../ir/effects.ts";
-import type { AtomicOperation, Loop, Operand, Program, Statement } from "../../ir/nodes.ts";
+import type { AtomicOperation, Distribute, Loop, Operand, Place, Program, Statement } from "../../ir/nodes.ts";
 import { bitsOf, constant, isFloat } from "../../ir/types.ts";
 import { bodiesOf, countUses, resultsOf, someStatement } from "../../ir/walk.ts";
 import type { Schedule } from "../schedule.ts";
@@ -50,6 +51,26 @@ export function combinesEachTurn(body: readonly Statement[]): boolean {
   const combines = (one: Statement): boolean =>
     one.kind === "atomic" && one.accumulator === undefined && !one.place.indices.some(mayVary);
   return someStatement(body, (loop) => loop.kind === "loop" && loop.body.some(combines));
+}
+
+/** Whether a turn reads the element before the one that it stores, as a red-black sweep does. That load waits for the last vector's store. */
+export function readsBehindStores(body: readonly Statement[]): boolean {
+  const formOf = wrappingFormsOf(definitionsOf(body));
+  const isBehind = (load: Place, store: Place, index: Operand): boolean =>
+    load.memory === store.memory &&
+    load.indices.length === store.indices.length &&
+    store.indices.some((one) => formOf(one).terms.get(index) === 1) &&
+    store.indices.every(
+      (one, axis) => distance(formOf(one), formOf(load.indices[axis])) === Number(axis === store.indices.length - 1),
+    );
+  const isIn = ({ body, indices }: Distribute): boolean =>
+    someStatement(
+      body,
+      (store) =>
+        store.kind === "store" &&
+        someStatement(body, (load) => load.kind === "load" && isBehind(load.place, store.place, indices.at(-1)!)),
+    );
+  return someStatement(body, (one) => one.kind === "distribute" && isIn(one));
 }
 
 /** Whether its time goes into short loops that all lanes run alike, and that wait on one or two running values. */

@@ -21,11 +21,14 @@ function sameLayouts(a: readonly Layout[], b: readonly Layout[]): boolean {
 
 /** Rows of these lengths are long enough for lanes that gather, and for those that do not. */
 const LONG_RAGGED_ROWS = [64, 24];
+/** With so many rows, what they gather from has outgrown the core's cache. A vector has more misses under way at once. */
+const [MANY_ROWS, LEAST_MISSING_TURNS] = [2 ** 18, 16];
 
 /** The largest view is taken to be the one that the rows are cut from. */
 function raggedTurnsOf({ program, views, sweep }: Launch): number | undefined {
   if (sweep === undefined || !costOf(program).isRagged) return undefined;
   const largest = Math.max(...views.map(({ shape }) => elementCount(shape)));
+  if (sweep >= MANY_ROWS && LEAST_MISSING_TURNS * sweep <= largest) return LONG_RAGGED_ROWS[0];
   return LONG_RAGGED_ROWS.find((turns) => turns * sweep <= largest);
 }
 
