@@ -96,6 +96,8 @@ export const USUAL_SCHEDULE = {
   /** Warps that share fewer loads gain too little to be worth the copies. */
   leastSharedLoads: 4,
 
+  /** The machine registers that the sums and the loads of a turn of jammed loops may fill. Only `wasm` lowers this. */
+  mostJammedRegisters: 1024,
   /** On `wasm`: of 16 machine registers, those that loads may fill before their values are used. */
   mostWaitingRegisters: 9,
   /** On `wasm`: fewer integer operations than this take less time than fetching their result from the stack. */

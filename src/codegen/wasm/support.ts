@@ -1,8 +1,8 @@
 // The small pieces of WebAssembly that the driver needs besides kernels.
 import { PARAMETERS } from "./abi.ts";
 import type { FunctionWriter } from "./function-writer.ts";
-import { encodeModule, type WasmFunction } from "./module.ts";
-import { type Code, get, i32, op, set } from "./opcodes.ts";
+import { encodeModule, NO_RESULT, type WasmFunction } from "./module.ts";
+import { access, type Code, get, i32, op, set } from "./opcodes.ts";
 import { laneOf, literal, scalarOperation, shapeOf, splat } from "./scalar-math.ts";
 
 /** V8 counts the machine code that has run, and these are long and quick. */
@@ -26,7 +26,21 @@ export function writeWarmUp(writer: FunctionWriter): void {
   writer.if(op("f64.lt", get(PARAMETERS.first), literal({ type: "f64", value: 0 })), spin, undefined, false);
 }
 
-/** `copy(to, from, bytes)` and `fill(to, byte, bytes)`. On shared memory, typed arrays take several times as long. */
+/** `(to, from, count, toPitch, fromPitch)`, which copies one element or more of so many bytes. */
+function stridedCopy(bytes: number): WasmFunction {
+  const [load, store] = bytes < 4 ? [`load${8 * bytes}_u`, `store${8 * bytes}`] : ["load", "store"];
+  const type = bytes === 8 ? "i64" : "i32";
+  const add = (local: number, step: Code): Code => set(local, op("i32.add", get(local), step));
+  const turn = [
+    access(`${type}.${store}`, 0, get(0), access(`${type}.${load}`, 0, get(1))),
+    [add(0, get(3)), add(1, get(4)), add(2, i32(-1))],
+    [op("br_if", get(2)), 0],
+  ];
+  const instructions = [op("loop"), NO_RESULT, turn, op("end")];
+  return { name: `copy${bytes}`, parameters: Array(5).fill("i32"), results: [], locals: [], instructions };
+}
+
+/** The functions of `Bulk`. On shared memory, typed arrays take several times as long. */
 export function bulkModule(isShared: boolean): Uint8Array {
   const bulk = (name: string, memories: Code): WasmFunction => ({
     name,
@@ -35,7 +49,7 @@ export function bulkModule(isShared: boolean): Uint8Array {
     locals: [],
     instructions: [op(`memory.${name}`, get(0), get(1), get(2)), memories],
   });
-  return encodeModule([bulk("copy", [0, 0]), bulk("fill", 0)], isShared, "copy");
+  return encodeModule([bulk("copy", [0, 0]), bulk("fill", 0), ...[1, 2, 4, 8].map(stridedCopy)], isShared, "copy");
 }
 
 /** `f32(a, b, c)` and `f64(a, b, c)`, each a relaxed multiply-add. It is valid only where there is relaxed SIMD. */

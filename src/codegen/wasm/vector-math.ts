@@ -140,9 +140,10 @@ function integerPart(
 export function extremum({ operation, result: { type }, picks }: Compute, [a, b]: readonly Code[]): Code {
   const shape = shapeOf(type);
   if (picks) return op(`${shape}.p${operation}`, b, a);
-  // Taking both orders makes a NaN on either side show, and merging their bits settles the sign of zero.
-  const flip = (code: Code): Code => (operation === "max" ? op(`${shape}.neg`, code) : code);
-  return flip(op("v128.or", op(`${shape}.pmin`, flip(a), flip(b)), op(`${shape}.pmin`, flip(b), flip(a))));
+  // The two orders differ only at a NaN and in the sign of a zero, and merging their bits settles both.
+  const both = [op(`${shape}.p${operation}`, a, b), op(`${shape}.p${operation}`, b, a)];
+  if (operation === "min") return op("v128.or", both);
+  return op("v128.or", op("v128.and", both), op(`${shape}.ne`, both));
 }
 
 export const isFloatExtremum = ({ operation, result }: Compute): boolean =>
@@ -150,6 +151,9 @@ export const isFloatExtremum = ({ operation, result }: Compute): boolean =>
 
 function floatPart(writer: FunctionWriter, operation: Operation, type: Type, operands: readonly Code[]): Code {
   if (operation === "copysign") return op("v128.bitselect", operands[1], operands[0], writer.repeated(type, -0));
+  // For its own instructions, V8 builds this mask anew each time.
+  if (operation === "abs" || operation === "neg")
+    return op(operation === "abs" ? "v128.andnot" : "v128.xor", operands[0], writer.repeated(type, -0));
   return op(`${shapeOf(type)}.${operation === "fma" ? "relaxed_madd" : floatName(operation)}`, ...operands);
 }
 

@@ -40,6 +40,7 @@ export const wasmTarget = (engine: WasmEngine): Target<WasmKernel, WasmEngine> =
       skip: [...skip, "prefetch"],
       // V8 makes all the loads of straight code first, and runs out of registers.
       mostUnrolledLoads: 12,
+      mostJammedRegisters: 16,
       // With four lanes to a register, there are too few shuffles to share.
       mostJoinedReductions: 1,
       ...choices,

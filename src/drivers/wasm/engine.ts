@@ -19,6 +19,10 @@ export const engine = (globalThis as { WebAssembly?: unknown }).WebAssembly as E
 export interface Bulk {
   copy(to: number, from: number, bytes: number): void;
   fill(to: number, byte: number, bytes: number): void;
+  /** For elements of 1, 2, 4 or 8 bytes, as in a transpose. */
+  [name: `copy${number}`]:
+    | ((to: number, from: number, count: number, toPitch: number, fromPitch: number) => void)
+    | undefined;
 }
 
 /** A page's own thread may do this for small modules only. */

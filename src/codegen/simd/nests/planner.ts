@@ -203,17 +203,30 @@ export class Planner {
     );
   }
 
+  /** Whether so many values of an axis can run together in vectors of so many registers, with none of those spilled. */
+  #fitsRegisters(loops: readonly Loop[], axis: number, turns: number, registers: number, lanes?: Operand): boolean {
+    const jammed = this.#costs.along(this.#loop.indices[axis]);
+    return loops.every((loop) => {
+      const along = this.#costs.along(lanes ?? this.#costs.counterOf(loop)!.variable);
+      let filled = (loop.carried.length - 1) * turns * registers;
+      for (const place of placesIn(loop.body))
+        filled += (jammed.ofPlace(place) === 0 ? 1 : turns) * (along.ofPlace(place) === 0 ? 1 : registers);
+      return filled <= this.#schedule.mostJammedRegisters;
+    });
+  }
+
   /** `axis` is the one that the lanes would take otherwise. */
   #withInnerLanes(loops: readonly Loop[], axis: number): Plan {
     const loop = this.#loop;
-    const { jammedTurns } = this.#schedule;
     const [last, places] = [loop.indices.length - 1, placesIn(loops)];
     const across = this.#sharingAxis(loops, places, last);
-    const jamsRows = across >= 0;
-    const columns = !jamsRows && this.#mayJam(loops, last) ? jammedTurns : 1;
-    const tiling = { hasLanesAlong: false, rows: jamsRows ? jammedTurns : 1, jamsRows, columns };
-    // Jammed sums hide each other's latency, and a longer vector would leave more of its lanes idle.
     const isNarrow = places.some(({ type }) => sizeOf(type) < 4);
+    let turns = this.#schedule.jammedTurns;
+    while (turns > 1 && !isNarrow && !this.#fitsRegisters(loops, across < 0 ? last : across, turns, 2)) turns >>= 1;
+    const jamsRows = across >= 0 && turns > 1;
+    const columns = !jamsRows && this.#mayJam(loops, last) ? turns : 1;
+    const tiling = { hasLanesAlong: false, rows: jamsRows ? turns : 1, jamsRows, columns };
+    // Jammed sums hide each other's latency, and a longer vector would leave more of its lanes idle.
     const isShort = loops.every((one) => this.#costs.turnsOf(one) <= LANES || this.#costs.isRagged(one));
     const registers =
       this.#machine.registerBytes === 64 && (isShort || ((jamsRows || columns > 1) && !isNarrow)) ? 1 : 2;
@@ -300,11 +313,16 @@ export class Planner {
     if (loops.length === 0 || workOf(loop.body) > mostJammedStatements) return undefined;
     const across = this.#sharingAxis(loops, walking, axis);
     const jamsRows = across >= 0;
-    const rows = jamsRows ? jammedTurns : 1;
+    let rows = jamsRows ? jammedTurns : 1;
     // Half of the registers hold sums, unless some threads would then get no strip.
     const { vectorRegisters, registerBytes } = this.#machine;
     const bytes = (this.#facts.turnsPerThread ?? Number.POSITIVE_INFINITY) * sizeOf(walking[0].type);
-    const registers = Math.min(vectorRegisters / 2 / rows, Math.max(2, bytes / registerBytes));
+    const widest = (): number => Math.min(vectorRegisters / 2 / rows, Math.max(2, bytes / registerBytes));
+    const spills = (registers: number): boolean =>
+      !this.#fitsRegisters(loops, jamsRows ? across : axis, rows, registers, index);
+    if (rows > 2 && spills(widest())) rows = 2;
+    let registers = widest();
+    while (registers > 2 && spills(registers)) registers /= 2;
     return {
       loop: { ...(jamsRows ? endingIn(loop, across, axis) : endingIn(loop, axis)), over: "tiles", body },
       tiling: { hasLanesAlong: true, rows, jamsRows, columns: 1 },

@@ -38,10 +38,11 @@ function improve(compute: Compute, definitions: Definitions, cleared: ReadonlySe
     return definition?.kind === "compute" && definition.operation === wanted ? definition.operands : undefined;
   };
   if (operation === "or" && cleared.has(a)) return [{ kind: "move", result, value: b }];
-  if (operation === "and" && result.type === "bool") {
-    const [negated] = madeBy(b, "not") ?? [];
+  if (operation === "select" || (operation === "and" && result.type === "bool")) {
+    const [mask, whenOn, whenOff] = operation === "select" ? operands : [b, a, FALSE];
+    const [negated] = madeBy(mask, "not") ?? [];
     if (!negated || !definitions.has(negated) || !isVector(negated)) return undefined;
-    return [{ ...compute, operation: "select", operands: [negated, FALSE, a] }];
+    return [{ ...compute, operation: "select", operands: [negated, whenOff, whenOn] }];
   }
   if (operation === "convert" && a.type === "u32" && result.type === "f32") {
     // Processors convert only signed lanes in one step.

@@ -19,15 +19,6 @@ function copyRun({ bulk, data }: Space, to: number, from: number, bytes: number)
   for (; done < bytes; done++) data.setUint8(to + done, data.getUint8(from + done));
 }
 
-/** Runs of one or two aligned words, as in a transpose. Small integer indices make this several times as quick. */
-function copyWords({ words }: Space, to: number, from: number, bytes: number, runs: number, along: Axis): void {
-  const [toStep, fromStep] = [(along.targetPitch / 4) | 0, (along.sourcePitch / 4) | 0];
-  for (let run = 0, target = to >>> 2, source = from >>> 2; run < runs; run++, target += toStep, source += fromStep) {
-    words[target] = words[source];
-    if (bytes === 8) words[target + 1] = words[source + 1];
-  }
-}
-
 function fillRun(space: Space, to: number, pattern: number, patternBytes: number, bytes: number): void {
   if (patternBytes === 1 && bytes > 1) {
     space.bulk.fill(to, space.data.getUint8(pattern), bytes);
@@ -56,10 +47,10 @@ export function transfer(space: Space, job: number, first: number, end: number):
   const pattern = 4 * (job + JOB.command) + 8 * (FIRST_AXIS + 3 * rank);
   const isFill = space.words[job + JOB.kind] === FILL;
   const [last, down] = [axes.at(-1) ?? NO_AXIS, axes.at(-2) ?? NO_AXIS];
+  const copyElements = isFill ? undefined : space.bulk[`copy${runBytes}`];
 
   function moveRow(to: number, from: number, bytes: number, runs: number): void {
-    const isAligned = ((to | from | last.targetPitch | last.sourcePitch) & 3) === 0;
-    if (!isFill && isAligned && (bytes === 4 || bytes === 8)) copyWords(space, to, from, bytes, runs, last);
+    if (copyElements && bytes === runBytes) copyElements(to, from, runs, last.targetPitch, last.sourcePitch);
     else {
       for (let run = 0; run < runs; run++, to += last.targetPitch, from += last.sourcePitch) {
         if (isFill) fillRun(space, to, pattern, patternBytes, bytes);
