@@ -1,8 +1,20 @@
 import { Effect, hasOnly } from "../../ir/effects.ts";
-import type { Atomic, Block, Carried, Exit, If, Label, Loop, Position, Statement, Variable } from "../../ir/nodes.ts";
+import type {
+  Atomic,
+  Block,
+  Carried,
+  Exit,
+  If,
+  Label,
+  Loop,
+  Operand,
+  Position,
+  Statement,
+  Variable,
+} from "../../ir/nodes.ts";
 import { isCheap } from "../../ir/passes/if-conversion.ts";
 import { constant } from "../../ir/types.ts";
-import { fallsThrough, someStatement } from "../../ir/walk.ts";
+import { fallsThrough, resultsOf, someStatement } from "../../ir/walk.ts";
 import { FALSE } from "../vector-ir/builder.ts";
 import type { Input, JumpLabel, Register } from "../vector-ir/instructions.ts";
 import { emitLoad, emitStore } from "./accesses.ts";
@@ -19,6 +31,8 @@ const MOST_JOINED_UPDATES = 4;
 interface Result {
   readonly variable: Variable;
   readonly held: Register;
+  /** It starts with what `bareExit` gives, which that exit then need not select. */
+  readonly isPreset: boolean;
   /** Set once all the lanes have taken one exit together, with consecutive values. */
   readonly consecutive?: { readonly first: Register; readonly guard: Register; isPossible: boolean };
 }
@@ -31,6 +45,7 @@ interface Scope {
   readonly label?: Label;
   readonly entering?: Input;
   readonly results?: readonly Result[];
+  readonly bareExit?: Exit;
   /** The lanes that have reached its end, where those may not be all that entered. */
   readonly arrived?: Register;
 }
@@ -51,6 +66,13 @@ export function advanceCarried({ out, values }: Context, carried: readonly (read
 export function emitFaultPoll({ out, uses }: Context, loop: Loop, abandon: JumpLabel): void {
   if (!someStatement(loop.body, (inner) => inner.kind === "atomic" && uses.has(inner.result))) return;
   out.rarely(out.given("bool", { of: "faulted" }), () => out.jump(abandon));
+}
+
+/** The exit that ends the block, or that is all of one arm of its last branch. */
+function bareExitOf({ body, label }: Block): Exit | undefined {
+  const last = body.at(-1);
+  const candidates = last?.kind === "if" ? [last.whenFalse[0], last.whenTrue[0]] : [last];
+  return candidates.find((one): one is Exit => one?.kind === "exit" && one.label === label);
 }
 
 /**
@@ -210,19 +232,24 @@ export class WarpWriter {
     const { out, values, divergence } = this.#context;
     const { label } = statement;
     const gathers = divergence.gathers(label);
-    const results = statement.results.map((variable): Result => {
+    const bareExit = gathers ? bareExitOf(statement) : undefined;
+    const made = new Set<Operand>(bareExit && statement.body.flatMap(resultsOf));
+    const results = statement.results.map((variable, n): Result => {
       const zero = constant(variable.type, 0);
-      const held = out.mutable(zero, divergence.strideOf(variable) === undefined, variable.name);
-      if (!held.vector || variable.type !== "i32") return { variable, held };
+      const isVarying = divergence.strideOf(variable) === undefined;
+      const isPreset = isVarying && bareExit !== undefined && !made.has(bareExit.values[n]);
+      const held = out.mutable(isPreset ? values.lanesOf(bareExit.values[n]) : zero, isVarying, variable.name);
+      if (!held.vector || variable.type !== "i32") return { variable, held, isPreset };
       return {
         variable,
         held,
+        isPreset,
         consecutive: { first: out.mutable(zero, false), guard: out.mutable(FALSE, false), isPossible: false },
       };
     });
     const arrived = this.#arrivalsFor(statement);
     out.block(label.name, (target) =>
-      this.#within({ target, label, entering: mask, results, arrived, gathers }, statement.body, mask),
+      this.#within({ target, label, entering: mask, results, bareExit, arrived, gathers }, statement.body, mask),
     );
     for (const { variable, held, consecutive } of results) {
       values.bind(variable, held, consecutive?.isPossible ? { ...consecutive, stride: 1, cost: 0 } : undefined);
@@ -230,12 +257,15 @@ export class WarpWriter {
     return arrived ? this.#goOnWith(arrived) : mask;
   }
 
-  #exit({ label, values: given }: Exit, mask: Input): undefined {
+  #exit(exit: Exit, mask: Input): undefined {
+    const { label, values: given } = exit;
     const { out, values } = this.#context;
     const scope = this.#scopes.findLast((one) => one.label === label) as Scope;
-    for (const [n, { variable, held, consecutive }] of (scope.results ?? []).entries()) {
-      const value = values.heldAs(variable, given[n]);
-      out.move(held, scope.gathers ? out.compute("select", mask, value, held) : value);
+    for (const [n, { variable, held, isPreset, consecutive }] of (scope.results ?? []).entries()) {
+      if (!isPreset || exit !== scope.bareExit) {
+        const value = values.heldAs(variable, given[n]);
+        out.move(held, scope.gathers ? out.compute("select", mask, value, held) : value);
+      }
       const { pattern } = values.of(given[n]);
       if (!consecutive || pattern?.stride !== 1) continue;
       const isTogether = out.compute("and", pattern.guard, vote(out, "all", mask, scope.entering as Input));

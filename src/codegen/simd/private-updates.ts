@@ -2,7 +2,7 @@
 import { sizeOf } from "../../core/element-types.ts";
 import { identityOf } from "../../ir/analysis/updates.ts";
 import type { Atomic, Reducer, Statement } from "../../ir/nodes.ts";
-import { constant } from "../../ir/types.ts";
+import { constant, isFloat } from "../../ir/types.ts";
 import { forEachStatement } from "../../ir/walk.ts";
 import { TRUE } from "../vector-ir/builder.ts";
 import type { Access, Input, Register, StoredType } from "../vector-ir/instructions.ts";
@@ -59,7 +59,15 @@ export class PrivateUpdates implements Privates {
       out.move(partial, identityOf(reducerOf(update)!, partial.type));
     });
     const term = out.cast("convert", partial.type, values.lanesOf(update.operands[0]));
-    out.move(partial, out.compute("select", mask, out.compute(update.operation as Reducer, partial, term), partial));
+    const combined = (value: Input): Input => out.compute(update.operation as Reducer, partial, value);
+    // Without masks in the processor, to choose 0 is one step, and to choose between two vectors up to three.
+    const addsIntegers = reducerOf(update) === "add" && !isFloat(partial.type);
+    out.move(
+      partial,
+      addsIntegers
+        ? combined(out.compute("select", mask, term, 0))
+        : out.compute("select", mask, combined(term), partial),
+    );
   }
 
   /** Writes the code with which a call ends. */

@@ -50,6 +50,8 @@ export interface Register {
   readonly isShort?: boolean;
   /** It is short, and its lanes hold only 8 bits. */
   readonly isByte?: boolean;
+  /** It is short, and its values are from 0 to 255. */
+  readonly fitsByte?: boolean;
   /** Only the sum of its lanes matters. */
   readonly isPartialSum?: boolean;
 }

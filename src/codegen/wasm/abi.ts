@@ -38,3 +38,16 @@ export interface WasmEngine {
   /** The engine has relaxed SIMD, and its multiply-add rounds once. */
   readonly isRelaxed: boolean;
 }
+
+/** The rows of a transposing copy that go together, so that few lines of the source are fetched twice. */
+export const TURNED_ROWS = 8;
+
+/** Copies one element or more. In several rows, it takes elements that lie side by side in the source. */
+export type StridedCopy = (
+  to: number,
+  from: number,
+  count: number,
+  toPitch: number,
+  fromPitch: number,
+  toRowPitch: number,
+) => void;

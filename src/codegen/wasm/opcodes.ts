@@ -66,7 +66,7 @@ const SIMD_RUNS: readonly Run[] = [
   [0x4d, "v128.", "not and andnot or xor bitselect any_true load8_lane load16_lane load32_lane load64_lane"],
   [0x58, "v128.", "store8_lane store16_lane store32_lane store64_lane load32_zero load64_zero"],
   [0x5e, "", "f32x4.demote_f64x2_zero f64x2.promote_low_f32x4"],
-  [0x60, "i8x16.", "abs neg popcnt"],
+  [0x60, "i8x16.", "abs neg popcnt - - - narrow_i16x8_u"],
   [0x6e, "i8x16.", "add - - sub - - - - min_s min_u max_s max_u"],
   [0x67, "f32x4.", "ceil floor trunc nearest"],
   [0x74, "f64x2.", "ceil floor - - - - trunc"],

@@ -2,7 +2,6 @@
 import { sizeOf } from "../../core/element-types.ts";
 import { type Access, type Input, type Register, type Short, shortReciprocalOf } from "../vector-ir/instructions.ts";
 import { count, type FunctionWriter, PART_BYTES, shortLanesOf } from "./function-writer.ts";
-import { paired } from "./masks.ts";
 import { access, type Code, i32, op, shuffle } from "./opcodes.ts";
 import { constantOf } from "./vector-math.ts";
 
@@ -31,7 +30,10 @@ export function storeShorts(writer: FunctionWriter, { type, address, offset = 0 
     writer.write(access("v128.store64_lane", offset, start, shuffle(parts[0], parts[0], lowBytes)), 0);
     return;
   }
-  const stored = isPacked ? parts : paired(parts, lowBytes);
+  // This instruction saturates, and V8's shuffle takes six.
+  const fitted = (part: Code): Code => (value.fitsByte ? part : op("v128.and", part, repeated(writer, 0xff)));
+  const narrowed = (n: number): Code => op("i8x16.narrow_i16x8_u", fitted(parts[2 * n]), fitted(parts[2 * n + 1]));
+  const stored = isPacked ? parts : count(parts.length / 2).map(narrowed);
   writer.write(stored.map((part, n) => access("v128.store", offset + n * PART_BYTES, start, part)));
 }
 

@@ -1,6 +1,6 @@
 // The small pieces of WebAssembly that the driver needs besides kernels.
-import { PARAMETERS } from "./abi.ts";
-import type { FunctionWriter } from "./function-writer.ts";
+import { PARAMETERS, TURNED_ROWS } from "./abi.ts";
+import { count, type FunctionWriter } from "./function-writer.ts";
 import { encodeModule, NO_RESULT, type WasmFunction } from "./module.ts";
 import { access, type Code, get, i32, op, set } from "./opcodes.ts";
 import { laneOf, literal, scalarOperation, shapeOf, splat } from "./scalar-math.ts";
@@ -26,18 +26,19 @@ export function writeWarmUp(writer: FunctionWriter): void {
   writer.if(op("f64.lt", get(PARAMETERS.first), literal({ type: "f64", value: 0 })), spin, undefined, false);
 }
 
-/** `(to, from, count, toPitch, fromPitch)`, which copies one element or more of so many bytes. */
-function stridedCopy(bytes: number): WasmFunction {
+/** The `StridedCopy` for elements of so many bytes, and so many rows. */
+function stridedCopy(bytes: number, rows: number): WasmFunction {
   const [load, store] = bytes < 4 ? [`load${8 * bytes}_u`, `store${8 * bytes}`] : ["load", "store"];
   const type = bytes === 8 ? "i64" : "i32";
+  const [to, from, left, toPitch, fromPitch, rowPitch] = count(6);
   const add = (local: number, step: Code): Code => set(local, op("i32.add", get(local), step));
-  const turn = [
-    access(`${type}.${store}`, 0, get(0), access(`${type}.${load}`, 0, get(1))),
-    [add(0, get(3)), add(1, get(4)), add(2, i32(-1))],
-    [op("br_if", get(2)), 0],
-  ];
-  const instructions = [op("loop"), NO_RESULT, turn, op("end")];
-  return { name: `copy${bytes}`, parameters: Array(5).fill("i32"), results: [], locals: [], instructions };
+  const move = (row: number): Code => {
+    const target = op("i32.add", get(to), op("i32.mul", get(rowPitch), i32(row)));
+    return access(`${type}.${store}`, 0, target, access(`${type}.${load}`, row * bytes, get(from)));
+  };
+  const steps = [add(to, get(toPitch)), add(from, get(fromPitch)), add(left, i32(-1))];
+  const instructions = [op("loop"), NO_RESULT, count(rows).map(move), steps, op("br_if", get(left)), 0, op("end")];
+  return { name: `copy${bytes}x${rows}`, parameters: Array(6).fill("i32"), results: [], locals: [], instructions };
 }
 
 /** The functions of `Bulk`. On shared memory, typed arrays take several times as long. */
@@ -49,7 +50,8 @@ export function bulkModule(isShared: boolean): Uint8Array {
     locals: [],
     instructions: [op(`memory.${name}`, get(0), get(1), get(2)), memories],
   });
-  return encodeModule([bulk("copy", [0, 0]), bulk("fill", 0), ...[1, 2, 4, 8].map(stridedCopy)], isShared, "copy");
+  const strided = [1, 2, 4, 8].flatMap((bytes) => [stridedCopy(bytes, 1), stridedCopy(bytes, TURNED_ROWS)]);
+  return encodeModule([bulk("copy", [0, 0]), bulk("fill", 0), ...strided], isShared, "copy");
 }
 
 /** `f32(a, b, c)` and `f64(a, b, c)`, each a relaxed multiply-add. It is valid only where there is relaxed SIMD. */

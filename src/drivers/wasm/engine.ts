@@ -1,5 +1,7 @@
 // What this driver uses of the WebAssembly API. Its types come only with the DOM's, which the package does not assume.
 
+import type { StridedCopy } from "../../codegen/wasm/abi.ts";
+
 export interface LinearMemory {
   readonly buffer: ArrayBufferLike;
   grow(pages: number): number;
@@ -19,10 +21,8 @@ export const engine = (globalThis as { WebAssembly?: unknown }).WebAssembly as E
 export interface Bulk {
   copy(to: number, from: number, bytes: number): void;
   fill(to: number, byte: number, bytes: number): void;
-  /** For elements of 1, 2, 4 or 8 bytes, as in a transpose. */
-  [name: `copy${number}`]:
-    | ((to: number, from: number, count: number, toPitch: number, fromPitch: number) => void)
-    | undefined;
+  /** By the bytes of an element, which are 1, 2, 4 or 8, and by the rows: 1 or `TURNED_ROWS`. */
+  [name: `copy${number}x${number}`]: StridedCopy | undefined;
 }
 
 /** A page's own thread may do this for small modules only. */

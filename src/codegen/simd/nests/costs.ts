@@ -34,6 +34,7 @@ interface Spread {
   readonly perTurn: number;
   readonly overhead: number;
   readonly hazards: readonly Hazard[];
+  readonly selections?: number;
   /** It is a search, which ends at another turn for each row. */
   readonly endsEarly?: boolean;
 }
@@ -70,8 +71,9 @@ export class NestCosts {
       // What runs in order gives JavaScript's doubles to the last bit.
       const regroups = ({ carried, combiner }: Fold): boolean => combiner === "add" && carried.variable.type === "f64";
       if (!hazards || (program.isInOrder && reductions.folds.some(regroups))) return undefined;
-      const overhead = COMBINING * Math.max(reductions.folds.length + 3 * reductions.selections.length, 1);
-      return { hazards, overhead, perTurn: this.inLanes(loop.body, reductions.counter.variable) };
+      const selections = reductions.selections.length;
+      const overhead = COMBINING * Math.max(reductions.folds.length + 3 * selections, 1);
+      return { hazards, overhead, selections, perTurn: this.inLanes(loop.body, reductions.counter.variable) };
     });
   }
 

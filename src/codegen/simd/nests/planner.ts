@@ -205,10 +205,14 @@ export class Planner {
 
   /** Whether so many values of an axis can run together in vectors of so many registers, with none of those spilled. */
   #fitsRegisters(loops: readonly Loop[], axis: number, turns: number, registers: number, lanes?: Operand): boolean {
+    // A long turn, as one with `exp` is, waits on its own steps and not on its sums.
+    if (loops.some(({ body }) => workOf(body) > this.#schedule.mostAccumulatingStatements)) return true;
     const jammed = this.#costs.along(this.#loop.indices[axis]);
     return loops.every((loop) => {
       const along = this.#costs.along(lanes ?? this.#costs.counterOf(loop)!.variable);
-      let filled = (loop.carried.length - 1) * turns * registers;
+      // A choice needs a register for its mask, and one for what it takes.
+      const choices = this.#costs.spreadOf(loop)?.selections ?? 0;
+      let filled = (loop.carried.length - 1 + 2 * choices) * turns * registers;
       for (const place of placesIn(loop.body))
         filled += (jammed.ofPlace(place) === 0 ? 1 : turns) * (along.ofPlace(place) === 0 ? 1 : registers);
       return filled <= this.#schedule.mostJammedRegisters;

@@ -9,6 +9,7 @@
 import { sizeOf } from "../../../core/element-types.ts";
 import { hasInnerLoop } from "../../../ir/analysis/loops.ts";
 import { identityOf } from "../../../ir/analysis/updates.ts";
+import { computationOf, definitionsOf } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
 import { containsEffect, Effect } from "../../../ir/effects.ts";
 import type { Carried, Combiner, Loop, Operand, Program, Statement } from "../../../ir/nodes.ts";
@@ -64,6 +65,8 @@ class Spreading {
   /** What each lane carries: the folds first, and for a selection with more than a key, the turn that last made it. */
   readonly #partials: readonly Carried[];
   readonly #turnOf = new Map<Selection, Carried>();
+  /** Those that hold just that turn, as the place of a maximum does. They need not be carried twice. */
+  readonly #places = new Set<Carried>();
   /** For the inverted selections, whether each has met a NaN. */
   readonly #doubts: Carried[] = [];
   readonly #body: readonly Statement[];
@@ -73,7 +76,7 @@ class Spreading {
     this.#reductions = reductions;
     this.#width = width;
     const { counter, folds, selections, turn } = reductions;
-    const noted = new Builder(build.site);
+    const [noted, definitions] = [new Builder(build.site), definitionsOf(turn)];
     const rising = counter.rises ? counter.variable : noted.compute("not", counter.variable);
     for (const selection of selections) {
       const { key, condition, candidate, isInverted } = selection;
@@ -82,6 +85,9 @@ class Spreading {
         const last = variable("i32", "turn");
         const next = noted.compute("select", condition, ...(isInverted ? [last, rising] : [rising, last]));
         this.#turnOf.set(selection, { variable: last, initial: NEVER, next });
+        for (const one of selection.others) {
+          if (computationOf(one.next, definitions)!.operands[isInverted ? 2 : 1] === rising) this.#places.add(one);
+        }
       }
       if (!isInverted || !isFloat(candidate.type)) continue;
       const [doubt, initial] = [variable("bool"), build.compute("ne", key.initial, key.initial)];
@@ -91,14 +97,15 @@ class Spreading {
         next: noted.compute("or", doubt, noted.compute("ne", candidate, candidate)),
       });
     }
-    this.#body = [...turn, ...noted.statements];
+    const placed = new Set([...this.#places].map(({ next }) => definitions.get(next)));
+    this.#body = [...turn.filter((one) => !placed.has(one)), ...noted.statements];
     this.#partials = [
       ...folds.map(({ carried, combiner }) => ({
         ...carried,
         initial: identityOf(combiner, carried.variable.type),
         blocks: carried.blocks && { ...carried.blocks, isInner: false },
       })),
-      ...selections.flatMap(({ key, others }) => [key, ...others]),
+      ...selections.flatMap(({ key, others }) => [key, ...others.filter((one) => !this.#places.has(one))]),
       ...this.#turnOf.values(),
       ...this.#doubts,
     ];
@@ -172,7 +179,14 @@ class Spreading {
       const { key, others } = selection;
       const turn = this.#turnOf.get(selection);
       const isWinner = winnerOf(build, selection, heldFor(key), turn && heldFor(turn));
-      for (const one of [key, ...others]) values.set(one.variable, winning(build, isWinner, heldFor(one)));
+      for (const one of [key, ...others]) {
+        const isPlace = this.#places.has(one);
+        const value = winning(build, isWinner, heldFor(isPlace ? turn! : one));
+        values.set(
+          one.variable,
+          isPlace ? build.compute("select", build.compute("eq", value, NEVER), one.initial, value) : value,
+        );
+      }
       if (turn || !isFloat(key.variable.type)) continue;
       const differs = build.compute(
         "ne",

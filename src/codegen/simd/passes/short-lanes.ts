@@ -104,7 +104,7 @@ function lanesOf(bits: 8 | 16, { definitions, intervalOf, additions }: Analysis)
   const twinOf = memoised((vector: Register): Input => {
     const made = definitions.get(vector) as Of<"load" | "move" | "compute">;
     if (made.kind === "move") return shortFor(made.value, made);
-    const result = shortLike(vector);
+    const result = { ...shortLike(vector), fitsByte: allIn(TYPE_INTERVALS.u8!, [vector]) };
     if (made.kind === "load") additions(made).push({ ...made, result, access: { ...made.access } });
     else {
       const [operation, isSigned] = [made.operation, readingOf(made) === "signed"];

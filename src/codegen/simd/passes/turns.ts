@@ -159,9 +159,9 @@ export class Turns {
             build.if(build.compute("lt", left, run.lanes), () => arrive(first, run.lanes, ...carried));
             const { indices, room } = run.rowAt(first);
             const stretch = this.#interiorAt(indices, room ? build.compute("min", left, room) : left, mayOverlap);
+            const origin = build.compute("sub", indices[indices.length - 1], build.cast("convert", "i32", first));
             const indicesAt = (position: Operand): Operand[] => {
-              const steps = build.cast("convert", "i32", build.compute("sub", position, first));
-              const start = build.compute("add", indices[indices.length - 1], steps);
+              const start = build.compute("add", origin, build.cast("convert", "i32", position));
               return [...indices.slice(0, -1), build.compute("add", start, laneOf(build, layout))];
             };
             const steps = { first, step: run.lanes, indicesAt };

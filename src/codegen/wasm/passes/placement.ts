@@ -22,6 +22,7 @@ import {
   writesOf,
 } from "../../vector-ir/instructions.ts";
 import { definitionsIn, replaceEach } from "../../vector-ir/use-def.ts";
+import { shortLanesOf } from "../function-writer.ts";
 import type { Compute } from "../vector-math.ts";
 
 const isLoop = ({ kind }: Instruction): boolean => kind === "loop" || kind === "eachWarp";
@@ -102,7 +103,8 @@ export function anchorValues({ body, layout }: VectorProgram, schedule: Schedule
   const lineages = new Map<Register, Lineage>();
   function sizeOf(loaded: Register): number {
     const load = definitions.get(loaded);
-    return load?.kind === "load" && load.access.spread ? (layout.lanes * bitsOf(loaded.type)) / 128 : 1;
+    if (load?.kind !== "load" || !load.access.spread) return 1;
+    return loaded.isShort ? layout.lanes / shortLanesOf(loaded) : (layout.lanes * bitsOf(loaded.type)) / 128;
   }
   function anchor(value: Register): void {
     value.isAnchored = true;

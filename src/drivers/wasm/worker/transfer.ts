@@ -1,4 +1,5 @@
 // Copies and fills. Their bytes are numbered run after run, so that threads can share them out like blocks.
+import { TURNED_ROWS } from "../../../codegen/wasm/abi.ts";
 import type { Axis } from "../../../runtime/driver.ts";
 import { FILL } from "../../processor/commands.ts";
 import { JOB } from "../protocol.ts";
@@ -47,10 +48,11 @@ export function transfer(space: Space, job: number, first: number, end: number):
   const pattern = 4 * (job + JOB.command) + 8 * (FIRST_AXIS + 3 * rank);
   const isFill = space.words[job + JOB.kind] === FILL;
   const [last, down] = [axes.at(-1) ?? NO_AXIS, axes.at(-2) ?? NO_AXIS];
-  const copyElements = isFill ? undefined : space.bulk[`copy${runBytes}`];
+  const copyElements = isFill ? undefined : space.bulk[`copy${runBytes}x1`];
+  const copyRows = !isFill && down.sourcePitch === runBytes && space.bulk[`copy${runBytes}x${TURNED_ROWS}`];
 
   function moveRow(to: number, from: number, bytes: number, runs: number): void {
-    if (copyElements && bytes === runBytes) copyElements(to, from, runs, last.targetPitch, last.sourcePitch);
+    if (copyElements && bytes === runBytes) copyElements(to, from, runs, last.targetPitch, last.sourcePitch, 0);
     else {
       for (let run = 0; run < runs; run++, to += last.targetPitch, from += last.sourcePitch) {
         if (isFill) fillRun(space, to, pattern, patternBytes, bytes);
@@ -73,7 +75,17 @@ export function transfer(space: Space, job: number, first: number, end: number):
     const rowBytes = last.extent * runBytes;
     const left = down.extent - (Math.floor(at / rowBytes) % down.extent);
     const rows = runs * bytes === rowBytes ? Math.min(left, Math.floor((end - at) / rowBytes)) : 1;
-    for (let n = 0; n < rows; n++) moveRow(to + n * down.targetPitch, from + n * down.sourcePitch, bytes, runs);
+    let n = 0;
+    for (; copyRows && n + TURNED_ROWS <= rows; n += TURNED_ROWS)
+      copyRows(
+        to + n * down.targetPitch,
+        from + n * runBytes,
+        runs,
+        last.targetPitch,
+        last.sourcePitch,
+        down.targetPitch,
+      );
+    for (; n < rows; n++) moveRow(to + n * down.targetPitch, from + n * down.sourcePitch, bytes, runs);
     at += rows * runs * bytes;
   }
 }
