@@ -34,6 +34,8 @@ export interface Division {
 const SHARE_WORK = 2 ** 17;
 /** Once each thread has a share, more only even out the load, and must be so many times as long to pay. */
 const SPARE_SHARE_COST = 4;
+/** Even work is cut finer once its shares are so long: all threads wait for the last, and JavaScript delays one of them. */
+const LATE_SHARE_COST = 32;
 /** Fewer would leave lanes of a vector empty. */
 const LEAST_SHARE_ELEMENTS = 16;
 /** Even work needs only enough pieces to make up for a thread that starts late; uneven work needs many. */
@@ -125,12 +127,14 @@ function sweepShares(cost: Cost, elements: number, largestView: number, threads:
     Math.min(elements, Math.floor(largestView / SHARE_WORK)),
   );
   const ofWork = Math.floor((elements * cost.statements) / SHARE_WORK);
+  const ofStraightCode = Math.max(
+    Math.min(ofWork, threads),
+    Math.min(Math.floor(ofWork / SPARE_SHARE_COST), threads * EVEN_PIECES_PER_THREAD),
+    Math.min(Math.floor(ofWork / LATE_SHARE_COST), threads * UNEVEN_PIECES_PER_THREAD),
+  );
   const worthwhile = cost.loops
     ? Math.min(ofLoops, threads * (cost.isEven ? EVEN_PIECES_PER_THREAD : UNEVEN_PIECES_PER_THREAD))
-    : Math.min(
-        Math.max(Math.min(ofWork, threads), Math.floor(ofWork / SPARE_SHARE_COST)),
-        threads * EVEN_PIECES_PER_THREAD,
-      );
+    : ofStraightCode;
   // Equal shares end together only if every thread gets as many.
   return worthwhile > threads ? worthwhile - (worthwhile % threads) : Math.max(worthwhile, 1);
 }
