@@ -13,6 +13,8 @@ interface Nest {
   readonly outer: readonly string[];
   /** Of a pixel, where the rows are taken as pixels. */
   readonly channelCount: number;
+  /** Its turns may update one element, as it does not ask which thread it is. */
+  readonly mayShare: boolean;
 }
 
 const isFloat = (type: string) => type[0] === "f";
@@ -130,6 +132,16 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
     [1, () => ["", `if (${sought}) { ${outputOf(nest, "cells")} += ${k}; break; }`, ""]],
     [1, () => [`let ${s} = true;`, `if (!${s}) break;\n${s} = !(${sought});`, `result += ${s} ? 1 : 2;`]],
     [1, () => ["", `if (${k} === 40 || ${element("keys", `${k} + 30`)} > 2) { best = ${k}; break; }`, ""]],
+    // The element stays in a variable only if the loop cannot reach it.
+    [
+      ownRow && 3,
+      () => ["", `${ownRow}[${dice.pick(["n", "n", "i", "n - 1 + (n & 2)"])}] += ${ownRow}[${k}] > 1 ? 1 : 2;`, ""],
+    ],
+    [nest.mayShare && 2, () => ["", `if (${guard}) total[0] ${dice.pick(["+= 1", `-= ${k}`])};`, ""]],
+    [
+      nest.mayShare && 1,
+      () => ["", `bins[1][${k}] += ${key} > 0 ? 2 : 1;\n${outputOf(nest, "cells")} += ${term};`, ""],
+    ],
     // These may for a stretch, or for some sizes.
     [
       ownRow && 2,
@@ -200,6 +212,43 @@ function loops(nest: Nest): Code {
   );
 }
 
+/** All pairs, or those on one side of the diagonal, by a loop that ends the turn. */
+function pairs(nest: Nest): Code {
+  const { dice } = nest;
+  const [before, own] = dice.pick([
+    ["", "1"],
+    ["", "2"],
+    [`const own = ${at(nest, "b", "i", dice.pick(["1", "i + n - 33"]))};`, "own"],
+    ["rows[i][i] = 3;", "1"],
+    ["cells[i][0] += 1;", "1"],
+    ["const own = rows[i][i];", "own"],
+  ]);
+  const head = dice.pick([
+    "i; j < h",
+    "i + 1; j < h",
+    "i + 2; j < h",
+    "0; j <= i",
+    "0; j < i",
+    "1; j < i - 1",
+    "0; j < h",
+  ]);
+  const isAlongRows = dice.chance(50);
+  const [x, y] = ["i", "j"].map((row) => (isAlongRows ? at(nest, "a", row, "k") : at(nest, "a", "k", row)));
+  const sum = dice.pick([`Math.abs(${x} - ${y})`, `(${x} > ${y} ? 1 : 2)`]);
+  const value = dice.chance(75) ? `0;\nfor (let k = 0; k < n; k++) s += ${sum}` : at(nest, "a", "j", "i");
+  const store = dice.pick([
+    `rows[i][j] = s - ${own};`,
+    `rows[i][j] += s + ${own};`,
+    `cells[j][i] += s + ${own};`,
+    `// may collide\nrows[i][j] = s;\nrows[j][i] = rows[i][j];`,
+    `if (s > ${own} + 40) total[0]++;`,
+    // The turns of the inner loop depend on each other.
+    "rows[i][j >> 1] = s;",
+    "rows[i][j + 1] = rows[i][j] > 2 ? 1 : s;",
+  ]);
+  return statement(`${before}\nfor (let j = ${head}; j++) {\nlet s = ${value};\n${store}\n}\n`);
+}
+
 function transposing(nest: Nest): Code {
   const { dice } = nest;
   const element = () =>
@@ -256,6 +305,11 @@ function window(nest: Nest): Code {
 /** An update from other elements of the same matrix, which mostly makes the kernel run in order. */
 function inPlace(nest: Nest): Code {
   const { dice } = nest;
+  if (dice.chance(30)) {
+    const colour = dice.pick(["(i + j) % 2 === n % 2", "((i + j) & 1) === 0"]);
+    const neighbours = "rows[i - 1][j] - 1, rows[i + 1][j], rows[i][j - 1] + 1, rows[i][j + 1]";
+    return statement(`if (i > 0 && j > 0 && i < h - 1 && ${colour}) rows[i][j] = Math.min(${neighbours});\n`);
+  }
   const other = () => dice.pick(["rows[i][n >> 2]", "rows[h >> 1][j]", "rows[i][j + (n & 3)]", "rows[0][j + 1]", "1"]);
   return statement(`// may collide\nrows[i][j] = Math.min(${other()} + 1, ${other()}, ${at(nest, "a", "i", "j")});\n`);
 }
@@ -368,6 +422,8 @@ export function nestProgram(dice: Dice): Generated {
     "loops",
     "loops",
     "loops",
+    "pairs",
+    "pairs",
     "transposing",
     "pixels",
     "window",
@@ -382,8 +438,16 @@ export function nestProgram(dice: Dice): Generated {
   const narrow = ["u8", "u8", "i8", "i16", "u16"];
   const types = { pixels: narrow, raising: narrow, moving: ["u8"], relaxing: ["i32"] }[kind];
   const type = dice.pick(types ?? ["f32", "f32", "f32", "f64", "f64", "i32", ...narrow]);
-  const outer = kind === "loops" && dice.chance(55) ? ["i"] : ["i", "j"];
-  const nest = { dice, type, outer, isFlat: dice.chance(40), channelCount: dice.pick([2, 2, 3, 4]) };
+  const outer = kind === "pairs" || (kind === "loops" && dice.chance(55)) ? ["i"] : ["i", "j"];
+  const extra = kind === "loops" ? dice.pick(["", "", "", "threads", "keyed", "second"]) : "";
+  const nest = {
+    dice,
+    type,
+    outer,
+    isFlat: dice.chance(40),
+    channelCount: dice.pick([2, 2, 3, 4]),
+    mayShare: extra === "",
+  };
   const resultType =
     types || (kind === "window" && narrow.includes(type))
       ? dice.pick([...(types ?? narrow), "u8clamped"])
@@ -397,6 +461,7 @@ export function nestProgram(dice: Dice): Generated {
 
   const work = {
     loops,
+    pairs,
     transposing,
     window,
     inPlace,
@@ -417,8 +482,9 @@ export function nestProgram(dice: Dice): Generated {
       ],
     );
   const skipped = `if (${Array.from({ length: dice.pick([1, 1, 2, 4]) }, guard).join(" || ")}) continue;\n`;
-  const skip = dice.chance(35) ? statement(dice.chance(75) ? skipped : "if (i >= n >> 1) return;\n") : "";
-  const extra = kind === "loops" ? dice.pick(["", "", "", "threads", "keyed", "second"]) : "";
+  const skip = dice.chance(kind === "pairs" ? 10 : 35)
+    ? statement(dice.chance(75) ? skipped : "if (i >= n >> 1) return;\n")
+    : "";
   const [axes, outside] = outer[1] ? ["y: i, x: j", "i >= h || j >= w"] : ["x: i", "i >= h"];
   const ofThread = `_ of [0]) {\nconst { ${axes} } = acc.globalIdx;\nif (${outside}) return;`;
   const head =
@@ -459,7 +525,7 @@ export function nestProgram(dice: Dice): Generated {
   );
   const blocks = threads.map((extent, axis) => `Math.ceil(${"hw"[axis]} / ${extent})`);
   const grid = extra === "threads" ? `{ blocks: [${blocks}], threads: [${threads}] }` : "{ elements: [h, w] }";
-  const body = code`for (const ${head}\n${skip}let result = 0, best = 0;\n${work}${joined(ends)}}\n${second}`;
+  const body = code`for (const ${head}\n${skip}let result = 0, best = 0;\n${work}${kind === "pairs" ? "" : joined(ends)}}\n${second}`;
 
   const sizes = () =>
     kind === "loops"
@@ -469,7 +535,9 @@ export function nestProgram(dice: Dice): Generated {
           kind === "channels" ? 72 / nest.channelCount - 1 : dice.pick([16, 35, 70]),
           dice.pick([33, 33, 34, 48]),
         ];
-  const runs = [sizes(), sizes(), sizes()].map(([h, w, n]) => (outer[1] || dice.chance(50) ? [h, w, n] : [w, w, n]));
+  const runs = [sizes(), sizes(), sizes()].map(([h, w, n]) =>
+    outer[1] || kind === "pairs" || dice.chance(50) ? [h, w, n] : [w, w, n],
+  );
   const view = (of: string, rank = 2) => `ww.view("${of}", ${rank})`;
   const input = `ww.readonlyView("${type}", ${nest.isFlat ? 1 : 2})`;
   const signature = [

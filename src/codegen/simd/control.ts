@@ -209,6 +209,13 @@ export class WarpWriter {
     return fallsThrough([statement]) ? (arrived ?? mask) : undefined;
   }
 
+  /** Whether it costs little, and does nothing, with every lane off. */
+  readonly #mayRunIdle = (statement: Statement): boolean => {
+    if (statement.kind !== "atomic") return isCheap(statement) || statement.kind === "exit";
+    const isOneCell = statement.place.indices.every((index) => this.#context.divergence.strideOf(index) === 0);
+    return statement.accumulator !== undefined && isOneCell;
+  };
+
   #varyingIf(statement: If, mask: Input): Input | undefined {
     const { out, values, schedule } = this.#context;
     const condition = out.asVector(values.lanesOf(statement.condition));
@@ -216,8 +223,7 @@ export class WarpWriter {
     for (const holds of [true, false]) {
       const arm = holds ? statement.whenTrue : statement.whenFalse;
       const armMask = out.compute("and", mask, holds ? condition : out.compute("not", condition));
-      const isHarmless =
-        arm.length <= schedule.mostUntestedStatements && arm.every((inner) => isCheap(inner) || inner.kind === "exit");
+      const isHarmless = arm.length <= schedule.mostUntestedStatements && arm.every(this.#mayRunIdle);
       out.block("skip", (target) => {
         if (!isHarmless) out.jumpUnless(out.any(armMask), target);
         this.#within({ target, gathers: true, arrived }, arm, armMask);

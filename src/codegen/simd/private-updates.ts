@@ -53,11 +53,13 @@ export class PrivateUpdates implements Privates {
     const { out, values } = this.#context;
     const accumulator = this.#accumulators.get(update.accumulator!)!;
     const { partial } = accumulator;
-    out.rarely(out.compute("ne", address, accumulator.address), () => {
+    const moveOn = (): void => {
       this.#flush(accumulator);
       out.move(accumulator.address, address);
       out.move(partial, identityOf(reducerOf(update)!, partial.type));
-    });
+    };
+    // With no lane on, the address may be invalid.
+    out.rarely(out.compute("ne", address, accumulator.address), () => out.if(out.any(mask), moveOn));
     const term = out.cast("convert", partial.type, values.lanesOf(update.operands[0]));
     const combined = (value: Input): Input => out.compute(update.operation as Reducer, partial, value);
     // Without masks in the processor, to choose 0 is one step, and to choose between two vectors up to three.

@@ -151,7 +151,7 @@ const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext & { readonly mach
     return countStatements(clipped) === countStatements(body) ? body : simplified(clipped, context);
   },
   "sink-exits": ({ body }) => sinkExits(body),
-  "promote-cells": ({ body }, { facts }) => (facts.aliased ? body : promoteCells(body)),
+  "promote-cells": (program, { facts }) => (facts.aliased ? program.body : promoteCells(program)),
   "promote-fields": ({ body }, context) =>
     context.facts.sweep && !context.facts.aliased ? simplifiedIfNew(promoteFields(body), body, context) : body,
   "thread-jumps": ({ body }, context) => simplifiedIfNew(threadJumps(body), body, context),

@@ -4,12 +4,12 @@
  * as a clamp or a remainder, needs its operand to stay on one piece. Nothing is assumed until a range is relied on.
  */
 
-import type { Builder } from "../builder.ts";
+import { Builder } from "../builder.ts";
 import { Effect } from "../effects.ts";
 import type { Block, Compute, Distribute, Loop, Operand, Program, Statement, Variable } from "../nodes.ts";
 import { COMPARISONS } from "../operations.ts";
-import { constant } from "../types.ts";
-import { forEachStatement, resultsOf } from "../walk.ts";
+import { constant, variable } from "../types.ts";
+import { countUses, fallsThrough, forEachStatement, resultsOf } from "../walk.ts";
 import { type Affine, affine, coefficientsOf, constantOf, sum } from "./affine.ts";
 import { usualOutcomesIn } from "./edge-tests.ts";
 import { positionInterval } from "./intervals.ts";
@@ -39,6 +39,25 @@ export const copyInto = ({ site }: Statement, result: Variable, value: Operand):
   ...{ kind: "compute", site, result, operation: "select" },
   operands: [constant("bool", true), value, value],
 });
+
+/** So that a count of its turns cannot wrap. */
+const MOST_WINDOW = 2 ** 30;
+
+/** A window that slides with the index, as `for (k = i - r; k <= i + r; k++)` does, has the same turns in all lanes. */
+function countingFromZero(loop: Loop, counter: Counter, span: Operand): Loop | undefined {
+  const { variable: index, initial, step, reachesLimit, comparison, test } = counter;
+  const at = loop.body.indexOf(test);
+  const [turn, build] = [variable("i32", "turn"), new Builder(loop.site)];
+  build.add(loop.body.slice(0, at).filter((one) => one !== comparison));
+  const condition = build.compute(reachesLimit ? "le" : "lt", turn, span);
+  build.add([{ ...test, condition, whenTrue: [], whenFalse: [...test.whenTrue, ...test.whenFalse] }]);
+  const uses = countUses(build.statements);
+  if (uses.has(index) || uses.has(comparison.result)) return undefined;
+  build.add([{ kind: "compute", site: loop.site, result: index, operation: "add", operands: [initial, turn] }]);
+  build.add([comparison, ...loop.body.slice(at + 1)]);
+  const own = { variable: turn, initial: constant("i32", 0), next: build.compute("add", turn, step) };
+  return { ...loop, carried: loop.carried.map((one) => (one.variable === index ? own : one)), body: build.statements };
+}
 
 /** Statements, and what their surroundings know. */
 export interface Region {
@@ -230,7 +249,19 @@ export class SymbolicRanges {
     const advances = counter.rises ? atMost(exactly(1), step) : atMost(step, exactly(-1));
     if (!beyond) return undefined;
     const needs = [advances, ...[first, limit, beyond].flatMap((range) => fits(range, type))];
-    return { ...taken, needs, restsOn: [first, limit, step] };
+    const range = { ...taken, needs, restsOn: [first, limit, step] };
+    const slides =
+      counter.rises &&
+      type === "i32" &&
+      fallsThrough(loop.body) &&
+      first.stride !== 0 &&
+      first.low === first.high &&
+      limit.low === limit.high;
+    if (!slides) return range;
+    needs.push(atMost(limit, first, -MOST_WINDOW));
+    const span = build.cast("convert", type, build.compute("max", this.#value(sum(limit.low, first.low, -1)), -1));
+    const simpler = countingFromZero(loop, counter, span);
+    return { ...range, simplifies: simpler && [loop, simpler] };
   }
 
   /** A block that starts by giving an index back as it is, unless it lies past an edge. */

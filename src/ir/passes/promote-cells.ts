@@ -6,13 +6,15 @@
  * An element that it updates only under a condition is stored only if it has changed.
  */
 import { type CountedLoop, countedLoopOf } from "../analysis/loops.ts";
+import { analyseRanges, type Ranges } from "../analysis/ranges.ts";
 import { definitionsOf } from "../analysis/use-def.ts";
 import { Builder } from "../builder.ts";
-import { containsEffect, Effect, hasEffect } from "../effects.ts";
-import type { Load, Loop, Operand, Place, Statement, Store } from "../nodes.ts";
+import { Effect, hasEffect } from "../effects.ts";
+import { memoised } from "../maps.ts";
+import type { Load, Loop, Operand, Place, Program, Statement, Store } from "../nodes.ts";
 import { mapStatement, rewrite } from "../rewrite.ts";
 import { bitsOf, isFloat, sameOperand, variable } from "../types.ts";
-import { forEachStatement, operandsOf } from "../walk.ts";
+import { bodiesOf, forEachStatement, operandsOf, someStatement } from "../walk.ts";
 import { isCheap } from "./if-conversion.ts";
 
 /** The only two accesses that the loop has to an element. */
@@ -23,13 +25,57 @@ interface Cell {
   readonly isGuarded: boolean;
 }
 
-function cellsOf(old: Loop, turn: readonly Statement[], isInvariant: (operand: Operand) => boolean): Cell[] {
+const isSameElement = (a: Place, b: Place): boolean =>
+  a.memory === b.memory &&
+  a.offset === b.offset &&
+  a.indices.every((index, axis) => sameOperand(index, b.indices[axis]));
+
+/** Whether a load never reads the element that its loop stores to, as in `for (k < j) a[i][j] -= a[i][k] * a[j][k]`. */
+type Avoids = (load: Load, place: Place) => boolean;
+
+function avoidanceIn(program: Program): Avoids {
+  const stored = memoised<Statement, Place[]>(() => []);
+  let isAsked = false;
+  forEachStatement(program.body, (loop) => {
+    for (const store of loop.kind === "loop" ? loop.body : []) {
+      if (store.kind !== "store" || store.place.memory.space !== "argument" || store.place.arrays?.length) continue;
+      const loads = bodiesOf(loop)[0].filter(
+        (one): one is Load => one.kind === "load" && one.place.memory === store.place.memory,
+      );
+      if (loads.length < 2 || !loads.some(({ place }) => isSameElement(place, store.place))) continue;
+      for (const load of loads) stored(load).push(store.place);
+      isAsked = true;
+    }
+  });
+  // By the loads' results, which outlast a rewrite.
+  const avoided = new Map<Operand, Place[]>();
+  function ask(load: Statement, { gap }: Ranges): undefined {
+    if (load.kind !== "load") return;
+    const differs = (index: Operand, axis: number): boolean =>
+      gap(index, load.place.indices[axis]) < 0 || gap(load.place.indices[axis], index) < 0;
+    avoided.set(
+      load.result,
+      stored(load).filter(({ indices }) => indices.some(differs)),
+    );
+  }
+  if (isAsked) analyseRanges(program, ask);
+  return (load, place) => avoided.get(load.result)?.some((other) => isSameElement(other, place)) === true;
+}
+
+function cellsOf(
+  old: Loop,
+  turn: readonly Statement[],
+  isInvariant: (operand: Operand) => boolean,
+  avoids: Avoids,
+): Cell[] {
   const accesses: (Statement & { place: Place })[] = [];
   forEachStatement(turn, (one) => "place" in one && accesses.push(one));
   return turn.flatMap((store): Cell[] => {
     if (store.kind !== "store" || store.place.memory.space !== "argument") return [];
     const { memory, offset, indices, type } = store.place;
-    const [load, ...others] = accesses.filter(({ place }) => place.memory === memory && place.offset === offset);
+    const mayReach = (one: (typeof accesses)[number]): boolean =>
+      one.place.memory === memory && one.place.offset === offset && !(one.kind === "load" && avoids(one, store.place));
+    const [load, ...others] = accesses.filter(mayReach);
     if (load.kind !== "load" || !turn.includes(load) || others.length > 1 || type !== store.value.type) return [];
     const stays = indices.every((index, axis) => isInvariant(index) && sameOperand(index, load.place.indices[axis]));
     return stays ? [{ load, store, isGuarded: !old.body.includes(store) }] : [];
@@ -105,12 +151,7 @@ function withoutGuardedStores(loop: Loop): Loop {
     const store = branch.kind === "if" && branch.whenFalse.length === 0 ? branch.whenTrue.at(-1) : undefined;
     if (branch.kind !== "if" || store?.kind !== "store" || !branch.whenTrue.slice(0, -1).every(isCheap))
       return [branch];
-    const { memory, offset, indices } = store.place;
-    const isOwn = (one: Statement): one is Load =>
-      one.kind === "load" &&
-      one.place.memory === memory &&
-      one.place.offset === offset &&
-      one.place.indices.every((index, axis) => sameOperand(index, indices[axis]));
+    const isOwn = (one: Statement): one is Load => one.kind === "load" && isSameElement(one.place, store.place);
     const load = loop.body.slice(0, at).find(isOwn);
     if (load?.result.type !== store.value.type) return [branch];
     const build = new Builder(store.site);
@@ -122,17 +163,22 @@ function withoutGuardedStores(loop: Loop): Loop {
 }
 
 /** For views that do not overlap. */
-export const promoteCells = (body: readonly Statement[]): Statement[] =>
-  rewrite(body, (old, build) => {
+export function promoteCells(program: Program): Statement[] {
+  const avoids = avoidanceIn(program);
+  // No other thread can tell when a private table is updated.
+  const isSeen = (one: Statement): boolean =>
+    hasEffect(one, Effect.synchronises | Effect.prints | Effect.meetsWarp) &&
+    !(one.kind === "atomic" && one.table !== undefined);
+  return rewrite(program.body, (old, build) => {
     if (old.kind !== "loop") return undefined;
     const loop = withoutGuardedStores(old);
     const stores = loop.body.filter((one) => one.kind === "store");
     if (stores.length === 0) return undefined;
     const counted = countedLoopOf(loop);
-    if (!counted || containsEffect(loop.body, Effect.synchronises | Effect.prints | Effect.meetsWarp)) return undefined;
+    if (!counted || someStatement(loop.body, isSeen)) return undefined;
     const changing = definitionsOf([{ ...loop, body: counted.turn }]);
     const isInvariant = (operand: Operand): boolean => !changing.has(operand);
-    const cells = cellsOf(old, counted.turn, isInvariant);
+    const cells = cellsOf(old, counted.turn, isInvariant, avoids);
     const isFine = (store: Store): boolean => old.body.includes(store) || cells.some((cell) => cell.store === store);
     if (cells.length === 0 || !stores.every(isFine)) return undefined;
     // Such a check may guard a cell, and cannot go before the loop with its load.
@@ -142,3 +188,4 @@ export const promoteCells = (body: readonly Statement[]): Statement[] =>
     promote(build, loop, counted, cells, checks);
     return [];
   });
+}

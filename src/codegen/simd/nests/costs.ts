@@ -15,6 +15,7 @@ export const LANES = 16;
 const VECTOR_STATEMENT = 2 / LANES;
 const GATHER = 5;
 const SCATTER = 7;
+const MASKING = 2;
 /** Of combining the lanes of one value after a loop. A selection takes three such. */
 const COMBINING = 25;
 /** The guess for a loop whose length is an argument, and for one whose length is loaded, as a sparse row's is. */
@@ -88,6 +89,14 @@ export class NestCosts {
     return this.isRagged(loop) ? this.#raggedTurns : turnsBetween(counter.initial, counter.limit);
   }
 
+  /** What a loop costs more for having other turns in each lane, as over a triangle. */
+  #maskingOf(loop: Loop, index: Operand): number {
+    if (this.isRagged(loop)) return 1;
+    const { initial, limit } = this.counterOf(loop)!;
+    const { ofValue } = this.along(index);
+    return ofValue(initial) === ofValue(limit) ? 1 : MASKING;
+  }
+
   /** With the lanes on the values of `index`. */
   inLanes(body: readonly Statement[], index: Operand): number {
     let cost = 0;
@@ -96,7 +105,7 @@ export class NestCosts {
       if (!isRegular(stride)) cost += statement.kind === "load" ? GATHER : SCATTER;
       else
         cost += VECTOR_STATEMENT * (statement.kind === "compute" ? statementsOf([statement]) : Math.abs(stride!) || 1);
-      const turns = statement.kind === "loop" ? this.turnsOf(statement) : 1;
+      const turns = statement.kind === "loop" ? this.turnsOf(statement) * this.#maskingOf(statement, index) : 1;
       for (const inner of bodiesOf(statement)) cost += turns * this.inLanes(inner, index);
     }
     return cost;

@@ -1,13 +1,25 @@
 // Whether the turns of an inner loop may run side by side: what it carries is reduced, and no turn uses another's stores.
 import { type Affine, distance, wrappingFormsOf } from "../../../ir/analysis/affine.ts";
+import { type Access, Dependences } from "../../../ir/analysis/dependence.ts";
 import { type CountedLoop, countedLoopOf } from "../../../ir/analysis/loops.ts";
+import { tracePaths } from "../../../ir/analysis/paths.ts";
 import { chainOf } from "../../../ir/analysis/sums.ts";
 import { computationOf, type Definitions, definitionsOf } from "../../../ir/analysis/use-def.ts";
 import { containsEffect, Effect, hasOnly } from "../../../ir/effects.ts";
 import { memoised } from "../../../ir/maps.ts";
-import type { ArgumentMemory, Carried, Combiner, Loop, MathMode, Operand, Place } from "../../../ir/nodes.ts";
+import type {
+  ArgumentMemory,
+  Carried,
+  Combiner,
+  Distribute,
+  Loop,
+  MathMode,
+  Operand,
+  Place,
+  Program,
+} from "../../../ir/nodes.ts";
 import { isFloat } from "../../../ir/types.ts";
-import { countUses, forEachStatement, someStatement } from "../../../ir/walk.ts";
+import { countUses, forEachStatement, isWritten, someStatement } from "../../../ir/walk.ts";
 import { MOST_SPREAD } from "../../vector-ir/instructions.ts";
 
 /** A value that the loop only combines with terms. */
@@ -130,6 +142,8 @@ export function hazardsOf(
 
   const [places, stored]: Place[][] = [[], []];
   forEachStatement(loop.body, (one) => {
+    // Updates that the kernel cannot see may come in any order.
+    if (one.kind === "atomic" && one.accumulator !== undefined) return;
     if ("place" in one) places.push(one.place);
     if (one.kind === "store" || one.kind === "atomic") stored.push(one.place);
   });
@@ -163,4 +177,26 @@ export function hazardsOf(
     loop.carried.every(({ blocks }) => !blocks) && !someStatement(loop.body, ({ kind }) => kind === "atomic");
   const mayBeCut = step === 1 && hazards.length <= MOST_HAZARDS && isPlain;
   return hazards.length === 0 || (mayBeCut && hazards.every(canBeTested)) ? hazards : undefined;
+}
+
+/** The solver takes each pair on its own. */
+const MOST_SOLVED_ACCESSES = 12;
+
+/** Whether no two turns of these `elements` loops of the program meet at an element that one stores. No views may overlap. */
+export function neverCollide(program: Program, loops: readonly Distribute[]): boolean {
+  const accesses: Access[] = [];
+  forEachStatement(loops, (one) => {
+    if ((one.kind === "load" || one.kind === "store") && isWritten(loops, one.place.memory)) accesses.push(one);
+  });
+  const isPlain =
+    accesses.every(({ place }) => place.memory.space === "argument") &&
+    !someStatement(loops, ({ kind }) => kind === "atomic");
+  if (!isPlain || accesses.length > MOST_SOLVED_ACCESSES) return false;
+  const dependences = new Dependences(
+    tracePaths(program, () => false),
+    [],
+  );
+  const areApart = (a: Access, b: Access): boolean =>
+    a.kind === "load" || a.place.memory !== b.place.memory || dependences.collision(a, b) === "never";
+  return accesses.every((a) => accesses.every((b) => areApart(a, b)));
 }

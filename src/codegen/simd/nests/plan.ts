@@ -1,16 +1,17 @@
+import { hasInnerLoop } from "../../../ir/analysis/loops.ts";
 import { definitionsOf } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
 import { Effect, hasOnly } from "../../../ir/effects.ts";
-import type { Distribute, Loop, Program, Statement } from "../../../ir/nodes.ts";
+import type { Distribute, Program, Statement } from "../../../ir/nodes.ts";
 import { instantiate, mapBodies } from "../../../ir/rewrite.ts";
 import { escapesOf, fallsThrough, forEachStatement, memoriesOf, someStatement } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
 import type { SimdMachine } from "../../vector-ir/instructions.ts";
 import { NestCosts, statementsOf } from "./costs.ts";
-import { hazardsOf, reductionsOf } from "./independence.ts";
+import { hazardsOf, neverCollide, reductionsOf } from "./independence.ts";
 import { type Plan, Planner, placesIn } from "./planner.ts";
-import { collapse, unflatten } from "./reshape.ts";
+import { type Collapsed, collapse, type Reshaped, unflatten } from "./reshape.ts";
 import { type Staged, stageRows } from "./staging.ts";
 import type { Tiling } from "./tiles.ts";
 
@@ -55,34 +56,50 @@ function planLoop(
     return new Planner({ ...program, body }, subject, facts, machine, schedule).plan();
   }
 
-  const definitions = definitionsOf(program.body);
-  function areApart(inner: Loop): boolean {
-    const reductions = reductionsOf(inner, program.math);
-    return reductions !== undefined && hazardsOf(inner, reductions, definitions, facts.aliased)?.length === 0;
+  /** Whether the turns of the new box may run in any order. Most show it by their indices, without the solver. */
+  function areApart({ inner, prefix, statements, loop: whole }: Collapsed): boolean {
+    const reductions = !prefix && reductionsOf(inner, program.math);
+    if (reductions && hazardsOf(inner, reductions, definitionsOf(program.body), facts.aliased)?.length === 0)
+      return true;
+    const loops = prefix ? [prefix, whole] : [whole];
+    const body = replaced(program.body, new Map([[loop, [...statements, ...loops]]]));
+    return !facts.aliased && neverCollide({ ...program, body }, loops);
   }
 
-  const split = unflatten(loop);
-  const reshaped = split ?? collapse(loop, areApart);
-  const other = reshaped && planFor(reshaped.loop, reshaped.statements);
-  // An inner loop does as well by itself, unless it transposes.
-  const isBetter = other?.tiling && (split || other.tiling.rows === schedule.tileRows);
-  const plan = isBetter ? other : planFor(loop);
-  const mayStage = schedule.stageRows && !isBetter && !facts.aliased && !program.isInOrder;
+  function betterBox(): (Reshaped & Pick<Collapsed, "prefix"> & { readonly plan: Plan }) | undefined {
+    const split = unflatten(loop);
+    const plan = split && planFor(split.loop, split.statements);
+    if (split) return plan?.tiling && { ...split, plan };
+    const whole = collapse(loop);
+    const other = whole && planFor(whole.loop, whole.statements);
+    if (!whole || !other) return undefined;
+    // An inner loop does as well by itself, unless it goes down the columns, or its bounds keep rows from running together.
+    const isTurned = other.tiling
+      ? other.tiling.rows === schedule.tileRows
+      : facts.sweep && !hasInnerLoop(whole.loop.body) && other.loop.indices.at(-1) !== whole.loop.indices.at(-1);
+    const gains = whole.isTriangular ? other.tiling?.jamsRows : isTurned;
+    return gains && areApart(whole) ? { ...whole, plan: other } : undefined;
+  }
+
+  const reshaped = betterBox();
+  const plan = reshaped?.plan ?? planFor(loop);
+  const mayStage = schedule.stageRows && !reshaped && !facts.aliased && !program.isInOrder;
   const staged =
     mayStage && (!plan || plan.tiling?.hasLanesAlong === false) && stageRows(loop, new NestCosts(program, facts));
   if (staged) return withStaging(plan ?? { loop }, staged);
   if (!plan) return undefined;
-  const guards = [isBetter ? reshaped : undefined, plan.guard].filter((guard) => guard !== undefined);
+  const guards = [reshaped, plan.guard].filter((guard) => guard !== undefined);
   const before = guards.flatMap(({ statements }) => statements);
   const conditions = guards.flatMap(({ condition }) => condition ?? []);
-  if (conditions.length === 0) return { ...plan, statements: [...before, plan.loop] };
+  const planned = reshaped?.prefix ? [reshaped.prefix, plan.loop] : [plan.loop];
+  if (conditions.length === 0) return { ...plan, statements: [...before, ...planned] };
 
   const { site } = loop;
   const build = new Builder(site);
   build.add(before);
   const condition = conditions.reduce((a, b) => build.compute("and", a, b));
   const whenFalse = instantiate({ parameters: [], body: [loop], results: [] }, []).body;
-  build.add([{ kind: "if", site, condition, expected: true, whenTrue: [plan.loop], whenFalse }]);
+  build.add([{ kind: "if", site, condition, expected: true, whenTrue: planned, whenFalse }]);
   return { ...plan, statements: build.statements };
 }
 

@@ -1,12 +1,14 @@
 // Other boxes for the same turns, among which a nest is planned.
+import { distance, wrappingFormsOf } from "../../../ir/analysis/affine.ts";
 import { hoistingFrom } from "../../../ir/analysis/invariance.ts";
 import { countedLoopOf } from "../../../ir/analysis/loops.ts";
 import { definitionsOf } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
-import { isPure } from "../../../ir/effects.ts";
+import { Effect, hasOnly, isPure } from "../../../ir/effects.ts";
 import type { Block, Compute, Distribute, Loop, Operand, Statement } from "../../../ir/nodes.ts";
 import { inline, instantiate, rewrite } from "../../../ir/rewrite.ts";
 import { constant, sameOperand, variable } from "../../../ir/types.ts";
+import { bodiesOf } from "../../../ir/walk.ts";
 
 export interface Reshaped {
   /** What must stand before the loop. */
@@ -14,6 +16,15 @@ export interface Reshaped {
   /** The loop does what the old one did where this holds. */
   readonly condition?: Operand;
   readonly loop: Distribute;
+}
+
+export interface Collapsed extends Reshaped {
+  /** The loop whose counter has become an index. Nothing has been asked yet of its turns. */
+  readonly inner: Loop;
+  /** Half of the turns do nothing. */
+  readonly isTriangular: boolean;
+  /** A loop of its own for what each turn stored before the inner one. */
+  readonly prefix?: Distribute;
 }
 
 /**
@@ -54,31 +65,54 @@ export function unflatten(flat: Distribute): Reshaped | undefined {
 }
 
 /**
- * A loop that is all of a turn, and whose own turns are independent, becomes one more index.
+ * A loop that ends a turn becomes one more index.
  *
- *     for i of elements(m) { for (j < n) f(i, j) }   =>   for i, j of elements(m, n) { f(i, j) }
+ *     for i of elements(m) { for (j < n) f(i, j) }    =>   for i, j of elements(m, n) { f(i, j) }
+ *     for i of elements(m) { for (j <= i) f(i, j) }   =>   for i, j of elements(m, m) { if (j <= i) f(i, j) }
  */
-export function collapse(outer: Distribute, areApart: (loop: Loop) => boolean): Reshaped | undefined {
+export function collapse(outer: Distribute): Collapsed | undefined {
   const block = outer.body.at(-1);
   const [loop, ...others] = block?.kind === "block" ? block.body : [];
   const before = outer.body.slice(0, -1);
-  if (loop?.kind !== "loop" || others.length > 0 || loop.carried.length > 1 || !before.every(isPure)) return undefined;
+  if (loop?.kind !== "loop" || others.length > 0 || loop.carried.length > 1) return undefined;
+  const isSimple = (one: Statement): boolean => one.kind === "store" || hasOnly(one, Effect.reads | Effect.faults);
+  if (!before.every((one) => isSimple(one) && bodiesOf(one).length === 0)) return undefined;
   const counted = countedLoopOf(loop);
-  if (!counted || counted.exit.label !== (block as Block).label || !areApart(loop)) return undefined;
+  if (!counted || counted.exit.label !== (block as Block).label) return undefined;
   const { variable: index, initial, limit, step, reachesLimit } = counted.counter;
   const build = new Builder(outer.site);
-  const [first, end] = [initial, limit].map(hoistingFrom(build, [outer]));
-  if (!first || !end || step.kind !== "constant" || step.value !== 1) return undefined;
-  const body = [...before, ...counted.hoisted, ...counted.turn];
-  const box = {
-    begin: [...outer.begin, first],
-    end: [...outer.end, build.compute("add", end, Number(reachesLimit))],
+  const [hoisted, inner] = [hoistingFrom(build, [outer]), new Builder(outer.site)];
+  const [row, top, bottom] = [outer.indices, outer.begin, outer.end].map((all) => all.at(-1)!);
+  const formOf = wrappingFormsOf(definitionsOf([outer]));
+  const guards: Operand[] = [];
+  inner.add([...before.filter(({ kind }) => kind !== "store"), ...counted.hoisted]);
+
+  /** The box's first column or its end. Where that lies on or beside the diagonal, so that it cannot wrap, a guard cuts the box. */
+  function sideAt(bound: Operand, beyond: number, isEnd: boolean): Operand | undefined {
+    const fixed = hoisted(bound);
+    if (fixed) return build.compute("add", fixed, beyond);
+    const offset = (distance(formOf(bound), formOf(row)) ?? Number.NaN) + beyond;
+    if (!(Math.abs(offset) <= 1) || top.kind !== "constant" || Number(top.value) < 0) return undefined;
+    const own = inner.compute("add", row, offset);
+    guards.push(isEnd ? inner.compute("lt", index, own) : inner.compute("le", own, index));
+    return isEnd
+      ? build.compute("add", build.compute("max", bottom, 0), offset - 1)
+      : build.compute("add", top, offset);
+  }
+  const [first, end] = [sideAt(initial, 0, false), sideAt(limit, Number(reachesLimit), true)];
+  if (!first || !end || step.kind !== "constant" || step.value !== 1 || guards.length > 1) return undefined;
+  if (guards.length === 0) inner.add(counted.turn);
+  else inner.if(guards[0], () => inner.add(counted.turn));
+  const [body, box] = [inner.statements, { begin: [...outer.begin, first], end: [...outer.end, end] }];
+  const copyOf = (one: Distribute) =>
+    instantiate({ parameters: [], body: [one], results: [] }, []).body[0] as Distribute;
+  return {
+    statements: build.statements,
+    loop: copyOf({ ...outer, ...box, indices: [...outer.indices, index], body }),
+    inner: loop,
+    isTriangular: guards.length > 0,
+    prefix: before.every(isPure) ? undefined : copyOf({ ...outer, body: before }),
   };
-  const [whole] = instantiate(
-    { parameters: [], body: [{ ...outer, ...box, indices: [...outer.indices, index], body }], results: [] },
-    [],
-  ).body;
-  return { statements: build.statements, loop: whole as Distribute };
 }
 
 /** The reverse: the last index becomes a loop in each turn, which is marked to run in lanes. */

@@ -1,3 +1,4 @@
+import { constant, isInteger } from "../../../ir/types.ts";
 import { FALSE, register } from "../../vector-ir/builder.ts";
 import {
   forEachInstruction,
@@ -38,6 +39,17 @@ function improve(compute: Compute, definitions: Definitions, cleared: ReadonlySe
     return definition?.kind === "compute" && definition.operation === wanted ? definition.operands : undefined;
   };
   if (operation === "or" && cleared.has(a)) return [{ kind: "move", result, value: b }];
+  if (operation === "select" && isInteger(result.type) && isVector(a)) {
+    // To choose the term or 0 is one instruction, and to choose the sum is three, which a count would wait for.
+    const [old, term] = madeBy(b, "add") ?? [];
+    if (old === operands[2] && term.kind === "constant") {
+      const chosen = register(result.type, true);
+      return [
+        { ...compute, result: chosen, operands: [a, term, constant(result.type, 0)] },
+        { ...compute, operation: "add", operands: [old, chosen] },
+      ];
+    }
+  }
   if (operation === "select" || (operation === "and" && result.type === "bool")) {
     const [mask, whenOn, whenOff] = operation === "select" ? operands : [b, a, FALSE];
     const [negated] = madeBy(mask, "not") ?? [];
