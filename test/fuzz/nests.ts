@@ -132,6 +132,14 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
     [1, () => ["", `if (${sought}) { ${outputOf(nest, "cells")} += ${k}; break; }`, ""]],
     [1, () => [`let ${s} = true;`, `if (!${s}) break;\n${s} = !(${sought});`, `result += ${s} ? 1 : 2;`]],
     [1, () => ["", `if (${k} === 40 || ${element("keys", `${k} + 30`)} > 2) { best = ${k}; break; }`, ""]],
+    [
+      3,
+      () => [
+        "",
+        `if (${guard}) ${ownRow && dice.chance(40) ? "cells[i][n + 40]" : outputOf(nest, "cells")}${dice.pick(["++", " -= 2", ` += ${k} & 3`])};`,
+        "",
+      ],
+    ],
     // The element stays in a variable only if the loop cannot reach it.
     [
       ownRow && 3,

@@ -11,35 +11,13 @@ import { hoistingFrom } from "../analysis/invariance.ts";
 import { definitionsOf, dependsOn } from "../analysis/use-def.ts";
 import { Builder } from "../builder.ts";
 import { containsEffect, Effect } from "../effects.ts";
-import type { ArgumentMemory, Load, Operand, Place, Statement } from "../nodes.ts";
+import type { Operand, Place, Statement } from "../nodes.ts";
 import { rewrite } from "../rewrite.ts";
-import { constant } from "../types.ts";
+import { loadIfInBounds } from "../speculation.ts";
 import { forEachStatement, isWritten } from "../walk.ts";
 
 /** More would not stay in registers. */
 const MOST_LOADS = 12;
-
-/** What the load from an argument gives at these indices, or zero if they are out of bounds. */
-export function loadIfInBounds(build: Builder, load: Load, indices: readonly Operand[]): Operand {
-  const { extents } = load.place.memory as ArgumentMemory;
-  const result = { ...load.result };
-  return build.block([result.type], (exit) => {
-    const tests = indices.flatMap((index, axis) => [
-      build.compute("le", 0, index),
-      build.compute("lt", index, extents[axis]),
-    ]);
-    const loaded = (): void => {
-      build.add([{ ...load, result, place: { ...load.place, indices } }]);
-      exit(result);
-    };
-    build.if(
-      tests.reduce((a, b) => build.compute("and", a, b)),
-      loaded,
-      true,
-    );
-    exit(constant(result.type, 0));
-  })[0];
-}
 
 /** For views that do not overlap. */
 export function hoistLoads(body: readonly Statement[]): readonly Statement[] {

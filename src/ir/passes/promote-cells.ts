@@ -13,6 +13,7 @@ import { Effect, hasEffect } from "../effects.ts";
 import { memoised } from "../maps.ts";
 import type { Load, Loop, Operand, Place, Program, Statement, Store } from "../nodes.ts";
 import { mapStatement, rewrite } from "../rewrite.ts";
+import { loadIfInBounds } from "../speculation.ts";
 import { bitsOf, isFloat, sameOperand, variable } from "../types.ts";
 import { bodiesOf, forEachStatement, operandsOf, someStatement } from "../walk.ts";
 import { isCheap } from "./if-conversion.ts";
@@ -23,6 +24,8 @@ interface Cell {
   readonly store: Store;
   /** The loop may never store there. Another thread may then own the element. */
   readonly isGuarded: boolean;
+  /** It may never load it either, and so the element may be out of bounds. */
+  readonly isSpeculated: boolean;
 }
 
 const isSameElement = (a: Place, b: Place): boolean =>
@@ -78,7 +81,7 @@ function cellsOf(
     const [load, ...others] = accesses.filter(mayReach);
     if (load.kind !== "load" || !turn.includes(load) || others.length > 1 || type !== store.value.type) return [];
     const stays = indices.every((index, axis) => isInvariant(index) && sameOperand(index, load.place.indices[axis]));
-    return stays ? [{ load, store, isGuarded: !old.body.includes(store) }] : [];
+    return stays ? [{ load, store, isGuarded: !old.body.includes(store), isSpeculated: !old.body.includes(load) }] : [];
   });
 }
 
@@ -122,11 +125,16 @@ function promote(
 ): void {
   const { counter, hoisted, exit } = counted;
   leaveIfEmpty(build, loop, counted);
-  const firsts = cells.map(({ load }) => ({ ...load, result: variable(load.result.type) }));
-  build.add([...checks, ...firsts]);
+  build.add(checks);
+  const firsts = cells.map(({ load, isSpeculated }): Operand => {
+    if (isSpeculated) return loadIfInBounds(build, load, load.place.indices);
+    const result = variable(load.result.type);
+    build.add([{ ...load, result }]);
+    return result;
+  });
   const held = cells.map(({ load, store }, n) => ({
     variable: load.result,
-    initial: firsts[n].result,
+    initial: firsts[n],
     next: store.value,
   }));
   const carried = [...loop.carried, ...held];
@@ -139,23 +147,31 @@ function promote(
   build.add([{ kind: "block", site: loop.site, label, results, body: [{ ...loop, carried, body }] }]);
   for (const [n, { store, isGuarded }] of cells.entries()) {
     const last = { ...store, value: results[loop.carried.length + n] };
-    if (isGuarded) storeIfChanged(build, last, firsts[n].result);
+    if (isGuarded) storeIfChanged(build, last, firsts[n]);
     else build.add([last]);
   }
   build.add([exitWith(loop, counted, results)]);
 }
 
-/** Where its guard fails, a store to an element that the turn has loaded stores that. It is right only for a cell. */
+/**
+ * Where its guard fails, a store to an element that the turn loads stores that. A load under the same guard is made in
+ * every turn, and only the checks keep the guard. It is right only for a cell.
+ */
 function withoutGuardedStores(loop: Loop): Loop {
   const unguarded = (branch: Statement, at: number): readonly Statement[] => {
     const store = branch.kind === "if" && branch.whenFalse.length === 0 ? branch.whenTrue.at(-1) : undefined;
-    if (branch.kind !== "if" || store?.kind !== "store" || !branch.whenTrue.slice(0, -1).every(isCheap))
-      return [branch];
+    if (branch.kind !== "if" || store?.kind !== "store") return [branch];
     const isOwn = (one: Statement): one is Load => one.kind === "load" && isSameElement(one.place, store.place);
-    const load = loop.body.slice(0, at).find(isOwn);
-    if (load?.result.type !== store.value.type) return [branch];
+    const arm = branch.whenTrue.slice(0, -1);
+    const load = [...loop.body.slice(0, at), ...arm].find(isOwn);
+    const isInArm =
+      load !== undefined && arm.includes(load) && store.place.indices.length > 0 && !store.place.arrays?.length;
+    const others = arm.filter((one) => !isInArm || (one !== load && one.kind !== "checkIndex"));
+    if (load?.result.type !== store.value.type || !others.every(isCheap)) return [branch];
     const build = new Builder(store.site);
-    build.add(branch.whenTrue.slice(0, -1));
+    const checks = arm.filter(({ kind }) => kind === "checkIndex");
+    build.add(arm.filter(({ kind }) => kind !== "checkIndex"));
+    if (checks.length > 0) build.add([{ ...branch, whenTrue: checks }]);
     build.add([{ ...store, value: build.compute("select", branch.condition, store.value, load.result) }]);
     return build.statements;
   };

@@ -10,8 +10,8 @@ import { type Counter, countedLoopOf, hasInnerLoop } from "../../../ir/analysis/
 import { backwardSlice, definitionsOf, freeVariablesOf } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
 import type { ArrayMemory, Block, Distribute, Load, Loop, Operand, Place, Statement } from "../../../ir/nodes.ts";
-import { loadIfInBounds } from "../../../ir/passes/hoist-loads.ts";
 import { inline, instantiate, mapBodies } from "../../../ir/rewrite.ts";
+import { loadIfInBounds } from "../../../ir/speculation.ts";
 import { constant, sameOperand } from "../../../ir/types.ts";
 import { forEachStatement, isWritten, operandsOf } from "../../../ir/walk.ts";
 import { LANES, type NestCosts } from "./costs.ts";

@@ -41,11 +41,12 @@ function improve(compute: Compute, definitions: Definitions, cleared: ReadonlySe
   if (operation === "or" && cleared.has(a)) return [{ kind: "move", result, value: b }];
   if (operation === "select" && isInteger(result.type) && isVector(a)) {
     // To choose the term or 0 is one instruction, and to choose the sum is three, which a count would wait for.
-    const [old, term] = madeBy(b, "add") ?? [];
-    if (old === operands[2] && term.kind === "constant") {
-      const chosen = register(result.type, true);
+    for (const arm of [1, 2]) {
+      const [old, term] = madeBy(operands[arm], "add") ?? [];
+      if (old !== operands[3 - arm] || term.kind !== "constant") continue;
+      const [chosen, zero] = [register(result.type, true), constant(result.type, 0)];
       return [
-        { ...compute, result: chosen, operands: [a, term, constant(result.type, 0)] },
+        { ...compute, result: chosen, operands: [a, zero, zero].with(arm, term) },
         { ...compute, operation: "add", operands: [old, chosen] },
       ];
     }
