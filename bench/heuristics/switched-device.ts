@@ -4,7 +4,6 @@ import { readdirSync, readFileSync } from "node:fs";
 import type { Schedule } from "../../src/codegen/schedule.ts";
 import { type Artifact, loadArtifact, saveArtifact } from "../../src/compiler/artifact.ts";
 import { type Compile, compile, defaultSchedule } from "../../src/compiler/compile.ts";
-import { asSweep } from "../../src/compiler/sweeps.ts";
 import { cpuBackEndWith } from "../../src/drivers/cpu/index.ts";
 import { fingerprint } from "../../src/drivers/native/artifact-cache.ts";
 import { DiskCache, digest } from "../../src/drivers/native/cache.ts";
@@ -63,8 +62,7 @@ export async function openSwitched(
 
   function switched(driver: Driver): Driver {
     const built = new WeakMap<Program, Map<string, Map<string, unknown> | Promise<Map<string, unknown>>>>();
-    async function buildAll(asked: Launch, manner: Manner): Promise<Map<string, unknown>> {
-      const launch = asSweep(asked);
+    async function buildAll(launch: Launch, manner: Manner): Promise<Map<string, unknown>> {
       const [codes, texts] = [new Map<string, unknown>(), new Map<string, string>()];
       for (const name of [USUAL, CONTROL, ...switches.keys()]) {
         const program = { ...launch.program };

@@ -36,6 +36,7 @@ export function asSweep<T extends Grid>(launch: T): T {
   if (!loop) return launch;
   return {
     ...launch,
+    asked: launch,
     program: loop,
     gridDim: [1, 1, 1],
     sweep: extents.reduce((a, b) => a * b),

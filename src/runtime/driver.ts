@@ -100,6 +100,8 @@ export interface Launch<M extends Memory = Memory> {
   readonly views: readonly LaunchView<M>[];
   /** Some writable view may share bytes with another view. */
   readonly aliased: boolean;
+  /** The launch that the driver has adapted into this one. */
+  readonly asked?: Launch<M>;
   /** Launches of one code that differ only in their scalars share this, for what the driver makes of all the rest. */
   readonly memo?: { command?: unknown };
 }
@@ -182,6 +184,8 @@ export interface Driver<M extends Memory = Memory, Code = unknown> {
   free(memory: M): void;
   /** What the device says is free now. Without it, the runtime subtracts its own buffers from `memoryBytes`. */
   freeMemoryBytes?(): number;
+  /** A launch that does the same and suits the device better. Any scalars that it adds come last, and follow from the grid. */
+  adapt?(launch: Launch<M>): Launch<M>;
   /** Code for this launch, at once if it is at hand. The driver releases code that has become garbage. */
   compile(launch: Launch<M>, manner: Manner): Code | Promise<Code>;
   /** At once if it can, so that work starts even while JavaScript stays busy. */

@@ -69,10 +69,11 @@ export class LaunchStep implements DeviceStep {
     stream.launch(this.#code, this.#launch);
   }
 
-  submitWith(stream: Stream, scalars: readonly Scalar[]): void {
-    const { program, gridDim, sweep, views, aliased } = this.#launch;
+  submitWith(stream: Stream, given: readonly Scalar[]): void {
+    const { program, gridDim, sweep, views, aliased, asked, scalars: first } = this.#launch;
+    const scalars = given.length === first.length ? given : given.concat(first.slice(given.length));
     this.#memo ??= {};
-    stream.launch(this.#code, { program, gridDim, sweep, scalars, views, aliased, memo: this.#memo });
+    stream.launch(this.#code, { program, gridDim, sweep, scalars, views, aliased, asked, memo: this.#memo });
   }
 }
 

@@ -62,7 +62,8 @@ function enqueueLaunch(
   if (volumeOf(gridDim) === 0) return undefined;
   const enqueue = (used: readonly StridedView[]): LaunchStep => {
     const placed = used.map((view) => placeView(view, context));
-    const launch: Launch = { program, gridDim, sweep, scalars, views: placed, aliased: isAliased };
+    const asked: Launch = { program, gridDim, sweep, scalars, views: placed, aliased: isAliased };
+    const launch = context.driver.adapt?.(asked) ?? asked;
     const code = context.driver.compile(launch, manner);
     context.trace?.compiled(program.name, code, since);
     const step = new LaunchStep(used, accesses, context.driver, launch, code);

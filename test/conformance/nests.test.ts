@@ -264,3 +264,68 @@ conformance(
     expect([...(await read(visits))]).toEqual(range(6 * 70, (at) => 55 + (at < 4 * 70 && at % 70 < 64 ? 100 : 0)));
   },
 );
+
+conformance("a triangle of pairs is mirrored, and its diagonal is the turn's own", async ({ device, queue, read }) => {
+  const pairs = kernel([view("i32"), readonlyView("i32"), "i32", "i32"], (acc, out, data, n, m) => {
+    for (const i of acc.elements(m)) {
+      out[i * m + i] = -1;
+      for (let j = i + 1; j < m; j++) {
+        let sum = 0;
+        for (let k = 0; k < n; k++) sum = (sum + Math.imul(data[k * m + i], data[k * m + j])) | 0;
+        out[i * m + j] = out[j * m + i] = sum;
+      }
+    }
+  });
+  const [n, m] = [19, 75];
+  const data = Int32Array.from(range(n * m, (at) => (at % 13) - 6));
+  const out = device.alloc("i32", m * m);
+  queue.launch(pairs, { elements: m }, out, device.from(data), n, m);
+  const dot = (i, j) => range(n, (k) => data[k * m + i] * data[k * m + j]).reduce((a, b) => a + b, 0);
+  expect([...(await read(out))]).toEqual(range(m * m, (at) => (at % (m + 1) ? dot(Math.floor(at / m), at % m) : -1)));
+});
+
+conformance("an element is updated in order by a loop that may reach it", async ({ device, queue, read }) => {
+  const avoiding = kernel([view("i32", 2), "i32"], (acc, a, j) => {
+    for (const i of acc.elements(a.length)) for (let k = 0; k < j; k++) a[i][j] += a[i][k];
+  });
+  const reaching = kernel([view("i32", 2), "i32"], (acc, a, j) => {
+    for (const i of acc.elements(a.length)) for (let k = 0; k <= j; k++) a[i][j] += a[i][k];
+  });
+  for (const [step, factor] of [
+    [avoiding, 1],
+    [reaching, 2],
+  ]) {
+    const a = device.from(Int32Array.from(range(9 * 50, (at) => Math.floor(at / 50))), [9, 50]);
+    queue.launch(step, { elements: 9 }, a, 40);
+    expect([...(await read(a.select(1, 40)))]).toEqual(range(9, (i) => factor * 41 * i));
+  }
+});
+
+conformance("a count outside its view faults only if it is made", async ({ device, queue, read }) => {
+  const count = kernel([view("i32"), readonlyView("f32", 2), "f32"], (acc, counts, a, limit) => {
+    for (const j of acc.elements(a.shape[1])) for (let i = 0; i < a.length; i++) if (a[i][j] > limit) counts[j]++;
+  });
+  const a = device.from(Float32Array.from(range(30 * 70, (at) => (at % 70 < 50 ? 2 : 1))), [30, 70]);
+  const counts = device.alloc("i32", 50);
+  queue.launch(count, { elements: 70 }, counts, a, 1.5);
+  expect([...(await read(counts))]).toEqual(range(50, () => 30));
+  queue.launch(count, { elements: 70 }, counts, a, 0.5);
+  await expect(queue.wait()).rejects.toBeInstanceOf(KernelError);
+});
+
+conformance("a window is right for a radius of any size and sign", async ({ device, queue, read }) => {
+  const sums = kernel([view("i32"), readonlyView("i32"), "i32"], (acc, out, x, radius) => {
+    for (const i of acc.elements(out.length)) {
+      let sum = 0;
+      for (let k = Math.max(0, i - radius); k <= Math.min(x.length - 1, i + radius); k++) sum = (sum + x[k]) | 0;
+      out[i] = sum;
+    }
+  });
+  const values = Int32Array.from(range(300, (at) => (at * at) % 17));
+  const [out, x] = [device.alloc("i32", 300), device.from(values)];
+  for (const radius of [3, 0, -1, -40, 100, 1.5e9, -1.5e9]) {
+    queue.launch(sums, { elements: 300 }, out, x, radius);
+    const around = (i) => values.reduce((sum, value, k) => sum + (Math.abs(k - i) <= radius ? value : 0), 0);
+    expect([...(await read(out))]).toEqual(range(300, around));
+  }
+});

@@ -170,7 +170,10 @@ export class Expressions {
       const extremum = { operation, type, picks, isVector: result.vector };
       return a.map((part, n) => extremumOf(this.#file, this.masks, extremum, [part, b[n]]));
     }
-    if (!result.vector) return [scalarExpression(this.#file, operation, type, result.type, operands.map(this.scalar))];
+    if (!result.vector) {
+      const isByConstant = operands[1]?.kind === "constant";
+      return [scalarExpression(this.#file, operation, type, result.type, operands.map(this.scalar), isByConstant)];
+    }
     if (operation === "select" && !isVector(operands[0])) {
       const [a, b] = operands.slice(1).map(this.parts);
       return a.map((part, n) => `${this.scalar(operands[0])} ? ${part} : ${b[n]}`);

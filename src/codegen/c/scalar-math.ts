@@ -73,13 +73,14 @@ function truncationBody(type: Type, result: Type): string {
   return `a >= -${limit} && a < ${limit} ? (${result})a : 0`;
 }
 
-/** The C expression for an operation on scalars of `type`. */
+/** The C expression for an operation on scalars of `type`. `isByConstant` is about the second operand. */
 export function scalarExpression(
   file: SourceFile,
   operation: Operation,
   type: Type,
   result: Type,
   operands: readonly string[],
+  isByConstant = false,
 ): string {
   const [a, b, c] = operands;
   if (operation === "select") return `${a} ? ${b} : ${c}`;
@@ -91,7 +92,7 @@ export function scalarExpression(
   const body = isFloat(type)
     ? operation === "wrap" && truncationBody(type, result)
     : type !== "bool" && integerBody(operation, type);
-  if (body && (operation === "div" || operation === "rem") && file.layout.width > 1 && /^[a-z]/i.test(b)) {
+  if (body && (operation === "div" || operation === "rem") && file.layout.width > 1 && !isByConstant) {
     const define = () => ({
       result,
       parameters: `${type} a, ${type} b`,

@@ -24,7 +24,7 @@ export function reduceLanes(
 ): readonly Input[] {
   if (layout.width === 1) return values;
   const { type } = values[0];
-  const lanes = Array.from({ length: out.lanes }, (_, lane) => lane);
+  const lanes = out.sources((lane) => lane);
   let partials: Input[] = values.map((one) =>
     out.asVector(out.compute("select", mask, one, identityOf(combiner, type))),
   );

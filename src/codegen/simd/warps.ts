@@ -5,9 +5,6 @@ import { isTrue, TRUE, type VectorBuilder } from "../vector-ir/builder.ts";
 import { type Input, isVector, type StoredType } from "../vector-ir/instructions.ts";
 import type { Context } from "./context.ts";
 
-const lanesFrom = (out: VectorBuilder, source: (lane: number) => number): number[] =>
-  Array.from({ length: out.lanes }, (_, lane) => source(lane));
-
 /** In each lane, the active lanes' values up to its own, combined. */
 export function scanLanes({ out, layout }: Context, combiner: Combiner, value: Input, mask: Input): Input {
   if (layout.width === 1) return value;
@@ -15,7 +12,7 @@ export function scanLanes({ out, layout }: Context, combiner: Combiner, value: I
   for (let step = 1; step < layout.width; step *= 2) {
     const before = out.permute(
       partial,
-      lanesFrom(out, (lane) => (lane >= step ? lane - step : lane)),
+      out.sources((lane) => (lane >= step ? lane - step : lane)),
     );
     const hasBefore = out.compute(
       "le",

@@ -122,6 +122,11 @@ export class VectorBuilder {
     return result;
   }
 
+  /** The `sources` of a permutation, from the lane that each lane reads. */
+  sources(sourceOf: (lane: number) => number): number[] {
+    return Array.from({ length: this.lanes }, (_, lane) => sourceOf(lane));
+  }
+
   perLane(type: Type, valueAt: (lane: number) => Scalar): Register {
     const result = register(type, true);
     const values: Scalar[] = [];

@@ -3,6 +3,7 @@
 import { endianness } from "node:os";
 import { MACHINES } from "../../codegen/c/source-file.ts";
 import type { Compile } from "../../compiler/compile.ts";
+import { asSweep } from "../../compiler/sweeps.ts";
 import { type CTarget, cTarget } from "../../compiler/targets/c.ts";
 import { DeviceError } from "../../core/errors.ts";
 import { perform, type Steps, settled } from "../../core/steps.ts";
@@ -84,6 +85,7 @@ function cpuDriver(
     pointerOf: ({ address }) => BigInt(address),
     free: (memory) => allocator.free(memory),
     freeMemoryBytes: freeHostMemoryBytes,
+    adapt: asSweep,
     compile: (launch, manner) => kernels.compile(launch, threads, manner),
     openStream: ({ blocking }) => perform(openStream(blocking)),
     close() {

@@ -3,7 +3,6 @@
 import { type CKernel, ENTRY_POINT, GCC_FLAGS, REQUIRED_FLAGS } from "../../codegen/c/abi.ts";
 import type { LaunchFacts } from "../../codegen/facts.ts";
 import type { Compile } from "../../compiler/compile.ts";
-import { asSweep } from "../../compiler/sweeps.ts";
 import { cTarget } from "../../compiler/targets/c.ts";
 import { type Eventually, perform, type Steps, settled } from "../../core/steps.ts";
 import type { Program } from "../../ir/nodes.ts";
@@ -32,8 +31,7 @@ export class Kernels {
     this.#tuner = tuner;
   }
 
-  compile(asked: Launch, threads: number, { blocking }: Manner): Eventually<CpuCode> {
-    const launch = asSweep(asked);
+  compile(launch: Launch, threads: number, { blocking }: Manner): Eventually<CpuCode> {
     const { program } = launch;
     const facts = factsOf(launch, threads);
     const known = this.#variants.find(program, facts, blocking);

@@ -1,6 +1,5 @@
 // Writes jobs as 8-byte words, which cpu/pool/types.h and wasm/worker/ read.
 import { CACHE_LINE_BYTES } from "../../codegen/vector-ir/instructions.ts";
-import { asSweep } from "../../compiler/sweeps.ts";
 import { roundUp, sizeOf } from "../../core/element-types.ts";
 import type { Scalar, Type } from "../../ir/nodes.ts";
 import type { Copy, Launch, Memory, Runs } from "../../runtime/driver.ts";
@@ -66,10 +65,7 @@ export class CommandWriter {
     if (known?.id === code.id) {
       this.#restore(known);
     } else {
-      const swept = asSweep(launch);
-      this.#allButScalars(code, swept);
-      for (let n = scalars.length; n < swept.scalars.length; n++)
-        this.#setScalar(FIRST_SCALAR + n, "i32", swept.scalars[n]);
+      this.#allButScalars(code, launch);
       if (memo) memo.command = this.#saved(code);
     }
     for (let n = 0; n < scalars.length; n++) this.#setScalar(FIRST_SCALAR + n, program.scalars[n].type, scalars[n]);

@@ -39,7 +39,7 @@ const LATE_SHARE_COST = 32;
 /** Fewer would leave lanes of a vector empty. */
 const LEAST_SHARE_ELEMENTS = 16;
 /** Even work needs only enough pieces to make up for a thread that starts late; uneven work needs many. */
-const EVEN_PIECES_PER_THREAD = 8;
+export const EVEN_PIECES_PER_THREAD = 8;
 const UNEVEN_PIECES_PER_THREAD = 64;
 const LEAST_PIECE_BYTES = 2 ** 18;
 /** What a run costs beyond its bytes, in bytes. */

@@ -42,7 +42,7 @@ export class TracedStream extends TimedStream {
   }
 
   override launch(code: unknown, launch: Launch): void {
-    const label: Label = { category: "kernel", name: launch.program.name, details: gridOf(launch) };
+    const label: Label = { category: "kernel", name: launch.program.name, details: gridOf(launch.asked ?? launch) };
     this.#span(label, () => super.launch(code, launch));
   }
 

@@ -4,6 +4,7 @@ import { MOST_PAGES } from "../../codegen/wasm/abi.ts";
 import { machineOf } from "../../codegen/wasm/index.ts";
 import { multiplyAddModule, simdModule } from "../../codegen/wasm/support.ts";
 import { type Compile, compile as compileAnew } from "../../compiler/compile.ts";
+import { asSweep } from "../../compiler/sweeps.ts";
 import { wasmTarget } from "../../compiler/targets/wasm.ts";
 import { DeviceError } from "../../core/errors.ts";
 import {
@@ -96,6 +97,7 @@ function wasmDriver(
     pointerOf: (memory) => allocator.pointerOf(memory),
     free: (memory) => allocator.free(memory),
     freeMemoryBytes: () => BUFFER_BYTES - machine.arena.takenBytes,
+    adapt: asSweep,
     compile: (launch, { cancellable }) => kernels.compile(launch, threads, cancellable && platform.canShareMemory),
     openStream() {
       const stream = new WasmStream(machine.openChannel(), shop);

@@ -2,7 +2,6 @@
 import type { LaunchFacts } from "../../codegen/facts.ts";
 import type { WasmKernel } from "../../codegen/wasm/abi.ts";
 import type { Compile, Target } from "../../compiler/compile.ts";
-import { asSweep } from "../../compiler/sweeps.ts";
 import type { Eventually } from "../../core/steps.ts";
 import type { Program } from "../../ir/nodes.ts";
 import type { Launch } from "../../runtime/driver.ts";
@@ -28,8 +27,7 @@ export class Kernels {
     this.#tuner = tuner;
   }
 
-  compile(asked: Launch, threads: number, cancellable: boolean): Eventually<LoadedKernel> {
-    const launch = asSweep(asked);
+  compile(launch: Launch, threads: number, cancellable: boolean): Eventually<LoadedKernel> {
     const { program } = launch;
     const facts = factsOf(launch, threads, cancellable);
     return this.#variants.find(program, facts) ?? this.#variants.add(program, facts, this.#build(program, facts));

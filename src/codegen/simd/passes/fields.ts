@@ -14,15 +14,12 @@ import type { Input, VectorProgram } from "../../vector-ir/instructions.ts";
 import { type Access, forEachInstruction, type Instruction, listsOf, writesOf } from "../../vector-ir/instructions.ts";
 import { type Definitions, definitionsIn, jumpsOut } from "../../vector-ir/use-def.ts";
 
-const sourcesOf = ({ lanes }: VectorBuilder, source: (lane: number) => number): number[] =>
-  Array.from({ length: lanes }, (_, lane) => source(lane));
-
 const everyOther = (vectors: readonly Input[], first: number): Input[] => vectors.filter((_, n) => n % 2 === first);
 
 /** The vector whose lanes `locate` finds, each as a vector's position and a lane. */
 function collected(out: VectorBuilder, vectors: readonly Input[], locate: (lane: number) => [number, number]): Input {
   return vectors.reduce((merged, vector, n) => {
-    const sources = sourcesOf(out, (lane) => {
+    const sources = out.sources((lane) => {
       const [from, at] = locate(lane);
       return from === n ? out.lanes + at : n === 1 && from === 0 ? at : lane;
     });

@@ -6,7 +6,8 @@
 enum { MOST_LOG_WORDS = 32 << 20 };
 /*
  * Equal parts end at about the same time. To take a chunk of another's would move its data between the caches twice, which
- * costs more than waiting this long. A job is taken to be even if its parts have at most so many chunks.
+ * costs more than waiting this long. A job is taken to be even if its parts have at most so many chunks, which is
+ * EVEN_PIECES_PER_THREAD in processor/division.ts.
  */
 enum { GRACE_NANOSECONDS = 20000, MOST_EVEN_CHUNKS = 8 };
 

@@ -4,6 +4,7 @@ import type { Entry } from "../../../codegen/wasm/abi.ts";
 import { BoundedMap } from "../../../core/bounded-map.ts";
 import { now } from "../../../core/timers.ts";
 import { KERNEL } from "../../processor/commands.ts";
+import { EVEN_PIECES_PER_THREAD } from "../../processor/division.ts";
 import { engine, instantiate } from "../engine.ts";
 import { CODE, CODE_HEADER_BYTES, JOB, type JobReport, MOST_PARTS, PART_WORDS, STREAM } from "../protocol.ts";
 import type { Space } from "./space.ts";
@@ -21,7 +22,7 @@ const MOST_LOGGED = 2 ** 25;
 const KERNEL_WORDS = { entry: JOB.command, scratchBytes: JOB.command + 2, id: JOB.command + 4, slots: JOB.command + 8 };
 
 /** As on `cpu`: in a job of few chunks, a part that is under way is left to its thread for so long. */
-const [EVEN_PIECES_PER_THREAD, GRACE_MILLISECONDS] = [8, 0.02];
+const GRACE_MILLISECONDS = 0.02;
 
 const isUnderWay = (taken: number, chunks: number): boolean => taken > 0 && taken < chunks;
 
@@ -54,57 +55,66 @@ export class Executor {
   #stream = 0;
   #scratch = 0;
   #kernel = 0;
+  /** The present job's code, once this worker has had a chunk of it. */
+  #run: Entry | undefined;
 
   constructor(space: Space) {
     this.#space = space;
   }
 
-  /**
-   * Takes the chunks of its seat's part, whose data its core may still hold, and then helps with the others. The leader
-   * goes through all in increasing order, so a block that waits for an earlier one never waits for ever. `stream` and
-   * `job` count words.
-   */
+  /** `stream` and `job` count words. */
   work(stream: number, job: number, seat: number): JobReport | undefined {
-    const space = this.#space;
-    const { words } = space;
-    const [count, chunk] = [space.wide(job + JOB.count), space.wide(job + JOB.chunk)];
-    const [chunks, parts] = [count && Math.ceil(count / chunk), Math.min(words[job + JOB.seats], MOST_PARTS)];
-    const isKernel = words[job + JOB.kind] === KERNEL;
+    const { words } = this.#space;
     let failure: JobReport["failure"];
+    this.#run = undefined;
     try {
-      let run: Entry | undefined;
-      let deadline = chunks <= EVEN_PIECES_PER_THREAD * parts ? undefined : 0;
-      for (let n = 0; n < parts; n++) {
-        const part = (seat + n) % parts;
-        const taken = stream + STREAM.taken + part * PART_WORDS;
-        const start = Math.floor((chunks * part) / parts);
-        const length = Math.floor((chunks * (part + 1)) / parts) - start;
-        while (n > 0 && isUnderWay(Atomics.load(words, taken), length)) {
-          deadline ??= now() + GRACE_MILLISECONDS;
-          if (now() > deadline) break;
-        }
-        while (Atomics.load(words, taken) < length && Atomics.load(words, stream + STREAM.halted) === 0) {
-          const own = Atomics.add(words, taken, 1);
-          if (own >= length) break;
-          const first = (start + own) * chunk;
-          const end = Math.min(first + chunk, count);
-          if (isKernel) {
-            run ??= this.#prepare(stream, job, seat);
-            const data = (words[job + KERNEL_WORDS.entry] >>> 0) + CODE_HEADER_BYTES;
-            run(4 * (job + KERNEL_WORDS.slots), data, this.#scratch, 4 * (stream + STREAM.halted), first, end);
-          } else {
-            transfer(space, job, first, end);
-          }
-        }
-      }
+      this.#takeParts(stream, job, seat);
     } catch (error) {
-      if (!isKernel) throw error;
+      if (words[job + JOB.kind] !== KERNEL) throw error;
       if (Atomics.exchange(words, stream + STREAM.halted, 1) === 0) {
         failure = { kernel: this.#kernel, isTrap: error instanceof engine.RuntimeError, message: String(error) };
       }
     }
     const hasNews = failure || this.#logLength > 0 || this.#dropped > 0;
     return hasNews ? this.#takeReport(words[job + JOB.launch], failure) : undefined;
+  }
+
+  /**
+   * Takes the chunks of its seat's part, whose data its core may still hold, and then helps with the others. The leader
+   * goes through all in increasing order, so a block that waits for an earlier one never waits for ever.
+   */
+  #takeParts(stream: number, job: number, seat: number): void {
+    const space = this.#space;
+    const { words } = space;
+    const [count, chunk] = [space.wide(job + JOB.count), space.wide(job + JOB.chunk)];
+    const [chunks, parts] = [count && Math.ceil(count / chunk), Math.min(words[job + JOB.seats], MOST_PARTS)];
+    let deadline = chunks <= EVEN_PIECES_PER_THREAD * parts ? undefined : 0;
+    for (let n = 0; n < parts; n++) {
+      const part = (seat + n) % parts;
+      const taken = stream + STREAM.taken + part * PART_WORDS;
+      const start = Math.floor((chunks * part) / parts);
+      const length = Math.floor((chunks * (part + 1)) / parts) - start;
+      while (n > 0 && isUnderWay(Atomics.load(words, taken), length)) {
+        deadline ??= now() + GRACE_MILLISECONDS;
+        if (now() > deadline) break;
+      }
+      while (Atomics.load(words, taken) < length && Atomics.load(words, stream + STREAM.halted) === 0) {
+        const own = Atomics.add(words, taken, 1);
+        const first = (start + own) * chunk;
+        if (own < length) this.#takeChunk(stream, job, seat, first, Math.min(first + chunk, count));
+      }
+    }
+  }
+
+  #takeChunk(stream: number, job: number, seat: number, first: number, end: number): void {
+    const { words } = this.#space;
+    if (words[job + JOB.kind] !== KERNEL) {
+      transfer(this.#space, job, first, end);
+      return;
+    }
+    this.#run ??= this.#prepare(stream, job, seat);
+    const data = (words[job + KERNEL_WORDS.entry] >>> 0) + CODE_HEADER_BYTES;
+    this.#run(4 * (job + KERNEL_WORDS.slots), data, this.#scratch, 4 * (stream + STREAM.halted), first, end);
   }
 
   #prepare(stream: number, job: number, seat: number): Entry {
