@@ -9,7 +9,8 @@ import type { ElementType, ScalarType } from "../core/element-types.ts";
 import { UsageError } from "../core/errors.ts";
 import { isHalf } from "../core/half.ts";
 import { show } from "../core/shapes.ts";
-import { Algebra, type Merge } from "../language/operators.ts";
+import { isPick, type Merge } from "../language/folds.ts";
+import { Algebra } from "../language/operators.ts";
 import type { ValueType } from "../language/returned-type.ts";
 import { INTEGER_RANGES, loadedType, type Scalar } from "../language/scalars.ts";
 import { pushArgument } from "../runtime/values.ts";
@@ -141,6 +142,7 @@ export function checkStart(call: Call, { type, algebra }: Signature, start: unkn
 }
 
 export function identityText(operation: Merge, type: ScalarType): string {
+  if (isPick(operation)) return operation[0] === "<" ? "Infinity" : "-Infinity";
   if (operation !== "min" && operation !== "max")
     return { add: "-0", mul: "1", and: "-1", or: "0", xor: "0" }[operation];
   const [least, most] = INTEGER_RANGES[loadedType(type) as "i32"] ?? ["-Infinity", "Infinity"];
@@ -199,7 +201,7 @@ export class Monoid {
       type: kernel.code<ElementType>(this.held) as Code,
       neutral: neutral(),
       start: isFinal ? new Code(given(true)) : neutral(),
-      operation: operation === "mul" ? undefined : operation,
+      operation: !operation || operation === "mul" || isPick(operation) ? undefined : operation,
       combine: new Code(`(a, b) => ${this.#hold(combined)}`),
     });
   }

@@ -9,8 +9,8 @@ import {
 } from "../core/element-types.ts";
 import { DeviceError, UsageError } from "../core/errors.ts";
 import { elementCount, sameShape, show } from "../core/shapes.ts";
+import type { Merge } from "../language/folds.ts";
 import type { KernelOptions } from "../language/index.ts";
-import type { Merge } from "../language/operators.ts";
 import type { ValueType } from "../language/returned-type.ts";
 import { coerce, INTEGER_RANGES, loadedType } from "../language/scalars.ts";
 import type { KernelValue } from "../language/value-types.ts";
@@ -50,7 +50,7 @@ import type {
   ValueOf,
   Widest,
 } from "./types.ts";
-import { heldType, mapScalars, opened, scalarsIn, valueTypeOf, widestFloat } from "./value-types.ts";
+import { heldType, mapScalars, nameOf, opened, scalarsIn, valueTypeOf, widestFloat } from "./value-types.ts";
 
 export interface Reduction {
   readonly planner: Planner;
@@ -205,7 +205,14 @@ function defaultSignature(call: Call, input: Sequence, op: Callee, outline: unkn
   } else if (hasF64 && usual.algebra.merges?.some((merge) => merge === "add" || merge === "mul")) {
     own = mapScalars(type, (one) => (one === "f32" ? "f64" : one));
   }
-  return (own && foldSignature(op, own, element, float)) || usual;
+  const fold = own && foldSignature(op, own, element, float);
+  if (fold || !own || typeof own === typeof type) return fold || usual;
+  throw new UsageError(
+    "bad-value",
+    `The start of reduce has the form ${nameOf(own)} and its elements ${nameOf(type)}, but the operator is no fold. ` +
+      "In a fold, each part of the total only meets terms of the element, as in sum + v * v or v > most ? v : most. " +
+      "For any other operator, bring the elements into the start's form with map(fn, input).",
+  );
 }
 
 /** What the operator is, if the elements are integers and it is no more than one operation. */

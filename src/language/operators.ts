@@ -3,19 +3,15 @@
 import { type ScalarType, sizeOf } from "../core/element-types.ts";
 import { CompileError } from "../core/errors.ts";
 import { isHalf } from "../core/half.ts";
-import { isWholeValue } from "../ir/analysis/updates.ts";
-import { computationOf, definitionsOf } from "../ir/analysis/use-def.ts";
-import type { Compute, Exit, FloatType, Label, Memory, Operand, Routine, Scalar, Statement } from "../ir/nodes.ts";
+import type { Compute, Exit, FloatType, Memory, Operand, Routine, Scalar, Statement } from "../ir/nodes.ts";
 import { COMMUTATIVE, evaluator, type Operation } from "../ir/operations.ts";
 import { removeDeadCode } from "../ir/passes/dead-code.ts";
+import { simplifyRoutine } from "../ir/passes/simplify.ts";
 import { rewrite } from "../ir/rewrite.ts";
 import { bitsOf, coerce, isFloat, isInteger, loadedType } from "../ir/types.ts";
-import { bodiesOf, forEachStatement, operandsOf, someStatement } from "../ir/walk.ts";
+import { forEachStatement, operandsOf, someStatement } from "../ir/walk.ts";
 import { compileRoutine } from "./compile.ts";
-
-const MERGES = ["add", "mul", "min", "max", "and", "or", "xor"] as const;
-
-export type Merge = (typeof MERGES)[number];
+import { foldOf, isConstant, MERGES, type Merge } from "./folds.ts";
 
 /** Casts between integers of one width keep the bits. */
 const keepsBits = ({ operation, operands: [{ type }], result }: Compute): boolean =>
@@ -68,7 +64,7 @@ function symmetryOf(routine: Routine): (Merge | undefined)[] | undefined {
   if (!results || String(results) !== String(swapped)) return undefined;
   return results.map((result, n) => {
     const { type } = parameters[n];
-    const isAll = (merge: Merge, of: string): boolean =>
+    const isAll = (merge: Operation, of: string): boolean =>
       numbering.ofOperation(merge, `${of} ${of}`, [given[n], given[length + n]]) === result;
     // JavaScript's bitwise operators take every 32-bit integer as signed.
     return MERGES.find(
@@ -76,151 +72,6 @@ function symmetryOf(routine: Routine): (Merge | undefined)[] | undefined {
     );
   });
 }
-
-/** One scalar of the total, merged with terms that do not depend on the total. Without `merge` it is the scalar alone. */
-interface Running {
-  readonly scalar: number;
-  readonly merge?: Merge;
-  /** It has lost high bits, which only modular merges can bear. */
-  readonly isWrapped?: boolean;
-}
-
-/** `other` depends on the total in any other way. */
-type Dependence = Running | "none" | "other";
-
-function merged(value: Dependence, merge: Merge | undefined): Dependence {
-  if (typeof value === "string" || !merge) return value;
-  return (value.merge ?? merge) === merge ? { ...value, merge } : "other";
-}
-
-/**
- * Proves that each scalar of the result is that of the total, merged with something of the element alone, as in
- * `total + v * v` and `v > 0 ? count + 1 : count`. Gives the merges.
- */
-function foldOf({ parameters, body, results }: Routine, types: readonly ScalarType[]): Merge[] | undefined {
-  const definitions = definitionsOf(body);
-  const known = new Map<Operand, Dependence>(types.map((_, scalar) => [parameters[scalar], { scalar }]));
-  const of = (operand: Operand): Dependence => known.get(operand) ?? "none";
-  const isFree = (operand: Operand): boolean => of(operand) === "none";
-  const flagOf = (operand: Operand): Scalar | undefined =>
-    operand.kind === "constant" && operand.type === "bool" ? operand.value : undefined;
-
-  function join(a: Dependence, b: Dependence): Dependence {
-    if (typeof a === "string" || typeof b === "string") return a === b ? a : "other";
-    return a.scalar === b.scalar ? merged({ ...a, isWrapped: a.isWrapped || b.isWrapped }, b.merge) : "other";
-  }
-
-  /** What a value is on a path that a boolean of the total has chosen: `ok ? x : false` is `ok && x`. */
-  function under([condition, outcome]: Guard, operand: Operand): Dependence {
-    if (operand.type !== "bool" || !isFree(operand))
-      return operand.type === "bool" ? join(condition, of(operand)) : "other";
-    return flagOf(operand) === outcome ? condition : merged(condition, outcome ? "and" : "or");
-  }
-
-  /** A boolean constant is any boolean merged with it, as `true` is `x || true`. */
-  function either(ways: readonly (readonly [Operand, Guard?])[]): Dependence {
-    const open = ways.filter(([operand, guard]) => guard || flagOf(operand) === undefined);
-    const [first = "none", ...rest] = open.map(([operand, guard]) => (guard ? under(guard, operand) : of(operand)));
-    const flags = ways.filter((way) => !open.includes(way)).map(([operand]) => flagOf(operand));
-    return flags.reduce<Dependence>((all, flag) => merged(all, flag ? "or" : "and"), rest.reduce(join, first));
-  }
-
-  function computed({ operation, operands, result }: Compute): Dependence {
-    const [a, b, c] = operands;
-    if (operation === "select")
-      return either(
-        isFree(a)
-          ? [[b], [c]]
-          : [
-              [b, [of(a), true]],
-              [c, [of(a), false]],
-            ],
-      );
-    const inner = computationOf(a, definitions);
-    if (operation === "not" && inner?.operation === "not") return of(inner.operands[0]);
-    const isExtension =
-      operation === "shr" &&
-      inner?.operation === "shl" &&
-      b.kind === "constant" &&
-      isConstant(inner.operands[1], b.value);
-    const [carrier, ...others] = (isExtension ? inner.operands : operands).filter((operand) => !isFree(operand));
-    const value = carrier ? of(carrier) : "none";
-    if (typeof value === "string" || others.length > 0) return others.length > 0 ? "other" : value;
-    const bits = 8 * sizeOf(types[value.scalar]);
-    if (isExtension) return b.value === 32 - bits ? { ...value, isWrapped: true } : "other";
-    if (operation === "and" && bits < 32 && isConstant(b, 2 ** bits - 1)) return { ...value, isWrapped: true };
-    // An integer total is a double while a term is added that may pass 32 bits. Wrapping it back drops no fraction.
-    if (operation === "convert" && isInteger(a.type) && bits <= 32 && result.type === "f64") return value;
-    if (operation === "wrap" && a.type === "f64" && isInteger(loadedType(types[value.scalar]))) {
-      return value.merge === "add" && isWholeValue(a, definitions) ? { ...value, isWrapped: true } : "other";
-    }
-    if (operation === "wrap" || operation === "convert") {
-      if (a.type === "bool" || isFloat(a.type) !== isFloat(result.type) || bitsOf(result.type) < bits) return "other";
-      return isFloat(a.type) || a.type === result.type ? value : { ...value, isWrapped: true };
-    }
-    if ((operation === "sub" && carrier === a) || (operation === "fma" && carrier === c)) return merged(value, "add");
-    return MERGES.includes(operation as Merge) ? merged(value, operation as Merge) : "other";
-  }
-
-  type Guard = readonly [condition: Dependence, outcome: boolean];
-  const exits = new Map<Label, [readonly Operand[], Guard?][]>();
-
-  /** Whether nothing but values depends on the total: no store, check or jump out of a loop. */
-  const visit = (statements: readonly Statement[], guard?: Guard): boolean =>
-    statements.every((statement) => {
-      switch (statement.kind) {
-        case "compute":
-          known.set(statement.result, computed(statement));
-          return true;
-        case "exit":
-          exits.get(statement.label)?.push([statement.values, guard]);
-          return !guard || statement.values.length > 0;
-        case "if": {
-          const condition = of(statement.condition);
-          if (condition === "none") return bodiesOf(statement).every((arm) => visit(arm, guard));
-          return !guard && bodiesOf(statement).every((arm, n) => visit(arm, [condition, n === 0]));
-        }
-        case "block": {
-          const ways: [readonly Operand[], Guard?][] = [];
-          exits.set(statement.label, ways);
-          if (!visit(statement.body, guard)) return false;
-          // Within the guarded path itself, its guard chooses nothing.
-          const own = (one?: Guard): Guard | undefined => (one === guard ? undefined : one);
-          for (const [n, result] of statement.results.entries()) {
-            known.set(result, either(ways.map(([values, one]) => [values[n], own(one)])));
-          }
-          return true;
-        }
-        case "loop":
-          for (const { variable, initial } of statement.carried) known.set(variable, of(initial));
-          for (let before = ""; ; ) {
-            const now = JSON.stringify(statement.carried.map(({ variable }) => of(variable)));
-            if (now === before) return true;
-            before = now;
-            if (!visit(statement.body, guard)) return false;
-            for (const { variable, next } of statement.carried) known.set(variable, join(of(variable), of(next)));
-          }
-        default:
-          return (
-            (!guard || statement.kind === "load") &&
-            statement.kind !== "distribute" &&
-            operandsOf(statement).every(isFree)
-          );
-      }
-    });
-
-  if (!visit(body)) return undefined;
-  const merges = results.map((result, n) => {
-    const value = of(result);
-    if (typeof value === "string" || value.scalar !== n) return undefined;
-    const { merge = types[n] === "bool" ? "or" : "add" } = value;
-    const isOrder = merge === "min" || merge === "max";
-    return types[n] === "u8clamped" || (isOrder && value.isWrapped) ? undefined : merge;
-  });
-  return merges.includes(undefined) ? undefined : (merges as Merge[]);
-}
-
-const isConstant = (operand: Operand, value: Scalar): boolean => operand.kind === "constant" && operand.value === value;
 
 const MOST_STEPS = 2000;
 
@@ -402,10 +253,15 @@ export class Algebra {
     const routine = this.#routine;
     const symmetry = routine && !elements ? symmetryOf(routine) : undefined;
     this.isPlain = symmetry !== undefined && !symmetry.includes(undefined);
-    this.merges = this.isPlain ? (symmetry as Merge[]) : routine && foldOf(routine, types);
-    const choice = routine && !elements && !this.merges ? choiceOf(withoutNarrowing(routine, types[0])) : undefined;
+    const choice = routine && !elements && !this.isPlain ? choiceOf(withoutNarrowing(routine, types[0])) : undefined;
+    // Only without branches, and with equal values shared, does a comparison show what it picks.
+    const fold =
+      routine && !this.isPlain && !choice
+        ? (foldOf(routine, types, sources) ?? foldOf(simplifyRoutine(routine, false, MOST_STEPS), types, sources))
+        : undefined;
+    this.merges = this.isPlain ? (symmetry as Merge[]) : fold?.merges;
     this.choice = isFloat(loadedType(sources[0])) && isFloat(loadedType(types[0])) ? choice : undefined;
-    this.commutes = symmetry !== undefined || this.merges !== undefined || (choice !== undefined && !this.choice);
+    this.commutes = symmetry !== undefined || fold?.commutes || (choice !== undefined && !this.choice);
     this.#dropsZeroStart = choice?.takesTies === true;
 
     // Remainders and Euclid's loop are meant for natural numbers, and the fields of an object are often counts.

@@ -1,6 +1,6 @@
 // What reduce and scan make of an operator and its start: JavaScript's own fold is the oracle.
 import { expect } from "vitest";
-import { DeviceError, helper, indices, map, reduce, reduceInto, scan, struct } from "warpweft";
+import { DeviceError, helper, indices, map, reduce, reduceByKey, reduceInto, scan, struct } from "warpweft";
 import { adjustStrategy } from "../../src/algorithms/strategy.ts";
 import { conformance, range } from "../support/conformance.ts";
 import { refused } from "../support/outcomes.ts";
@@ -113,6 +113,49 @@ conformance("an operator that passes over NaN does so at the start of a run too"
   const pairs = map((value, index) => ({ value, index }), device.from(data), indices(700));
   const best = await reduce(queue, pairs, (a, b) => (b.value > a.value ? b : a), { value: 0, index: -1 });
   expect(best).toEqual({ value: 698, index: 698 });
+});
+
+withEachStrategy("a fold may pick its terms by comparing them with the total", async ({ device, queue, read }) => {
+  const picks = ({ low, high, lastLow, farthest, leastAbove }, v) => {
+    const size = Math.abs(v);
+    if (size >= farthest) farthest = size;
+    return {
+      low: v < low ? v : low,
+      high: high < -v ? -v : high,
+      lastLow: v <= lastLow ? v : lastLow,
+      farthest,
+      leastAbove: v > 3 && v < leastAbove ? v : leastAbove,
+    };
+  };
+  const type = struct({ low: "f32", high: "f32", lastLow: "f32", farthest: "f32", leastAbove: "f32" });
+  const start = { low: 9, high: -9, lastLow: 9, farthest: -0, leastAbove: Infinity };
+  // The extremes are zeros of both signs, so that a wrong order shows.
+  const pool = [0, -0, Number.NaN, 2, 4, 5];
+  const data = Float32Array.from(randomIntegers(4321, 0, pool.length - 1), (n) => pool[n]);
+  const totals = device.alloc(type, 3);
+  for (const size of [0, 1, 1000, 4321]) {
+    const part = data.slice(-size || data.length);
+    expect(await reduce(queue, part, picks, start, { type })).toEqual(part.reduce(picks, start));
+  }
+  const keys = Int32Array.from(data.keys(), (n) => n % 3);
+  reduceByKey(queue, totals, keys, data, picks, start);
+  expect(await read(totals)).toEqual(range(3, (key) => data.filter((_, n) => keys[n] === key).reduce(picks, start)));
+});
+
+conformance("a picked term skips NaN, and leaves a start that it does not beat", async (context) => {
+  adjustStrategy(context.queue, { mostSteps: 3 });
+  const data = Float32Array.from(range(700, (n) => (n % 3 === 0 ? Number.NaN : n < 400 ? 0 : 450 - n)));
+  const largest = (most, v) => (v * v > most ? v * v : most);
+  for (const start of [-0, Number.NaN, 7]) await expectTotals(context, Float32Array, data, largest, start);
+  const words = Int32Array.from(randomIntegers(700, -9999, 9999));
+  await expectTotals(context, Int32Array, words, (least, v) => (least < v >> 2 ? least : v >> 2), 5);
+  const points = map((x) => ({ x, y: -x }), context.device.from(data));
+  expect(await reduce(context.queue, points, (top, { y }) => (y > top ? y : top), -Infinity)).toBe(248);
+});
+
+conformance("a total of another form than the elements needs a fold", ({ device, queue }) => {
+  const op = ({ last, rises }, v) => ({ last: v, rises: v > last ? rises + 1 : rises });
+  expect(() => reduce(queue, device.alloc("f32", 8), op, { last: 0, rises: 0 })).toThrow(/is no fold/);
 });
 
 conformance("integers add up and have their extremes without f64", async ({ device, queue }) => {

@@ -111,6 +111,10 @@ describe("gradients agree with finite differences", () => {
           ),
         ),
       ],
+      "a fold that picks": [
+        [[5]],
+        into([1], (on, out, x) => reduceInto(on, out, x, (most, v) => (v * v > most ? v * v : most), 0)),
+      ],
       "a fold": [[[5]], into([1], (on, out, x) => reduceInto(on, out, x, (sum, v) => sum + Math.exp(v), 0))],
       "a product": [
         [[20]],

@@ -83,6 +83,11 @@ export function merge(operation: string, a: number, b: number): number {
   if (operation === "imul") return Math.imul(a, b);
   if (operation === "min") return Math.min(a, b);
   if (operation === "max") return Math.max(a, b);
+  // A picked total is NaN only if its start was, and then stays so.
+  if (operation === "<") return b < a || Number.isNaN(b) ? b : a;
+  if (operation === "<=") return b <= a || Number.isNaN(b) ? b : a;
+  if (operation === ">") return b > a || Number.isNaN(b) ? b : a;
+  if (operation === ">=") return b >= a || Number.isNaN(b) ? b : a;
   return operation === "and" ? a & b : operation === "or" ? a | b : a ^ b;
 }
 
