@@ -329,3 +329,39 @@ conformance("a window is right for a radius of any size and sign", async ({ devi
     expect([...(await read(out))]).toEqual(range(300, around));
   }
 });
+
+conformance("distances between rows of bytes are exact at every length", async ({ device, queue, read }) => {
+  const distances = kernel([view("i32"), readonlyView("u8"), readonlyView("u8")], (acc, out, rows, query) => {
+    const n = query.length;
+    for (const i of acc.elements(out.length)) {
+      let total = 0;
+      for (let k = 0; k < n; k++) total += Math.abs(rows[i * n + k] - query[k]);
+      out[i] = total;
+    }
+  });
+  for (const n of [15, 16, 33, 700]) {
+    const rows = Uint8Array.from(range(9 * n, (at) => (at < n ? 255 : at * at)));
+    const query = Uint8Array.from(range(n, (k) => (k % 3 ? 0 : 37 * k)));
+    const out = device.alloc("i32", 9);
+    queue.launch(distances, { elements: 9 }, out, device.from(rows), device.from(query));
+    const apart = (i) => query.reduce((total, value, k) => total + Math.abs(rows[i * n + k] - value), 0);
+    expect([...(await read(out))]).toEqual(range(9, apart));
+  }
+});
+
+conformance("every short dividend gives its quotient", async ({ device, queue, read }) => {
+  const quotients = kernel([view("u16", 2), readonlyView("u16")], (acc, out, x) => {
+    for (const i of acc.elements(x.length)) {
+      const small = Math.min(x[i], 16384);
+      out[0][i] = small / 3;
+      out[1][i] = small / 25;
+      out[2][i] = small / 255;
+      out[3][i] = (x[i] & 32767) / 7;
+    }
+  });
+  const values = Uint16Array.from(range(32768));
+  const out = device.alloc("u16", [4, values.length]);
+  queue.launch(quotients, { elements: values.length }, out, device.from(values));
+  const small = [3, 25, 255].flatMap((divisor) => [...values.map((value) => Math.min(value, 16384) / divisor)]);
+  expect([...(await read(out))]).toEqual([...small, ...values.map((value) => value / 7)]);
+});

@@ -21,7 +21,7 @@ export interface SimdMachine {
   readonly canPrefetch: boolean;
   /** The smallest elements that it loads and stores under a mask in one instruction, if it can at all. */
   readonly leastMaskedBytes?: number;
-  /** It sums the absolute differences of bytes in one instruction. */
+  /** It can sum the absolute differences of bytes without widening them first. */
   readonly hasSad?: boolean;
   readonly addressType: "i32" | "i64";
 }
@@ -50,8 +50,8 @@ export interface Register {
   readonly isShort?: boolean;
   /** It is short, and its lanes hold only 8 bits. */
   readonly isByte?: boolean;
-  /** It is short, and its values are from 0 to 255. */
-  readonly fitsByte?: boolean;
+  /** It is short, and its values are from 0 to this. */
+  readonly most?: number;
   /** Only the sum of its lanes matters. */
   readonly isPartialSum?: boolean;
 }

@@ -18,6 +18,7 @@ export const machineOf = ({ isRelaxed }: WasmEngine): SimdMachine => ({
   vectorRegisters: 16,
   hasFma: isRelaxed,
   canPrefetch: false,
+  hasSad: true,
   addressType: "i32",
 });
 

@@ -74,7 +74,7 @@ const SIMD_RUNS: readonly Run[] = [
   [
     0x80,
     "i16x8.",
-    "abs neg - - - - narrow_i32x4_u extend_low_i8x16_s - extend_low_i8x16_u - shl shr_s shr_u add - - sub",
+    "abs neg q15mulr_sat_s - - - narrow_i32x4_u extend_low_i8x16_s - extend_low_i8x16_u - shl shr_s shr_u add - - sub",
   ],
   [0x94, "f64x2.", "nearest"],
   [0x95, "i16x8.", "mul min_s min_u max_s max_u"],

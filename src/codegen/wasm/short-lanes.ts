@@ -9,6 +9,8 @@ const partsIn = ({ layout }: FunctionWriter, like: Register): number[] => count(
 const repeated = (writer: FunctionWriter, value: number, isByte = false): Code =>
   writer.repeated("i32", isByte ? Math.imul(value & 0xff, 0x01010101) : Math.imul(value & 0xffff, 0x00010001));
 
+const isUpTo = (input: Input, bound: number): boolean => input.kind !== "constant" && (input.most ?? Infinity) <= bound;
+
 export function loadShorts(writer: FunctionWriter, result: Register, place: Access): Code[] {
   const { type, address, spread, offset = 0 } = place;
   const [size, lanes] = [sizeOf(type), shortLanesOf(result)];
@@ -31,19 +33,31 @@ export function storeShorts(writer: FunctionWriter, { type, address, offset = 0 
     return;
   }
   // This instruction saturates, and V8's shuffle takes six.
-  const fitted = (part: Code): Code => (value.fitsByte ? part : op("v128.and", part, repeated(writer, 0xff)));
+  const fitted = (part: Code): Code => (isUpTo(value, 0xff) ? part : op("v128.and", part, repeated(writer, 0xff)));
   const narrowed = (n: number): Code => op("i8x16.narrow_i16x8_u", fitted(parts[2 * n]), fitted(parts[2 * n + 1]));
   const stored = isPacked ? parts : count(parts.length / 2).map(narrowed);
   writer.write(stored.map((part, n) => access("v128.store", offset + n * PART_BYTES, start, part)));
 }
 
-function quotient(writer: FunctionWriter, dividend: Code, divisor: number): Code {
-  if (Number.isInteger(Math.log2(divisor))) return op("i16x8.shr_u", dividend, i32(Math.log2(divisor)));
+function quotient(writer: FunctionWriter, dividend: Code, divisor: number, isSmall: boolean): Code {
+  const bits = 31 - Math.clz32(divisor);
+  if (divisor === 2 ** bits) return op("i16x8.shr_u", dividend, i32(bits));
+  if (isSmall) {
+    // The half that this product adds makes up for the rounding down of the factor.
+    const product = op("i16x8.q15mulr_sat_s", dividend, repeated(writer, Math.floor(2 ** (15 + bits) / divisor)));
+    return op("i16x8.shr_u", product, i32(bits));
+  }
   const { factor, shift } = shortReciprocalOf(divisor);
   const reciprocal = repeated(writer, factor);
   const half = (name: string): Code =>
     op("i32x4.shr_u", op(`i32x4.extmul_${name}_i16x8_u`, dividend, reciprocal), i32(shift));
   return op("i16x8.narrow_i32x4_u", half("low"), half("high"));
+}
+
+/** The absolute differences of unsigned bytes, added in fours. V8's second pairwise sum would take three instructions. */
+function sumsApart(writer: FunctionWriter, a: Code, b: Code): Code {
+  const apart = op("i8x16.sub", op("i8x16.max_u", a, b), op("i8x16.min_u", a, b));
+  return op("i32x4.dot_i16x8_s", op("i16x8.extadd_pairwise_i8x16_u", apart), repeated(writer, 1));
 }
 
 export function shortOperation(writer: FunctionWriter, { operation, operands, result, isSigned }: Short): Code[] {
@@ -59,12 +73,14 @@ export function shortOperation(writer: FunctionWriter, { operation, operands, re
     switch (operation) {
       case "dot":
         return n < b.length ? op("i32x4.add", part, op("i32x4.dot_i16x8_s", b[n], c[n])) : part;
+      case "sad":
+        return n < b.length ? op("i32x4.add", part, sumsApart(writer, b[n], c[n])) : part;
       case "convert":
         return part;
       case "select":
         return op("v128.bitselect", b[n], c[n], part);
       case "div":
-        return quotient(writer, part, number);
+        return quotient(writer, part, number, isUpTo(operands[0], 2 ** 14));
       case "shl":
       case "shr":
         return op(operation === "shl" ? "i16x8.shl" : `i16x8.shr${sign}`, part, i32(number));

@@ -232,8 +232,13 @@ export class Planner {
     const tiling = { hasLanesAlong: false, rows: jamsRows ? turns : 1, jamsRows, columns };
     // Jammed sums hide each other's latency, and a longer vector would leave more of its lanes idle.
     const isShort = loops.every((one) => this.#costs.turnsOf(one) <= LANES || this.#costs.isRagged(one));
-    const registers =
-      this.#machine.registerBytes === 64 && (isShort || ((jamsRows || columns > 1) && !isNarrow)) ? 1 : 2;
+    const { registerBytes, hasSad } = this.#machine;
+    // Absolute differences are summed from whole registers of bytes, which takes sixteen lanes.
+    const takesBytesApart =
+      places.every(({ type }) => type === "u8") &&
+      someStatement(loops, (one) => one.kind === "compute" && one.operation === "abs" && !isFloat(one.result.type));
+    let registers = hasSad && registerBytes === 16 && takesBytesApart && !isShort ? 4 : 2;
+    if (registerBytes === 64 && (isShort || ((jamsRows || columns > 1) && !isNarrow))) registers = 1;
 
     const marked = (statement: Statement): readonly Statement[] => {
       const build = new Builder(statement.site);

@@ -104,7 +104,8 @@ function lanesOf(bits: 8 | 16, { definitions, intervalOf, additions }: Analysis)
   const twinOf = memoised((vector: Register): Input => {
     const made = definitions.get(vector) as Of<"load" | "move" | "compute">;
     if (made.kind === "move") return shortFor(made.value, made);
-    const result = { ...shortLike(vector), fitsByte: allIn(TYPE_INTERVALS.u8!, [vector]) };
+    const [least, most] = intervalOf(vector);
+    const result = { ...shortLike(vector), most: least >= 0 ? most : undefined };
     if (made.kind === "load") additions(made).push({ ...made, result, access: { ...made.access } });
     else {
       const [operation, isSigned] = [made.operation, readingOf(made) === "signed"];
