@@ -365,3 +365,48 @@ conformance("every short dividend gives its quotient", async ({ device, queue, r
   const small = [3, 25, 255].flatMap((divisor) => [...values.map((value) => Math.min(value, 16384) / divisor)]);
   expect([...(await read(out))]).toEqual([...small, ...values.map((value) => value / 7)]);
 });
+
+conformance("pixels of three channels are mixed, swapped and averaged exactly", async ({ device, queue, read }) => {
+  for (const [type, Class] of [
+    ["u8", Uint8Array],
+    ["i8", Int8Array],
+    ["i16", Int16Array],
+  ]) {
+    const body = (acc, toned, swapped, gray, p) => {
+      for (const i of acc.elements(gray.length)) {
+        const [r, g, b] = [p[3 * i], p[3 * i + 1], p[3 * i + 2]];
+        toned[3 * i] = Math.min(255, (50 * r + 98 * g + 24 * b) >> 7);
+        toned[3 * i + 1] = Math.max(r, b) - 29 * g;
+        toned[3 * i + 2] = -7;
+        swapped[3 * i] = b;
+        swapped[3 * i + 1] = g;
+        swapped[3 * i + 2] = r;
+        gray[i] = (r + g + b) / 3;
+      }
+    };
+    const pixels = Class.from(range(3 * 333, (at) => (at < 6 ? -1 : at * at * 7)));
+    const expected = [3, 3, 1].map((channels) => new Class(channels * 333));
+    const outs = expected.map((array) => device.from(array));
+    body({ elements: (count) => range(count) }, ...expected, pixels);
+    const mix = kernel([view(type), view(type), view(type), readonlyView(type)], body);
+    queue.launch(mix, { elements: 333 }, ...outs, device.from(pixels));
+    for (const [n, out] of outs.entries()) expect([...(await read(out))], type).toEqual([...expected[n]]);
+  }
+});
+
+conformance("a sum that passes 32 bits compares with a third number as it is", async ({ device, queue, read }) => {
+  const body = (acc, out, x, y, z) => {
+    for (const i of acc.elements(out.length)) {
+      const [sum, gap, c] = [x[i] + y[i], x[i] - y[i], z[i]];
+      const ofSum = (sum < c ? 1 : 0) | (sum <= c ? 2 : 0) | (sum > c ? 4 : 0) | (sum >= c ? 8 : 0);
+      out[i] = ofSum | (gap < c ? 16 : 0) | (gap <= c ? 32 : 0) | (gap > c ? 64 : 0) | (gap >= c ? 128 : 0);
+    }
+  };
+  const words = [-(2 ** 31), 1 - 2 ** 31, -2, -1, 0, 1, 2 ** 31 - 2, 2 ** 31 - 1];
+  const inputs = [0, 3, 6].map((shift) => Int32Array.from(range(512, (at) => words[(at >> shift) & 7])));
+  const [expected, out] = [range(512), device.alloc("i32", 512)];
+  body({ elements: (count) => range(count) }, expected, ...inputs);
+  const compare = kernel([view("i32"), readonlyView("i32"), readonlyView("i32"), readonlyView("i32")], body);
+  queue.launch(compare, { elements: 512 }, out, ...inputs.map((array) => device.from(array)));
+  expect([...(await read(out))]).toEqual(expected);
+});

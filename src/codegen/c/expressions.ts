@@ -243,10 +243,12 @@ export class Expressions {
   #permute({ vector, second, sources }: Of<"permute">): string[] {
     const file = this.#file;
     const type = vector.type as Numeric;
-    const [parts, lanes, result] = [this.#opaqueParts(vector), file.lanesOf(type), this.typeOf(vector)];
+    const [parts, result] = [this.#opaqueParts(vector), this.typeOf(vector)];
+    const lanes = file.layout.lanes / parts.length;
     if (!("kind" in sources)) {
       const all = second ? [...parts, ...this.#opaqueParts(second)] : parts;
-      return parts.map((_, part) => file.pick(type, all, lanes, sources.slice(part * lanes, (part + 1) * lanes)));
+      const element = vector.isByte ? "u8" : vector.isShort ? "u16" : type;
+      return parts.map((_, part) => file.pick(element, all, lanes, sources.slice(part * lanes, (part + 1) * lanes)));
     }
     const names = parts.map((_, n) => `a${n}`);
     const define = () => {

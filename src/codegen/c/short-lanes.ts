@@ -88,6 +88,11 @@ export class ShortLanes {
       case "shr":
       case "div":
         return `(${type})(${read(a)} ${{ shl: "<<", shr: ">>", div: "/" }[operation]} ${number})`;
+      case "mul":
+        // gcc would make up to seven shifts and sums of a constant factor.
+        return file.isX86 && Math.abs(Number(number)) > 5 && !Number.isInteger(Math.log2(Number(number)))
+          ? this.#call("mul", type, [type, type], [a, b], () => x86(file, "vpmullw", "r", "a", "b"))
+          : `${a} * ${b}`;
       case "abs":
         return this.#call("abs", type, [type], [a], () =>
           file.isX86 ? x86(file, `vpabs${letter}`, "r", "a") : `r = ${blend(less("a", `(${type}){0}`), "-a", "a")};`,

@@ -6,7 +6,7 @@
  *     s = add s, (mul a, b)                                     =>   s = dot s, a, b
  */
 import { sizeOf } from "../../../core/element-types.ts";
-import { contains, type Interval, resultInterval, TYPE_INTERVALS } from "../../../ir/analysis/intervals.ts";
+import { contains, hull, type Interval, resultInterval, TYPE_INTERVALS } from "../../../ir/analysis/intervals.ts";
 import { memoised } from "../../../ir/maps.ts";
 import type { Compute } from "../../../ir/nodes.ts";
 import type { Operation } from "../../../ir/operations.ts";
@@ -20,6 +20,7 @@ import {
   isVector,
   listsOf,
   type Register,
+  readsOf,
   shortReciprocalOf,
   type VectorProgram,
 } from "../../vector-ir/instructions.ts";
@@ -52,13 +53,14 @@ const isBackward = ({ type, spread }: Access): boolean => sizeOf(type) < 4 && sp
 
 interface Analysis {
   readonly definitions: Definitions;
+  readonly mayPermute: boolean;
   intervalOf(input: Input): Interval;
   /** What goes just before an instruction. Those that are no longer needed are dropped as dead code. */
   additions(instruction: Instruction): Instruction[];
 }
 
 /** Which vectors can be had in lanes of so many bits, and their twins there. */
-function lanesOf(bits: 8 | 16, { definitions, intervalOf, additions }: Analysis) {
+function lanesOf(bits: 8 | 16, { definitions, intervalOf, additions, mayPermute }: Analysis) {
   const [signed, unsigned] = [TYPE_INTERVALS[`i${bits}`]!, TYPE_INTERVALS[`u${bits}`]!];
   const shortLike = ({ type }: Input): Register => ({ ...register(type, true), isShort: true, isByte: bits === 8 });
   const allIn = (bounds: Interval, inputs: readonly Input[]): boolean =>
@@ -88,6 +90,8 @@ function lanesOf(bits: 8 | 16, { definitions, intervalOf, additions }: Analysis)
     if (made?.kind === "load")
       return (isPacked(made.access) || isBackward(made.access)) && 8 * sizeOf(made.access.type) <= bits;
     if (made?.kind === "move") return canBeShort(made.value);
+    if (made?.kind === "permute")
+      return mayPermute && isWord(input) && !("kind" in made.sources) && readsOf(made).every(canBeShort);
     if (made?.kind !== "compute" || !(isWord(input) || input.type === "bool")) return false;
     const isOfMask = made.operation === "convert" && !isWord(made.operands[0]);
     return !isOfMask && readingOf(made) !== undefined && made.operands.every(canBeShort);
@@ -95,19 +99,26 @@ function lanesOf(bits: 8 | 16, { definitions, intervalOf, additions }: Analysis)
 
   function shortFor(input: Input, user: Instruction): Input {
     if (isVector(input)) return twinOf(input);
-    if (input.kind === "constant") return input;
+    return input.kind === "constant" ? input : splatFor(input, user);
+  }
+
+  function splatFor(input: Input, user: Instruction): Register {
     const result = shortLike(input);
     additions(user).push({ kind: "short", operation: "splat", isSigned: false, result, operands: [input] });
     return result;
   }
 
   const twinOf = memoised((vector: Register): Input => {
-    const made = definitions.get(vector) as Of<"load" | "move" | "compute">;
+    const made = definitions.get(vector) as Of<"load" | "move" | "permute" | "compute">;
     if (made.kind === "move") return shortFor(made.value, made);
     const [least, most] = intervalOf(vector);
     const result = { ...shortLike(vector), most: least >= 0 ? most : undefined };
     if (made.kind === "load") additions(made).push({ ...made, result, access: { ...made.access } });
-    else {
+    else if (made.kind === "permute") {
+      const twins = readsOf(made).map(twinOf);
+      const [vector, second] = twins.map((twin) => (isVector(twin) ? twin : splatFor(twin, made)));
+      additions(made).push({ ...made, result, vector, second });
+    } else {
       const [operation, isSigned] = [made.operation, readingOf(made) === "signed"];
       const operands = made.operands.map((operand) => shortFor(operand, made));
       additions(made).push({ kind: "short", operation, isSigned, result, operands });
@@ -130,11 +141,16 @@ export function shortenLanes({ body, layout, machine }: VectorProgram): void {
     if (input.kind === "constant") return [Number(input.value), Number(input.value)];
     if (made?.kind === "load") return TYPE_INTERVALS[made.access.type] ?? [-Infinity, Infinity];
     if (made?.kind === "move") return intervalOf(made.value);
+    if (made?.kind === "permute") return hull(intervalOf(made.vector), intervalOf(made.second ?? made.vector));
     const exact = made?.kind === "compute" && resultInterval(made as unknown as Compute, intervalOf as never);
     return exact || (TYPE_INTERVALS[input.type] ?? [-Infinity, Infinity]);
   });
   const additions = memoised<Instruction, Instruction[]>(() => []);
-  const [bytes, shorts] = ([8, 16] as const).map((bits) => lanesOf(bits, { definitions, intervalOf, additions }));
+  const [bytes, shorts] = ([8, 16] as const).map((bits) => {
+    // V8 has quick shuffles only for words, and the first processors with AVX-512 none for bytes.
+    const mayPermute = machine.registerBytes === 32 || (machine.registerBytes === 64 && bits === 16);
+    return lanesOf(bits, { definitions, intervalOf, additions, mayPermute });
+  });
 
   /** The term as a sum of products of short values. */
   function productsIn(term: Input): (readonly Input[])[] | undefined {
