@@ -156,7 +156,7 @@ const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext & { readonly mach
     context.facts.sweep && !context.facts.aliased ? simplifiedIfNew(promoteFields(body), body, context) : body,
   "thread-jumps": ({ body }, context) => simplifiedIfNew(threadJumps(body), body, context),
   "hoist-loads": ({ body }, { facts }) => (facts.aliased || !hasInnerLoop(body) ? body : hoistLoads(body)),
-  "compare-in-words": ({ body }) => compareInWords(body),
+  "compare-in-words": ({ body }, { machine }) => compareInWords(body, machine.registerBytes === 64),
   "carry-loads": ({ body }) => carryLoads(body),
   "merge-stores"({ body }, { facts, schedule, machine }) {
     // Narrow lanes need whole vectors, even where the processor could store bytes under a mask.

@@ -12,22 +12,50 @@ import { constant } from "../types.ts";
 import { someStatement } from "../walk.ts";
 import { removeDeadCode } from "./dead-code.ts";
 
-/** A whole number by its low word. A sum also tells whether it lies outside `i32`, and if so whether below. */
+/** A whole number by its low word, and for a sum or difference by how that came about. */
 interface Wide {
   readonly low: Operand;
-  readonly beyond?: { readonly hasWrapped: Operand; readonly isBelow: Operand };
+  readonly sum?: { readonly operation: "add" | "sub"; readonly a: Operand; readonly b: Operand };
 }
 
 type Maker = (build: Builder) => Wide;
+/** One of the two is a sum. */
+type Comparer = (build: Builder, order: "lt" | "le", first: Wide, second: Wide) => Operand;
 
-function compared(build: Builder, operation: "lt" | "le", a: Wide, b: Wide): Operand {
-  const { hasWrapped, isBelow } = (a.beyond ?? b.beyond)!;
-  const ifWrapped = a.beyond ? isBelow : build.compute("not", isBelow);
-  const usually = build.compute("and", build.compute("not", hasWrapped), build.compute(operation, a.low, b.low));
+const byMasks: Comparer = (build, order, first, second) => {
+  const { low, sum } = first.sum ? first : second;
+  const { operation, a, b } = sum!;
+  const isNegative = build.compute("lt", b, 0);
+  const hasWrapped = build.compute(
+    "xor",
+    build.compute("lt", ...(operation === "add" ? [low, a] : [a, low])),
+    isNegative,
+  );
+  const ifWrapped = (operation === "add") === (sum === first.sum) ? isNegative : build.compute("not", isNegative);
+  const usually = build.compute("and", build.compute("not", hasWrapped), build.compute(order, first.low, second.low));
   return build.compute("or", usually, build.compute("and", hasWrapped, ifWrapped));
-}
+};
 
-export function compareInWords(body: readonly Statement[]): readonly Statement[] {
+/** A sum that has wrapped shows the opposite sign, so its low word then takes the other's place, against -1 or 0. */
+const byBits: Comparer = (build, order, first, second) => {
+  const [{ low, sum }, { low: word }] = first.sum ? [first, second] : [second, first];
+  const { operation, a, b } = sum!;
+  const differ = (x: Operand, y: Operand): Operand => build.compute("xor", x, y);
+  const wrapped = build.compute(
+    "shr",
+    build.compute("and", differ(low, a), differ(operation === "add" ? low : a, b)),
+    31,
+  );
+  const ofSum =
+    (order === "lt") === (sum === first.sum)
+      ? build.compute("or", low, wrapped)
+      : build.compute("and", low, build.compute("not", wrapped));
+  const ofWord = differ(word, build.compute("and", differ(word, low), wrapped));
+  return build.compute(order, ...(first.sum ? [ofSum, ofWord] : [ofWord, ofSum]));
+};
+
+/** With `hasTernaryLogic`, as on AVX-512, bits of three words combine in one instruction, and masks only by a detour. */
+export function compareInWords(body: readonly Statement[], hasTernaryLogic: boolean): readonly Statement[] {
   const isWidening = (one: Statement): boolean =>
     one.kind === "compute" &&
     one.operation === "convert" &&
@@ -50,18 +78,7 @@ export function compareInWords(body: readonly Statement[]): readonly Statement[]
     const { operation, operands = [] } = computationOf(value, definitions) ?? {};
     const [a, b] = operands.map(wordOf);
     if (!a || !b || (operation !== "add" && operation !== "sub")) return undefined;
-    return (build) => {
-      const [low, isNegative] = [build.compute(operation, a, b), build.compute("lt", b, 0)];
-      const hasWrapped = build.compute(
-        "xor",
-        build.compute("lt", ...(operation === "add" ? [low, a] : [a, low])),
-        isNegative,
-      );
-      return {
-        low,
-        beyond: { hasWrapped, isBelow: operation === "add" ? isNegative : build.compute("not", isNegative) },
-      };
-    };
+    return (build) => ({ low: build.compute(operation, a, b), sum: { operation, a, b } });
   }
 
   /** If one is such a sum and the other a word. */
@@ -80,7 +97,7 @@ export function compareInWords(body: readonly Statement[]): readonly Statement[]
     const [a, b] = (applies && pairOf(build, operands)) || [];
     if (!a) return undefined;
     hasChanged = true;
-    const isLess = compared(build, operation === "le" ? "le" : "lt", a, b);
+    const isLess = (hasTernaryLogic ? byBits : byMasks)(build, operation === "le" ? "le" : "lt", a, b);
     const picked = operation === "min" ? [a.low, b.low] : [b.low, a.low];
     build.add([
       {
