@@ -410,3 +410,30 @@ conformance("a sum that passes 32 bits compares with a third number as it is", a
   queue.launch(compare, { elements: 512 }, out, ...inputs.map((array) => device.from(array)));
   expect([...(await read(out))]).toEqual(expected);
 });
+
+for (const [type, Class, bits] of [
+  ["f32", Float32Array, 24],
+  ["f64", Float64Array, 53],
+]) {
+  conformance(
+    `${type} values round to pixels on the right side of every half`,
+    async ({ device, queue, read, needs }) => {
+      needs(type === "f32" || device.features.has("f64"), "f64");
+      const body = (acc, clamped, sizes, x) => {
+        for (const i of acc.elements(x.length)) {
+          clamped[i] = Math.max(0, Math.min(255, Math.round(x[i])));
+          sizes[i] = Math.round(Math.abs(x[i]));
+        }
+      };
+      const halves = [0.5, 1.5, 2.5, 254.5, 255.5, 2 ** (bits - 2) + 0.5, 2 ** (bits - 1) + 1, 2 ** 32 + 7];
+      const near = halves.flatMap((half) => [half, half * (1 - 2 ** -bits), half * (1 + 2 ** (1 - bits))]);
+      const x = Class.from([...near, 0, Infinity, Number.NaN].flatMap((value) => [value, -value]));
+      const expected = [new Uint8Array(x.length), new Class(x.length)];
+      const outs = expected.map((array) => device.from(array));
+      body({ elements: (count) => range(count) }, ...expected, x);
+      const round = kernel([view("u8"), view(type), readonlyView(type)], body);
+      queue.launch(round, { elements: x.length }, ...outs, device.from(x));
+      for (const [n, out] of outs.entries()) expect([...(await read(out))], type).toEqual([...expected[n]]);
+    },
+  );
+}

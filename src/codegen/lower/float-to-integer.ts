@@ -59,7 +59,7 @@ export function fittingConversions(body: readonly Statement[]): Set<Operand> {
 }
 
 /** Beyond this the analysis would show in the time to compile, and a few conversions hardly in the time to run. */
-const MOST_ANALYSED_STATEMENTS = 1500;
+export const MOST_ANALYSED_STATEMENTS = 1500;
 
 /** The conversions to `i32` whose float is sure to fit unless it is NaN, each with where that lies. */
 export function boundedConversions(program: Subject): Map<Operand, Interval> {

@@ -26,6 +26,7 @@ import { markNarrowProducts } from "../../codegen/simd/passes/narrow-products.ts
 import { markLoadsAhead } from "../../codegen/simd/passes/prefetch.ts";
 import { updateInRegisters, updateInTables } from "../../codegen/simd/passes/private-updates.ts";
 import { privatise, rematerialise } from "../../codegen/simd/passes/privatise.ts";
+import { roundBySum } from "../../codegen/simd/passes/round-by-sum.ts";
 import { shortenLanes } from "../../codegen/simd/passes/short-lanes.ts";
 import { splitOffInteriors } from "../../codegen/simd/passes/split-interiors.ts";
 import type { Plan } from "../../codegen/simd/passes/turns.ts";
@@ -179,6 +180,7 @@ interface LoweringContext extends PassContext, Plan, NumberOptions {
 const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
   "whole-doubles": ({ body }, { layout, machine }) =>
     layout.width === 1 || machine.registerBytes === 64 ? wholeDoublesAsIntegers(body) : relaxWholeDoubles(body),
+  "round-by-sum": (program, { layout }) => roundBySum({ ...program, warpSize: layout.width }),
   "relax-extrema": ({ body }, { layout }) => relaxExtrema(body, layout.width === 1),
   "tile-nests": (program, context) =>
     context.tilings.length > 0 ? tileNests(program, context.tilings, context) : program.body,

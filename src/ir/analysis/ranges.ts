@@ -4,7 +4,7 @@
  */
 import { memoised, numbering, ScopedMap } from "../maps.ts";
 import type { Compute, Dim3, Distribute, Label, Loop, Operand, Program, Statement, Variable } from "../nodes.ts";
-import { isFloat } from "../types.ts";
+import { isFloat, sameOperand } from "../types.ts";
 import { fallsThrough } from "../walk.ts";
 import { type Affine, affineForms, keyOfTerms, sum } from "./affine.ts";
 import {
@@ -227,12 +227,24 @@ function tryGuesses<Answer>(
     }
   }
 
+  /** Of `x < bound ? bound : x` and its like, which is what `Math.max` becomes on a processor. */
+  function clampedInterval({ operation, operands: [condition, bound, value] }: Compute): Interval | undefined {
+    if (operation !== "select" || bound.kind !== "constant" || !Number.isFinite(bound.value)) return undefined;
+    const test = definitions.get(condition);
+    const at = test?.kind === "compute" && test.operation === "lt" ? test.operands.indexOf(value) : -1;
+    if (at < 0 || !sameOperand((test as Compute).operands[1 - at], bound)) return undefined;
+    const [low, high, traits = 0] = hull(intervalOf(bound), intervalOf(value));
+    // Whole numbers may yet become integers, which must hold both arms.
+    if (!(traits & (Trait.fraction | Trait.nan))) return undefined;
+    return at === 0 ? [intervalOf(bound)[0], high, traits] : [low, intervalOf(bound)[1], traits];
+  }
+
   function compute(statement: Compute): void {
     const { operation, operands, result } = statement;
     definitions.set(result, statement);
     const hasFloat = isFloat(result.type) || isFloat(operands[operands.length - 1].type);
     const interval = hasFloat
-      ? launch && floatResultInterval(statement, operands.map(intervalOf))
+      ? launch && (clampedInterval(statement) ?? floatResultInterval(statement, operands.map(intervalOf)))
       : resultInterval(statement, intervalOf);
     if (!interval) return;
     defined.set(result, interval);
