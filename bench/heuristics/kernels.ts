@@ -178,6 +178,10 @@ const threshold = kernel(VECTORS, (acc, y, x) => {
   }
 });
 
+const contrast = kernel(VECTORS, (acc, y, x) => {
+  for (const i of acc.elements(y.length)) y[i] = Math.max(0, Math.min(255, Math.round(300 * x[i] - 20)));
+});
+
 const rankFilter = kernel(VECTORS, (acc, y, x) => {
   for (const i of acc.elements(y.length - 6)) {
     const window = acc.local("f32", 6);
@@ -357,6 +361,10 @@ export const KERNELS: Readonly<Record<string, (queue: Queue) => Runner>> = {
   threshold(queue) {
     const [y, x] = [0, 1].map(() => floats(queue, CACHED));
     return runner(queue, y, 100, () => queue.launch(threshold, { elements: CACHED }, y, x));
+  },
+  contrast(queue) {
+    const [y, x] = [0, 1].map(() => floats(queue, CACHED));
+    return runner(queue, y, 100, () => queue.launch(contrast, { elements: CACHED }, y, x));
   },
   "rank-filter"(queue) {
     const [y, x] = [0, 1].map(() => floats(queue, CACHED));

@@ -40,6 +40,7 @@ const SCHEDULE_SWITCHES: Readonly<Record<string, Switch>> = {
   mostUnrolledLoads: () => ({ mostUnrolledLoads: NEVER }),
   mostDoubledStatements: () => ({ mostDoubledStatements: 0 }),
   jammedTurns: () => ({ jammedTurns: 1 }),
+  mostJammedRegisters: () => ({ mostJammedRegisters: NEVER }),
   mostUnrolledAtEdges: ({ mostUnrolledStatements }) => ({ mostUnrolledAtEdges: mostUnrolledStatements }),
   scalarTurns: () => ({ mostScalarStatements: 0 }),
   overlapTurns: () => ({ overlapTurns: false }),

@@ -13,11 +13,11 @@ import { bodiesOf, operandsOf } from "../ir/walk.ts";
 export const MERGES = ["add", "mul", "min", "max", "and", "or", "xor"] as const;
 
 /** A float takes the total's place if it compares so with it. Unlike `Math.max`, `>` skips NaN and keeps the first zero. */
-type Pick = "<" | "<=" | ">" | ">=";
+type Picking = "<" | "<=" | ">" | ">=";
 
-export type Merge = (typeof MERGES)[number] | Pick;
+export type Merge = (typeof MERGES)[number] | Picking;
 
-export const isPick = (merge: Merge): merge is Pick => /^[<>]/.test(merge);
+export const isPick = (merge: Merge): merge is Picking => /^[<>]/.test(merge);
 
 export interface Fold {
   /** For each scalar of the total. */

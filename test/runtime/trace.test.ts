@@ -72,6 +72,20 @@ describe.each(["cpu", "wasm", "debug"])("%s", (backEnd) => {
     expect(Math.min(...spans.map(({ ts }) => ts))).toBeGreaterThan(1000 * before);
     expect(Math.max(...spans.map(end))).toBeLessThan(1000 * after);
   });
+
+  TESTS[backEnd]("a trace shows the grid that was asked for, however the device runs it", async () => {
+    vi.stubEnv("WARPWEFT_TRACE", join(folder, `${backEnd}-grid.json`));
+    const device = await openDevice(backEnd);
+    const queue = device.createQueue();
+    const number = kernel([view("i32")], (acc, x) => {
+      x[acc.globalIdx.x] = acc.globalIdx.x;
+    });
+    queue.launch(number, { blocks: 3, threads: 32 }, device.alloc("i32", 96));
+    await queue.wait();
+    await device.close();
+    const launches = readTrace(`${backEnd}-grid.json`).spans.filter(({ cat }) => cat === "kernel");
+    expect(launches.map(({ args }) => args)).toEqual([{ blocks: [1, 1, 3], threads: [1, 1, 32] }]);
+  });
 });
 
 test("a path that cannot be written is refused when a device is opened", async () => {

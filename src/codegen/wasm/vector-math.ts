@@ -3,7 +3,7 @@ import type { Scalar, Type } from "../../ir/nodes.ts";
 import type { Operation } from "../../ir/operations.ts";
 import { bitsOf, isFloat, isSigned } from "../../ir/types.ts";
 import { type Input, type Instruction, isVector, type Register } from "../vector-ir/instructions.ts";
-import { count, type FunctionWriter, PART_BYTES, shortLanesOf } from "./function-writer.ts";
+import { count, type FunctionWriter, PART_BYTES } from "./function-writer.ts";
 import { blend, fitMask, paired, words } from "./masks.ts";
 import { type Code, i32, op, shuffle } from "./opcodes.ts";
 import { floatName, laneOf, scalarOperation, select, shapeOf, signOf, splat } from "./scalar-math.ts";
@@ -203,8 +203,7 @@ export function vectorOperation(writer: FunctionWriter, instruction: Compute): r
 
 /** Lane `n` reads lane `sources[n]`. Each shuffle brings in the lanes of one more part. */
 export function permuteLanes(writer: FunctionWriter, vectors: readonly Register[], sources: readonly number[]): Code[] {
-  const parts = vectors.flatMap((vector) => writer.parts(vector));
-  const lanes = vectors[0].isShort ? shortLanesOf(vectors[0]) : writer.lanesOf(vectors[0].type);
+  const [parts, lanes] = [vectors.flatMap((vector) => writer.parts(vector)), writer.lanesOf(vectors[0].type)];
   const size = PART_BYTES / lanes;
   return count(sources.length / lanes).map((part) => {
     const wanted = sources
