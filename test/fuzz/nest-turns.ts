@@ -252,7 +252,9 @@ export function pairs(nest: Nest): Code {
     "rows[i][j >> 1] = s;",
     "rows[i][j + 1] = rows[i][j] > 2 ? 1 : s;",
   ]);
-  return statement(`${before}\nfor (let j = ${head}; j++) {\nlet s = ${value};\n${store}\n}\n`);
+  // Two turns then add to one element, which exact math does not allow for floats.
+  const note = before.startsWith("cells") && store.startsWith("cells") ? "// may be refused\n" : "";
+  return statement(`${note}${before}\nfor (let j = ${head}; j++) {\nlet s = ${value};\n${store}\n}\n`);
 }
 
 export function transposing(nest: Nest): Code {
