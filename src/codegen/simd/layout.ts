@@ -59,7 +59,7 @@ export function readsBehindStores(body: readonly Statement[]): boolean {
   const isBehind = (load: Place, store: Place, index: Operand): boolean =>
     load.memory === store.memory &&
     load.indices.length === store.indices.length &&
-    store.indices.some((one) => formOf(one).terms.get(index) === 1) &&
+    store.indices.slice(-1).some((last) => formOf(last).terms.get(index) === 1) &&
     store.indices.every(
       (one, axis) => distance(formOf(one), formOf(load.indices[axis])) === Number(axis === store.indices.length - 1),
     );
