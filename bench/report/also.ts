@@ -73,7 +73,7 @@ function comparisons(results: Results): Row[] {
   const checked = meanSpeedUp(names, "unchecked", first);
   return [
     ratio("Speed against OpenMP C, geometric mean", undefined, "cpu", meanSpeedUp(names, "cpu", "c")),
-    ratio("Speed against ISPC, geometric mean", atLeast(0.9), "cpu", meanSpeedUp(names, "cpu", "ispc")),
+    ratio("Speed against ISPC, geometric mean", atLeast(1), "cpu", meanSpeedUp(names, "cpu", "ispc")),
     ratio("Speed against `cpu`, geometric mean", atLeast(0.4), "wasm", meanSpeedUp(names, "wasm", "cpu")),
     {
       ...ratio("Cost of bounds checks, geometric mean", atMost(10, "%"), first, (run) => 100 * (checked(run) - 1)),
