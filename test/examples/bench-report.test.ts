@@ -32,7 +32,7 @@ test("the benchmark takes ratios within a run, their median across runs, and jud
     ["8.00 ms", "0.25", "2.00", "10.0", "yes"],
     ["10.0 ms", "1.00", "0.90", "5.00", "0.50", "**no**"],
     ["2.68"],
-    ["0.50", "≥ 0.9", "**no**"],
+    ["0.50", "≥ 1", "**no**"],
     ["0.50", "≥ 0.4", "yes"],
     ["70.0 MB", "120 MB", "≤ 100 MB", "**no**"],
   ]);
