@@ -2,157 +2,57 @@
 // - A fold such as `total + v * v` becomes `+`, with each element first folded into the identity.
 // - An operator whose start changes nothing is a monoid as it is.
 // - Any other gets a neutral value added: each total carries a flag that says whether it is absent.
-// - `p > q ? p : q` forgets all before a NaN, and is associative only with a second flag that tells of one.
+// - A comparison that meets NaN is not associative: `p > q ? p : q` forgets all before it. Further flags tell of that.
 
-import { BoundedMap } from "../core/bounded-map.ts";
 import type { ElementType, ScalarType } from "../core/element-types.ts";
-import { UsageError } from "../core/errors.ts";
-import { isHalf } from "../core/half.ts";
-import { show } from "../core/shapes.ts";
-import { isPick, type Merge } from "../language/folds.ts";
-import { Algebra } from "../language/operators.ts";
+import type { Contest } from "../language/contests.ts";
+import { extremeOf, isPick, type Merge, restarts } from "../language/folds.ts";
 import type { ValueType } from "../language/returned-type.ts";
 import { INTEGER_RANGES, loadedType, type Scalar } from "../language/scalars.ts";
-import { pushArgument } from "../runtime/values.ts";
-import type { Call } from "./call.ts";
-import { type AnyFunction, type Callee, calleeOf, checkParameters } from "./functions.ts";
-import type { Sequence } from "./fusion.ts";
+import { type AnyFunction, type Callee, calleeOf } from "./functions.ts";
 import type * as kernels from "./kernels/collectives.ts";
-import { combineOptional, combineRestarting, merge } from "./kernels/elements.generated.ts";
+import { combineOptional, merge, refuseNaN } from "./kernels/elements.generated.ts";
 import type { Shortcut } from "./kernels/reduce.ts";
-import type { Region } from "./layout.ts";
-import { Code, type Given, KernelBuilder } from "./plan.ts";
+import { ACC, Code, type KernelBuilder } from "./plan.ts";
+import { analyse, type Signature, type Start, stepText } from "./signatures.ts";
 import {
-  checkConverts,
   conversionText,
-  converts,
-  type Float,
   heldType,
   leafText,
-  nameOf,
   openedText,
-  partOfType,
   scalarConversion,
   scalarsIn,
   valueText,
-  valueTypeOf,
 } from "./value-types.ts";
 
-/** What is known of an operator on totals of one type and elements of another. */
-export interface Signature {
-  readonly type: ValueType;
-  readonly element: ValueType;
-  readonly algebra: Algebra;
-}
-
-export interface Start {
-  readonly scalars: readonly (Given | Scalar)[];
-  readonly isNeutral: boolean;
-}
-
-const signatures = new BoundedMap<string, Signature>(512);
-
-/** A function of a total and an element, in the forms that users know, that converts what the operator returns. */
-function stepText(kernel: KernelBuilder, op: Callee, type: ValueType): string {
-  const result = kernel.guarded(op, true, [new Code("a"), new Code("b")]);
-  return `(a, b) => {
-    const result = ${result};
-    return ${conversionText(type, "result", false)}; // takes what your operator returns as ${JSON.stringify(nameOf(type))}
-  }`;
-}
-
-/** `input` is the type that the elements have before they convert to `element`. */
-function analyse(op: Callee, type: ValueType, element: ValueType, input: ValueType, float: Float): Signature {
-  return signatures.getOrMake(JSON.stringify([op.id, op.takesAcc, float, type, element, input]), () => {
-    const kernel = new KernelBuilder();
-    let count = 0;
-    const operands = [type, element].map((one) => valueText(one, () => `scalars[${count++}]`));
-    const results = scalarsIn(type).map(({ path }) => leafText("total", path));
-    const fn = kernel.routine(
-      `const total = (${stepText(kernel, op, type)})(${operands});\nreturn [${results}];`,
-      op.options.warpSize,
-    );
-    const [types, elements] = [type, element].map((one) => scalarsIn(one).map((scalar) => scalar.type));
-    const isSame = nameOf(type) === nameOf(element);
-    const sources = scalarsIn(element).map(({ path }) => path.reduce(partOfType, input) as ScalarType);
-    return { type, element, algebra: new Algebra(fn, types, isSame ? undefined : elements, sources, float) };
-  });
-}
-
-/** A fold sees each element as it is, or as a float that holds it. */
-export function foldSignature(op: Callee, type: ValueType, input: ValueType, float: Float): Signature | undefined {
-  const widens = typeof input === "string" && (type === "f64" || (type === "f32" && input !== "f64"));
-  const signature = analyse(op, type, widens && !/^[iu]64$/.test(input) ? type : input, input, float);
-  return signature.algebra.merges && signature;
-}
-
-/** Any other operator gets elements of the totals' type. `what` names that type in errors, as in "the output". */
-export function signatureFor(
-  call: string,
-  op: Callee,
-  type: ValueType,
-  input: ValueType,
-  float: Float,
-  what: string,
-): Signature {
-  checkParameters(op, 2, call);
-  const converted = converts(input, type) ? analyse(op, type, type, input, float) : undefined;
-  const signature = converted?.algebra.isPlain ? converted : (foldSignature(op, type, input, float) ?? converted);
-  if (!signature) checkConverts(call, input, type, what);
-  return signature as Signature;
-}
-
-/** For totals in the type of an output. */
-export const signatureInto = (out: Region, input: Sequence, op: Callee): Signature =>
-  signatureFor(input.call, op, valueTypeOf(out.type), input.valueType(), input.float, "the output");
-
-/** The scalars of a start value, which must fit the type. */
-export function startScalars(call: string, type: ValueType, start: unknown, path = ""): Scalar[] {
-  const subject = (): string => `The start${path} of ${call}`;
-  if (typeof type === "string") {
-    const scalars: Scalar[] = [];
-    pushArgument(scalars, isHalf(type) ? "f32" : type, start, subject);
-    return scalars;
-  }
-  const keys = typeof start === "object" && start !== null ? Object.keys(start) : undefined;
-  if (Array.isArray(start) !== type.isArray || !keys?.every((key) => partOfType(type, key))) {
-    throw new UsageError("bad-value", `${subject()} is ${show(start)}, but must have the form ${nameOf(type)}.`);
-  }
-  return type.parts.flatMap(([key, part]) =>
-    startScalars(call, part, Reflect.get(start as object, key), path + (type.isArray ? `[${key}]` : `.${key}`)),
-  );
-}
-
-export function checkStart(call: Call, { type, algebra }: Signature, start: unknown): Start {
-  const scalars = startScalars(call.name, type, start);
-  const isNeutral = call.setting(!algebra.merges && algebra.isNeutral(scalars));
-  if (algebra.merges || isNeutral || algebra.isAssociative) {
-    // Any other operator's plan rests on whether its start is neutral.
-    const { name } = call;
-    const renewal = (other: Scalar) =>
-      algebra.merges || Object.is(other, start) ? startScalars(name, type, other)[0] : undefined;
-    return { scalars: scalars.map((scalar) => call.value(scalar, renewal)), isNeutral };
-  }
-  throw new UsageError(
-    "not-associative",
-    `The operator of ${call.name} is not associative: op(op(a, b), c) differs from op(a, op(b, c)), so elements ` +
-      "cannot be combined in parallel. Do the work on each element in map(fn, input), and combine the results with " +
-      "an operator such as (a, b) => a + b. What needs the total so far takes a loop in a kernel of one thread.",
-  );
-}
-
-export function identityText(operation: Merge, type: ScalarType): string {
-  if (isPick(operation)) return operation[0] === "<" ? "Infinity" : "-Infinity";
+function identityText(operation: Merge, type: ScalarType): string {
+  if (isPick(operation)) return restarts(operation) ? "NaN" : identityText(extremeOf(operation), type);
   if (operation !== "min" && operation !== "max")
     return { add: "-0", mul: "1", and: "-1", or: "0", xor: "0" }[operation];
   const [least, most] = INTEGER_RANGES[loadedType(type) as "i32"] ?? ["-Infinity", "Infinity"];
   return `${operation === "min" ? most : least}`;
 }
 
-const withFlags = (type: ValueType, flags: readonly string[]): ValueType => ({
-  isArray: false,
-  parts: [...flags.map((flag) => [flag, "bool"] as const), ["value", type]],
-});
+/** The same extreme, with a NaN that stays where it would make the total start anew. */
+export const inAnyOrder = (merge: Merge): Merge => (isPick(merge) && restarts(merge) ? extremeOf(merge) : merge);
+
+/** A value of the type, whose nth scalar `leaf` writes. */
+function scalarsText(type: ValueType, leaf: (n: number, type: ScalarType, path: readonly string[]) => string): string {
+  let count = 0;
+  return valueText(type, (scalar, path) => leaf(count++, scalar, path));
+}
+
+export const identitiesText = (type: ValueType, merges: readonly Merge[]): string =>
+  scalarsText(type, (n, scalar) => scalarConversion(scalar, `(${identityText(merges[n], scalar)})`));
+
+/** A fresh copy of a value, as a struct. */
+function heldText(type: ValueType, value: string): string {
+  const held = valueText(type, (_, path) => leafText("total", path), true);
+  return typeof type === "string" ? value : `((total) => (${held}))(${value})`;
+}
+
+/** Set in a total that has started anew in these scalars, or that has only had elements which they skip. */
+type Flag = Pick<Contest, "scalars" | "atNaN"> & Partial<Contest>;
 
 export class Monoid {
   /** One of the library's operators on integers, for which 0 is neutral. */
@@ -168,41 +68,46 @@ export class Monoid {
   readonly #op: Callee;
   readonly #start: Start;
   readonly #isOptional: boolean;
-  readonly #restarts: boolean;
-  /** The type of the totals, with their flag if they have one. */
+  readonly #flags: readonly Flag[];
+  /** The type of the totals, with their flags if they have any. */
   readonly #carried: ValueType;
 
   constructor(signature: Signature, op: Callee, start: Start) {
+    const { type, algebra } = signature;
     this.#signature = signature;
     this.#op = op;
     this.#start = start;
-    this.#isOptional = !signature.algebra.merges && !start.isNeutral;
-    this.#restarts = signature.algebra.choice?.atNaN === "restarts";
-    const flags = this.#restarts ? ["isSome", "restarts"] : ["isSome"];
-    this.#carried = this.#isOptional ? withFlags(signature.type, flags) : signature.type;
+    this.#isOptional = !algebra.merges && !start.isNeutral;
+    this.#flags = this.#isOptional
+      ? algebra.atNaN.contests
+      : (algebra.merges ?? []).flatMap((merge, n) => (restarts(merge) ? [{ scalars: [n], atNaN: "restarts" }] : []));
+    const names = [...(this.#isOptional ? ["isSome"] : []), ...this.#flags.map((_, n) => `flag${n}`)];
+    const parts = [...names.map((name) => [name, "bool"] as const), ["value", type] as const];
+    this.#carried = names.length > 0 ? { isArray: false, parts } : type;
     this.held = heldType(this.#carried);
-    this.commutes = signature.algebra.commutes;
+    this.commutes = algebra.commutes;
   }
 
   /** Only a launch that `isFinal` starts from the value that the user gave. */
   bind(kernel: KernelBuilder, isFinal: boolean): Code<kernels.Monoid> {
     const { type, algebra } = this.#signature;
-    const carried = this.#carried;
     const [operation] =
       typeof type === "string" && type === loadedType(type) && type !== "bool" ? (algebra.merges ?? []) : [];
-    const given = (isSome: boolean): string => {
-      let count = 0;
-      const value = valueText(type, (leaf) => `${kernel.scalar(loadedType(leaf), this.#start.scalars[count++])}`, true);
-      return this.#isOptional ? this.#flagged(`${isSome}`, "false", value) : value;
+    const begin = (isSome: boolean): Code => {
+      const value = algebra.merges && !isSome ? identitiesText(type, algebra.merges) : this.#startText(kernel);
+      return new Code(
+        heldText(
+          this.#carried,
+          this.#flagged(value, () => "false", isSome),
+        ),
+      );
     };
-    const neutral = (): Code => new Code(algebra.merges ? this.#identity(true) : given(false));
-    const combined = `(${this.#combineText(kernel)})(${openedText(carried, "a")}, ${openedText(carried, "b")})`;
     return kernel.code<kernels.Monoid>({
       type: kernel.code<ElementType>(this.held) as Code,
-      neutral: neutral(),
-      start: isFinal ? new Code(given(true)) : neutral(),
+      neutral: begin(false),
+      start: begin(isFinal),
       operation: !operation || operation === "mul" || isPick(operation) ? undefined : operation,
-      combine: new Code(`(a, b) => ${this.#hold(combined)}`),
+      combine: onHeld(this.#carried, this.#combineText(kernel)),
     });
   }
 
@@ -212,82 +117,132 @@ export class Monoid {
    */
   lift(kernel: KernelBuilder, reader: Code<unknown>, joinsElements = false): Code {
     const { type, element, algebra } = this.#signature;
-    let value = conversionText(element, "value", false);
-    if (this.#isOptional) {
-      const failsOrder = "Number.isNaN(value)";
-      value = this.#flagged(algebra.choice?.atNaN === "skips" ? `!${failsOrder}` : "true", failsOrder, value);
-    } else if (algebra.merges ? !algebra.isPlain : joinsElements) {
-      let count = 0;
-      const given = (leaf: ScalarType): string => `${kernel.scalar(loadedType(leaf), this.#start.scalars[count++])}`;
-      const neutral = algebra.merges ? this.#identity(false) : valueText(type, given);
-      value = `(${stepText(kernel, this.#op, type)})(${neutral}, ${value})`;
+    const own = conversionText(element, "value", false);
+    let value = own;
+    if (algebra.merges ? !algebra.isPlain : joinsElements && !this.#isOptional) {
+      const neutral = algebra.merges ? identitiesText(type, algebra.merges) : this.#startText(kernel);
+      value = this.#step(kernel, neutral, own);
     }
-    return new Code(`(...position) => ((value) => ${this.#hold(value)})((${reader})(...position))`);
+    const lifted = heldText(
+      this.#carried,
+      this.#flagged(value, (flag) => this.#raises(kernel, flag, own)),
+    );
+    const unsafe = this.#isOptional ? algebra.atNaN.unsafe : [];
+    const isUnsafe = unsafe.map((n) => `Number.isNaN(${leafText("value", scalarsIn(type)[n].path)})`).join(" || ");
+    const checked = isUnsafe ? `(${kernel.call(refuseNaN, ACC, new Code(isUnsafe))}, ${lifted})` : lifted;
+    return new Code(`(...position) => ((value) => ${checked})((${reader})(...position))`);
   }
 
-  /** For an operator that chooses among floats: how to find the extreme of the reader's elements in any order. */
+  /** For an operator that picks among floats: how to find the extremes of the reader's elements in any order. */
   shortcut(kernel: KernelBuilder, reader: Code<unknown>): Code<Shortcut> | undefined {
-    const { type, algebra } = this.#signature;
-    if (!algebra.choice) return undefined;
-    const { merge, atNaN } = algebra.choice;
-    const neutral = new Code(scalarConversion(type as ScalarType, identityText(merge, "f64")));
-    const combine = new Code(atNaN === "skips" ? stepText(kernel, this.#op, type) : `Math.${merge}`);
+    const { type, element, algebra } = this.#signature;
+    const merges = algebra.merges ?? (algebra.choice && [algebra.choice]);
+    if (algebra.commutes || !merges) return undefined;
+    const quick = merges.map(inAnyOrder);
+    const identities = identitiesText(type, quick);
+    const neutral = new Code(heldText(type, identities));
+    const own = conversionText(element, "value", false);
+    const term = algebra.choice ? own : this.#step(kernel, identities, own);
+    const tests = scalarsIn(type).flatMap(({ type: scalar, path }, n) => {
+      const unsure = isPick(quick[n]) ? "NaN" : identityText(quick[n], scalar);
+      return algebra.choice || isPick(merges[n]) ? [`test(${leafText("total", path)}, ${unsure})`] : [];
+    });
+    const skips = algebra.choice && isPick(quick[0]);
     return kernel.code<Shortcut>({
       extremes: {
         type: kernel.code<ElementType>(heldType(type)) as Code,
         neutral,
         start: neutral,
         operation: undefined,
-        combine,
+        combine: onHeld(type, skips ? stepText(kernel, this.#op, type) : mergeText(kernel, type, quick)),
       },
-      read: new Code(`(...position) => ${conversionText(type, `(${reader})(...position)`, false)}`),
-      lift: this.lift(kernel, new Code("(extreme) => extreme")),
+      read: new Code(`(...position) => ((value) => ${heldText(type, term)})((${reader})(...position))`),
+      some: new Code(`(held, test) => ((total) => ${tests.join(" || ")})(${openedText(type, "held")})`),
+      lift: new Code(
+        `(held) => ${heldText(
+          this.#carried,
+          this.#flagged(openedText(type, "held"), () => "false"),
+        )}`,
+      ),
     });
   }
 
   /** A reader of the monoid's values, from one of an earlier pass's results. */
   reread(reader: Code<unknown>): Code {
-    const value = this.#hold(openedText(this.#carried, "value"));
+    const value = heldText(this.#carried, openedText(this.#carried, "value"));
     return new Code(`(...position) => ((value) => ${value})((${reader})(...position))`);
   }
 
   /** A writer of final totals, from one of the output's elements. */
   lower(writer: Code<unknown>): Code {
-    return new Code(this.#isOptional ? `(n, total) => (${writer})(n, total.value)` : writer.text);
+    return new Code(this.#hasFlags ? `(n, total) => (${writer})(n, total.value)` : writer.text);
   }
 
-  #flagged(isSome: string, restarts: string, value: string): string {
-    return `{ isSome: ${isSome}, ${this.#restarts ? `restarts: ${restarts}, ` : ""}value: ${value} }`;
+  get #hasFlags(): boolean {
+    return this.#carried !== this.#signature.type;
   }
 
-  /** A fresh copy of a value, as a struct. */
-  #hold(value: string): string {
-    const held = valueText(this.#carried, (_, path) => leafText("total", path), true);
-    return typeof this.#carried === "string" ? value : `((total) => (${held}))(${value})`;
+  #startText(kernel: KernelBuilder): string {
+    const { scalars } = this.#start;
+    return scalarsText(this.#signature.type, (n, leaf) => `${kernel.scalar(loadedType(leaf), scalars[n])}`);
   }
 
-  #identity(isHeld: boolean): string {
-    const merges = [...(this.#signature.algebra.merges as Merge[])];
-    const leaf = (type: ScalarType): string =>
-      scalarConversion(type, `(${identityText(merges.shift() as Merge, type)})`);
-    return valueText(this.#signature.type, leaf, isHeld);
+  #step(kernel: KernelBuilder, total: string, element: string): string {
+    return `(${stepText(kernel, this.#op, this.#signature.type)})(${total}, ${element})`;
+  }
+
+  #flagged(value: string, flagText: (flag: Flag, n: number) => string, isSome = true): string {
+    const flags = this.#flags.map((flag, n) => `flag${n}: ${flagText(flag, n)}, `).join("");
+    return this.#hasFlags ? `{ ${this.#isOptional ? `isSome: ${isSome}, ` : ""}${flags}value: ${value} }` : value;
+  }
+
+  /** Whether an element sets the flag. Only the operator knows what it compares, so it is asked. */
+  #raises(kernel: KernelBuilder, { scalars, atNaN, winner, loser }: Flag, element: string): string {
+    const { type, algebra } = this.#signature;
+    const step = (a: string, b: string): string => this.#step(kernel, a, b);
+    const paths = scalarsIn(type).map(({ path }) => path);
+    if (!winner || !loser) {
+      const total = step(identitiesText(type, algebra.merges!.map(inAnyOrder)), element);
+      return `Number.isNaN(${leafText(total, paths[scalars[0]])})`;
+    }
+    const [high, low] = [winner, loser].map((sample) =>
+      scalarsText(type, (n, leaf) => scalarConversion(leaf, `(${kernel.code<Scalar>(sample[n])})`)),
+    );
+    const same = (one: string, other: string): string =>
+      `((a, b) => ${scalars.map((n) => `${leafText("a", paths[n])} === ${leafText("b", paths[n])}`).join(" && ")})(${one}, ${other})`;
+    return atNaN === "restarts"
+      ? same(step(step(high, element), low), low)
+      : `${same(step(low, element), low)} && !${same(step(element, high), high)}`;
   }
 
   #combineText(kernel: KernelBuilder): string {
     const { type, algebra } = this.#signature;
-    if (!algebra.merges || algebra.isPlain) {
-      const step = stepText(kernel, this.#op, type);
-      return this.#isOptional
-        ? `(a, b) => ${kernel.code<AnyFunction>(this.#restarts ? combineRestarting : combineOptional)}(${step}, a, b)`
-        : step;
-    }
-    const merges = [...algebra.merges];
-    const merged = valueText(type, (leaf, path) => {
-      const operation = merges.shift() as Merge;
-      const [a, b] = ["a", "b"].map((total) => new Code(leafText(total, path)));
-      const isWord = /^[iu]32$/.test(loadedType(leaf));
-      return `${kernel.call(merge, operation === "mul" && isWord ? "imul" : operation, a, b)}`;
+    const { merges, isPlain } = algebra;
+    const combine = merges && !isPlain ? mergeText(kernel, type, merges) : stepText(kernel, this.#op, type);
+    if (!this.#hasFlags) return combine;
+    const value = scalarsText(type, (scalar, _, path) => {
+      const n = this.#flags.findIndex(({ scalars }) => scalars.includes(scalar));
+      const [joined, later] = [leafText("joined", path), leafText("later", path)];
+      return n < 0 ? joined : `${this.#flags[n].atNaN === "skips" ? "a" : "b"}.flag${n} ? ${later} : ${joined}`;
     });
-    return `(a, b) => ((result) => (${conversionText(type, "result", false)}))(${merged})`;
+    const total = this.#flagged(value, ({ atNaN }, n) => `a.flag${n} ${atNaN === "skips" ? "&&" : "||"} b.flag${n}`);
+    // The operator may change its operands, so the later one is copied first.
+    const later = valueText(type, (_, path) => leafText("b.value", path));
+    const both = `(a, b) => ((later, joined) => (${total}))(${later}, (${combine})(a.value, b.value))`;
+    return this.#isOptional ? `(a, b) => ${kernel.code<AnyFunction>(combineOptional)}(${both}, a, b)` : both;
   }
+}
+
+/** A function of two held values, from one of two values in the form that users know. */
+function onHeld(type: ValueType, combine: string): Code {
+  return new Code(`(a, b) => ${heldText(type, `(${combine})(${openedText(type, "a")}, ${openedText(type, "b")})`)}`);
+}
+
+function mergeText(kernel: KernelBuilder, type: ValueType, merges: readonly Merge[]): string {
+  const merged = scalarsText(type, (n, leaf, path) => {
+    const [a, b] = ["a", "b"].map((total) => new Code(leafText(total, path)));
+    const isWord = /^[iu]32$/.test(loadedType(leaf));
+    return `${kernel.call(merge, merges[n] === "mul" && isWord ? "imul" : merges[n], a, b)}`;
+  });
+  return `(a, b) => ((result) => (${conversionText(type, "result", false)}))(${merged})`;
 }

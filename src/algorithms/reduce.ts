@@ -25,17 +25,10 @@ import { add } from "./kernels/elements.generated.ts";
 import { reduceByBlocks, reduceByThreads, SUMS } from "./kernels/reduce.generated.ts";
 import type { Pass } from "./kernels/reduce.ts";
 import { type Piece, piecesOf, type Region, wholeOf } from "./layout.ts";
-import {
-  checkStart,
-  foldSignature,
-  Monoid,
-  type Signature,
-  signatureFor,
-  signatureInto,
-  startScalars,
-} from "./monoid.ts";
+import { Monoid } from "./monoid.ts";
 import { type Bound, Code, type KernelBuilder, type Planner } from "./plan.ts";
 import { repeat } from "./repeats.ts";
+import { checkStart, foldSignature, type Signature, signatureFor, signatureInto, startScalars } from "./signatures.ts";
 import { checkShaped } from "./sources.ts";
 import { blockFor, blockOf, clamp } from "./strategy.ts";
 import type {

@@ -23,9 +23,10 @@ import {
 } from "./kernels/scan.generated.ts";
 import type * as kernels from "./kernels/scan.ts";
 import { type Piece, piecesOf, type Region } from "./layout.ts";
-import { checkStart, Monoid, signatureInto } from "./monoid.ts";
+import { Monoid } from "./monoid.ts";
 import { ACC, Code, type KernelBuilder, NONCE, type Planner } from "./plan.ts";
 import { repeat } from "./repeats.ts";
+import { checkStart, signatureInto } from "./signatures.ts";
 import { applied, checkShaped } from "./sources.ts";
 import { blockFor, blockOf, clamp } from "./strategy.ts";
 import type { Elements, Input, Operator, Output, ScanOptions, ValueOf, Values } from "./types.ts";

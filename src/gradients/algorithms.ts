@@ -1,14 +1,15 @@
 // An algorithm on a tape. Its sources become kernels that store them, which the tape follows like any other.
 import type { AlgorithmCall, Reduction } from "../algorithms/call.ts";
 import { withAcc } from "../algorithms/functions.ts";
-import { merge } from "../algorithms/kernels/elements.generated.ts";
-import { identityText } from "../algorithms/monoid.ts";
+import { merge, refuseNaN } from "../algorithms/kernels/elements.generated.ts";
+import { identitiesText, inAnyOrder } from "../algorithms/monoid.ts";
 import { checkShaped } from "../algorithms/sources.ts";
-import { conversionText, leafText, valueText, valueTypeOf } from "../algorithms/value-types.ts";
+import { conversionText, leafText, scalarsIn, valueText, valueTypeOf } from "../algorithms/value-types.ts";
 import { columnsOf, type ElementType, sameType } from "../core/element-types.ts";
 import { elementCount } from "../core/shapes.ts";
 import { holdsFloats } from "../ir/gradients/activity.ts";
 import { helperFromText, kernelFromText } from "../language/compile.ts";
+import { restarts } from "../language/folds.ts";
 import { readonlyView, view } from "../language/index.ts";
 import type { TaskQueue } from "../runtime/queue.ts";
 import { checkView, isView, type StridedView } from "../runtime/view.ts";
@@ -48,14 +49,20 @@ function stored(
   return values;
 }
 
-/** For a fold such as `total + v * v`, what each element adds. */
-function termOf({ op, algebra: { merges, isPlain } }: Reduction, type: ElementType): unknown {
-  if (!merges || isPlain) return undefined;
-  const left = [...merges];
-  return functionOf(
-    `(value) => op(${valueText(valueTypeOf(type), (leaf) => identityText(left.shift()!, leaf))}, value)`,
-    { op },
-  );
+/** For a fold such as `total + v * v`, what each element adds. A tree has no flags, so it refuses a NaN that needs one. */
+function termOf({ op, algebra }: Reduction, type: ElementType): unknown {
+  const { merges, isPlain, atNaN } = algebra;
+  if (isPlain) return undefined;
+  const form = valueTypeOf(type);
+  const tests = scalarsIn(form).flatMap(({ path }, n) => {
+    const isRisky = merges
+      ? restarts(merges[n])
+      : atNaN.unsafe.includes(n) || atNaN.contests.some((one) => one.scalars.includes(n));
+    return isRisky ? [`Number.isNaN(${leafText("term", path)})`] : [];
+  });
+  const term = merges ? `op(${identitiesText(form, merges.map(inAnyOrder))}, value)` : "value";
+  const text = `(acc, value) => { const term = ${term}; refuseNaN(acc, ${tests.join(" || ") || false}); return term; }`;
+  return withAcc(functionOf(text, { op, refuseNaN }) as never);
 }
 
 function combinerOf({ op, algebra: { merges, isPlain } }: Reduction, type: ElementType): unknown {

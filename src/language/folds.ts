@@ -12,12 +12,20 @@ import { bodiesOf, operandsOf } from "../ir/walk.ts";
 
 export const MERGES = ["add", "mul", "min", "max", "and", "or", "xor"] as const;
 
-/** A float takes the total's place if it compares so with it. Unlike `Math.max`, `>` skips NaN and keeps the first zero. */
-type Picking = "<" | "<=" | ">" | ">=";
+/**
+ * A float takes the total's place if it compares so with it, or with `!`, unless it does. Unlike `Math.max`, `>` skips
+ * NaN and keeps the first zero. With `!<` a NaN takes the total's place, and loses it to the next term.
+ */
+export type Picking = `${"" | "!"}${"<" | ">"}${"" | "="}`;
 
 export type Merge = (typeof MERGES)[number] | Picking;
 
-export const isPick = (merge: Merge): merge is Picking => /^[<>]/.test(merge);
+export const isPick = (merge: Merge): merge is Picking => /^[!<>]/.test(merge);
+
+/** Whether a NaN makes the total forget all before it. */
+export const restarts = (merge: Merge): boolean => merge[0] === "!";
+
+export const extremeOf = (pick: Picking): "min" | "max" => (/^(<|!>)/.test(pick) ? "min" : "max");
 
 export interface Fold {
   /** For each scalar of the total. */
@@ -86,7 +94,7 @@ export function foldOf(
   });
   let commutes = true;
 
-  /** `term > total ? term : total`. Further conditions on the element alone may stand beside the comparison. */
+  /** `term > total ? term : total`, where conditions on the element may stand beside, or `total > term ? total : term`. */
   function picked(condition: Operand, taken: Operand, kept: Operand, isBare = true): Dependence | undefined {
     const { operation, operands = [] } = computationOf(condition, definitions) ?? {};
     if (operation === "and" && operands.some(isFree))
@@ -95,10 +103,14 @@ export function foldOf(
     if ((operation !== "lt" && operation !== "le") || at < 0 || !sameOperand(operands[1 - at], kept)) return undefined;
     if (!isFloat(kept.type) && (isFree(taken) || (isBare && isFree(kept))))
       return merged(of(isFree(taken) ? kept : taken), at === 0 ? "min" : "max");
-    const total = of(kept);
-    if (!isFree(taken) || typeof total === "string" || types[total.scalar] !== kept.type) return undefined;
-    commutes &&= !mayBe(intervalOf(taken), Trait.negativeZero);
-    return merged(total, `${at === 0 ? "<" : ">"}${operation === "le" ? "=" : ""}`);
+    const keepsIfTrue = !isFree(taken);
+    const [total, term] = keepsIfTrue ? [of(taken), kept] : [of(kept), taken];
+    if (!isFree(term) || typeof total === "string" || types[total.scalar] !== kept.type) return undefined;
+    // A second term of the same element would hide that the first was NaN.
+    if (keepsIfTrue && (!isBare || total.merge)) return undefined;
+    commutes &&= !keepsIfTrue && !mayBe(intervalOf(term), Trait.negativeZero);
+    const relation = (at === 0) === keepsIfTrue ? ">" : "<";
+    return merged(total, `${keepsIfTrue ? "!" : ""}${relation}${operation === "le" ? "=" : ""}`);
   }
 
   function computed({ operation, operands, result }: Compute): Dependence {

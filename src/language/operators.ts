@@ -11,7 +11,8 @@ import { rewrite } from "../ir/rewrite.ts";
 import { bitsOf, coerce, isFloat, isInteger, loadedType } from "../ir/types.ts";
 import { forEachStatement, operandsOf, someStatement } from "../ir/walk.ts";
 import { compileRoutine } from "./compile.ts";
-import { foldOf, isConstant, MERGES, type Merge } from "./folds.ts";
+import { type Contest, contestsOf, type Sample } from "./contests.ts";
+import { foldOf, isConstant, MERGES, type Merge, type Picking } from "./folds.ts";
 
 /** Casts between integers of one width keep the bits. */
 const keepsBits = ({ operation, operands: [{ type }], result }: Compute): boolean =>
@@ -130,12 +131,10 @@ function evaluate({ parameters, body, results }: Routine, given: readonly Scalar
 }
 
 /** An operator that gives the lesser or the greater of its operands, as `(p, q) => (q > p ? q : p)` does. */
-export interface Choice {
-  readonly merge: "min" | "max";
-  /** Whether an element takes the place of a total that equals it, which only a zero's sign can show. */
-  readonly takesTies: boolean;
-  /** A NaN among the elements is passed over, or makes the total start anew from the next, or neither. */
-  readonly atNaN: "skips" | "restarts" | undefined;
+interface Choice {
+  readonly extreme: "min" | "max";
+  /** Among floats, unless it treats NaN in some other way than a plain comparison does. */
+  readonly pick: Picking | undefined;
 }
 
 /** Whether it does nothing but compare its parameters with each other, and pass one of them on. */
@@ -173,14 +172,13 @@ function choiceOf(routine: Routine): Choice | undefined {
   if (others.length !== 1 || type === "bool" || !onlyChooses(routine)) return undefined;
   const gives = (a: number, b: number, wanted: number): boolean =>
     Object.is(evaluate(routine, [coerce(type, a), coerce(type, b)])?.[0], coerce(type, wanted));
-  const merge = (["min", "max"] as const).find((one) => gives(1, 2, Math[one](1, 2)) && gives(2, 1, Math[one](1, 2)));
-  if (!merge || !isFloat(type)) return merge && { merge, takesTies: false, atNaN: undefined };
+  const extreme = (["min", "max"] as const).find((one) => gives(1, 2, Math[one](1, 2)) && gives(2, 1, Math[one](1, 2)));
+  if (!extreme || !isFloat(type)) return extreme && { extreme, pick: undefined };
   const [staysNaN, becomesNaN] = [gives(Number.NaN, 1, Number.NaN), gives(1, Number.NaN, Number.NaN)];
-  const atNaN = staysNaN === becomesNaN ? undefined : staysNaN ? "skips" : "restarts";
-  return { merge, takesTies: gives(0, -0, -0), atNaN };
+  const relation = (extreme === "min") === staysNaN ? "<" : ">";
+  const pick: Picking = `${staysNaN ? "" : "!"}${relation}${gives(0, -0, -0) === staysNaN ? "=" : ""}`;
+  return { extreme, pick: staysNaN === becomesNaN ? undefined : pick };
 }
-
-type Sample = readonly Scalar[] | undefined;
 
 /** Small and distinct, so that nothing overflows, and no two count as a run of equal keys. 0 and 1 often mark something. */
 const TRIPLES = [
@@ -201,18 +199,25 @@ const LANDMARKS = [0, 1, -1, 2, 7, -5, 100, -100, 3e4, -3e4, 2e9, -2e9, 1e30, -1
 /** Regrouping floats changes their last bits. */
 const TOLERANCE = 1e-3;
 
-/** Samples that could not be worked out prove nothing, and neither does an overflow. */
-function agree(first: Sample, second: Sample, types: readonly ScalarType[]): boolean {
-  return (
-    !first ||
-    !second ||
-    first.every((a, n) => {
-      const b = second[n];
-      if (a === b || !isFloat(loadedType(types[n]))) return a === b;
-      const [x, y] = [a as number, b as number];
-      return !Number.isFinite(x - y) || Math.abs(x - y) <= TOLERANCE * (1 + Math.abs(x));
-    })
-  );
+/** Samples that could not be worked out prove nothing, and neither does an overflow. A NaN counts if `minds`. */
+function differences(first: Sample, second: Sample, types: readonly ScalarType[], minds: boolean): number[] {
+  if (!first || !second) return [];
+  return [...first.keys()].filter((n) => {
+    if (first[n] === second[n] || !isFloat(loadedType(types[n]))) return first[n] !== second[n];
+    const [x, y] = [first[n] as number, second[n] as number];
+    if (!Number.isFinite(x - y)) return minds && Number.isNaN(x) !== Number.isNaN(y);
+    return Math.abs(x - y) > TOLERANCE * (1 + Math.abs(x));
+  });
+}
+
+const comparesFloats = (statement: Statement): boolean =>
+  statement.kind === "compute" && statement.result.type === "bool" && isFloat(statement.operands[0].type);
+
+/** What NaN does to an operator that is no fold. */
+export interface AtNaN {
+  readonly contests: readonly Contest[];
+  /** A NaN in these scalars of an element makes the result depend on the grouping in some other way. */
+  readonly unsafe: readonly number[];
 }
 
 /** An operator from a total and an element to a new total. */
@@ -224,12 +229,14 @@ export class Algebra {
   /** It is no more than those merges. */
   readonly isPlain: boolean;
   /** If it chooses among floats, whose order matters only for zeros and NaN. Among integers it simply commutes. */
-  readonly choice: Choice | undefined;
+  readonly choice: "min" | "max" | undefined;
   readonly #routine: Routine | undefined;
-  readonly #dropsZeroStart: boolean;
   readonly #types: readonly ScalarType[];
   readonly #triples: readonly (readonly Sample[])[];
+  /** Values that may not compare: with a NaN, or all zeros, whose quotient is one. */
+  readonly #odds: readonly Sample[];
   #isAssociative: boolean | undefined;
+  #atNaN: AtNaN | undefined;
   #last: { readonly start: readonly Scalar[]; readonly isNeutral: boolean } | undefined;
 
   /**
@@ -259,10 +266,10 @@ export class Algebra {
       routine && !this.isPlain && !choice
         ? (foldOf(routine, types, sources) ?? foldOf(simplifyRoutine(routine, false, MOST_STEPS), types, sources))
         : undefined;
-    this.merges = this.isPlain ? (symmetry as Merge[]) : fold?.merges;
-    this.choice = isFloat(loadedType(sources[0])) && isFloat(loadedType(types[0])) ? choice : undefined;
+    const amongFloats = isFloat(loadedType(sources[0])) && isFloat(loadedType(types[0])) ? choice : undefined;
+    this.merges = this.isPlain ? (symmetry as Merge[]) : amongFloats?.pick ? [amongFloats.pick] : fold?.merges;
+    this.choice = amongFloats?.extreme;
     this.commutes = symmetry !== undefined || fold?.commutes || (choice !== undefined && !this.choice);
-    this.#dropsZeroStart = choice?.takesTies === true;
 
     // Remainders and Euclid's loop are meant for natural numbers, and the fields of an object are often counts.
     const isNatural =
@@ -277,37 +284,62 @@ export class Algebra {
     this.#triples = triples.map((_, n) =>
       [0, 1, 2].map((k) => this.#sample((scalar) => scale * triples[(n + scalar) % triples.length][k])),
     );
+    const mayBeNaN = [...types.keys()].filter((n) => [types[n], sources[n]].every((one) => /^b?f/.test(one)));
+    this.#odds = someStatement(routine?.body ?? [], comparesFloats)
+      ? [...mayBeNaN.map((n) => this.#triples[0][1]!.with(n, Number.NaN)), this.#sample(() => 0)]
+      : [];
   }
 
   /** False only if a trial has shown otherwise. */
   get isAssociative(): boolean {
     const op = this.#apply;
-    this.#isAssociative ??= this.#triples.every(([a, b, c]) => agree(op(op(a, b), c), op(a, op(b, c)), this.#types));
+    this.#isAssociative ??= this.#triples.every(
+      ([a, b, c]) => differences(op(op(a, b), c), op(a, op(b, c)), this.#types, false).length === 0,
+    );
     return this.#isAssociative;
+  }
+
+  get atNaN(): AtNaN {
+    if (this.#atNaN) return this.#atNaN;
+    const { contests, unexplained } = contestsOf(this.merges ? [] : this.#odds, {
+      apply: this.#apply,
+      differences: (a, b) => differences(a, b, this.#types, true),
+      pairs: this.#triples.flatMap(([a, b]) => [[a, b] as const, [b, a] as const]),
+    });
+    this.#atNaN = { contests, unsafe: unexplained.map((odd) => odd!.findIndex(Number.isNaN)).filter((n) => n >= 0) };
+    return this.#atNaN;
   }
 
   /** Whether, in a trial, every run of elements may begin from `start` anew without changing the total. */
   isNeutral(start: readonly Scalar[]): boolean {
-    // The trial has neither NaN nor -0.
-    if (this.choice?.atNaN === "restarts" || (this.#dropsZeroStart && start[0] === 0)) return false;
     if (this.#last?.start.every((value, n) => Object.is(value, start[n]))) return this.#last.isNeutral;
     const op = this.#apply;
     const joins = (before: Sample, ...run: Sample[]): boolean => {
       const total = op(start, before);
       const [apart, along] = [op(total, run.reduce(op, start)), run.reduce(op, total)];
       // Where a trial proves nothing, the start had better count once.
-      return agree(apart, along, this.#types) && String(apart).includes("NaN") === String(along).includes("NaN");
+      return differences(apart, along, this.#types, true).length === 0;
     };
     const holdsAtLandmarks = (): boolean => {
       const samples = this.#landmarks(start);
       return samples.every((a, n) => joins(a) && joins(a, samples[(n + 1) % samples.length]) && joins(a, samples[0]));
     };
     const isNeutral =
+      !start.some((value, n) => value === 0 && this.#takesTies(start, n)) &&
       op(start, start)?.every((value, n) => value === start[n]) === true &&
       this.#triples.every(([a, b, c]) => joins(a, b, c)) &&
+      this.#odds.every((odd) =>
+        this.#triples.every(([a, b]) => joins(a, odd) && joins(a, odd, b) && joins(a, b, odd) && joins(odd, a, b)),
+      ) &&
       holdsAtLandmarks();
     this.#last = { start, isNeutral };
     return isNeutral;
+  }
+
+  /** Whether a start of 0 would take the place of a total of -0, or the reverse. */
+  #takesTies(start: readonly Scalar[], n: number): boolean {
+    const total = this.#apply(start, start.with(n, -start[n]));
+    return this.#odds.length > 0 && !Object.is(this.#apply(total, start)?.[n], total?.[n]);
   }
 
   readonly #apply = (a: Sample, b: Sample): Sample => a && b && this.#routine && evaluate(this.#routine, [...a, ...b]);
@@ -332,7 +364,7 @@ export class Algebra {
       .filter(Number.isFinite)
       .slice(0, LANDMARKS.length)
       .flatMap((mark) => [mark - 1, mark, mark + 1]);
-    const all = [...LANDMARKS, ...near];
+    const all = [...LANDMARKS, ...near, ...start.map(Number).filter((mark) => Math.abs(mark) === Infinity)];
     return all.map((_, n) => this.#sample((scalar) => all[(n + scalar) % all.length]));
   }
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { openDevice, reduce, scan, withAcc } from "warpweft";
 import { calleeOf } from "../../src/algorithms/functions.ts";
-import { signatureFor } from "../../src/algorithms/monoid.ts";
+import { signatureFor } from "../../src/algorithms/signatures.ts";
 import { adjustStrategy } from "../../src/algorithms/strategy.ts";
 import { compose, IDENTITY, randomWords } from "../support/strategies.ts";
 
@@ -150,16 +150,16 @@ test.each([
 });
 
 test.each([
-  [(p, q) => (q > p ? q : p), "max", "skips"],
-  [(p, q) => (q <= p ? q : p), "min", "skips"],
-  [(p, q) => (p > q ? p : q), "max", "restarts"],
+  [(p, q) => (q > p ? q : p), "max", ">"],
+  [(p, q) => (q <= p ? q : p), "min", "<="],
+  [(p, q) => (p > q ? p : q), "max", "!<"],
   [(p, q) => (p < q || Number.isNaN(p) ? p : q), "min", undefined],
-])("%s gives JavaScript's answer for NaN and both zeros", async (op, merge, atNaN) => {
-  expect(algebraOf(op, "f32").choice).toMatchObject({ merge, atNaN });
+])("%s gives JavaScript's answer for NaN and both zeros", async (op, choice, pick) => {
+  expect(algebraOf(op, "f32")).toMatchObject({ choice, merges: pick && [pick] });
   const device = await openDevice("debug");
   const queue = device.createQueue();
   adjustStrategy(queue, { mostSteps: 5 });
-  const sign = merge === "max" ? 1 : -1;
+  const sign = choice === "max" ? 1 : -1;
   const pools = [
     [-3, -2, 1, 2],
     [0, -1],

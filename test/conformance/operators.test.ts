@@ -153,6 +153,78 @@ conformance("a picked term skips NaN, and leaves a start that it does not beat",
   expect(await reduce(context.queue, points, (top, { y }) => (y > top ? y : top), -Infinity)).toBe(248);
 });
 
+/** Few values, so that ties, zeros of both signs and runs of NaN are common. */
+function oddFloats(size, pool = [0, -0, Number.NaN, 2, -4, 5, 1, 3]) {
+  return Float32Array.from(randomIntegers(size, 0, pool.length - 1), (n) => pool[n]);
+}
+
+withEachStrategy("a total that keeps its place by a comparison starts anew at NaN", async (context) => {
+  const ones = new Float32Array(4321).fill(1).with(5, 9).with(3000, Number.NaN);
+  const largest = (most, v) => (most > Math.abs(v) ? most : Math.abs(v));
+  await expectTotals(context, Float32Array, ones, largest, 0);
+  const leastSquare = (least, v) => (v > 1 ? (least <= v * v ? least : v * v) : least);
+  await expectTotals(context, Float32Array, oddFloats(4321), leastSquare, Number.NaN);
+});
+
+withEachStrategy("each field of a fold starts anew by itself", async ({ device, queue, read }) => {
+  const bounds = ({ low, high, top, count }, { x, y }) => ({
+    low: low < x ? low : x,
+    high: high >= y ? high : y,
+    top: y > top ? y : top,
+    count: count + 1,
+  });
+  const type = struct({ low: "f32", high: "f32", top: "f32", count: "i32" });
+  const start = { low: Infinity, high: -Infinity, top: -9, count: 3 };
+  const out = device.alloc(type, 1);
+  for (const pool of [[1, 2, -3], [0, -0], [0, 0, 7], [-Infinity], range(999, (n) => (n ? n : Number.NaN))]) {
+    const [xs, ys] = [oddFloats(4321, pool), oddFloats(4322, pool).slice(1)];
+    const points = map((x, y) => ({ x, y }), xs, ys);
+    reduceInto(queue, out, points, bounds, start);
+    expect(await read(out)).toEqual([range(4321, (n) => ({ x: xs[n], y: ys[n] })).reduce(bounds, start)]);
+  }
+});
+
+conformance("an operator that chooses among objects gives JavaScript's answer at NaN", async (context) => {
+  const { device, queue, read } = context;
+  adjustStrategy(queue, { mostSteps: 3 });
+  const type = struct({ value: "f32", weight: "f32", index: "i32" });
+  const [values, weights] = [oddFloats(700), oddFloats(701, [0, 1, 2]).slice(1)];
+  const items = range(700, (index) => ({ value: values[index], weight: weights[index], index }));
+  const input = map((value, weight, index) => ({ value, weight, index }), values, weights, indices(700));
+  const out = device.alloc(type, 700);
+  for (const op of [
+    (a, b) => (a.value > b.value ? a : b),
+    (a, b) => (b.value >= a.value ? b : a),
+    (a, b) => (a.value / a.weight <= b.value / b.weight ? a : b),
+    (a, b) => ({
+      value: a.value < b.value ? a.value : b.value,
+      weight: b.weight > a.weight ? b.weight : a.weight,
+      index: b.weight > a.weight ? b.index : a.index,
+    }),
+  ]) {
+    let total = { value: 0, weight: 1, index: -1 };
+    scan(queue, out, input, op, total);
+    expect(await read(out), String(op)).toEqual(items.map((item) => (total = op(total, item))));
+  }
+});
+
+conformance("a start that ties with the elements counts once", async ({ queue }) => {
+  const masked = map((value, index) => ({ value, index }), new Float32Array(5).fill(-Infinity), indices(5));
+  const last = await reduce(queue, masked, (a, b) => (b.value >= a.value ? b : a), { value: -Infinity, index: -1 });
+  expect(last.index).toBe(4);
+});
+
+conformance("a NaN that no grouping can follow is a fault", async ({ queue }) => {
+  const countTies = (a, b) =>
+    a.value > b.value ? a : a.value < b.value ? b : { value: a.value, ties: a.ties + b.ties };
+  const reduced = (...values) => {
+    const items = map((value) => ({ value, ties: 1 }), Float32Array.from(values));
+    return reduce(queue, items, countTies, { value: -Infinity, ties: 0 });
+  };
+  expect(await reduced(1, 3, 2, 3)).toEqual({ value: 3, ties: 2 });
+  await expect(reduced(1, 3, Number.NaN, 3)).rejects.toThrow(/An element is NaN/);
+});
+
 conformance("a total of another form than the elements needs a fold", ({ device, queue }) => {
   const op = ({ last, rises }, v) => ({ last: v, rises: v > last ? rises + 1 : rises });
   expect(() => reduce(queue, device.alloc("f32", 8), op, { last: 0, rises: 0 })).toThrow(/is no fold/);

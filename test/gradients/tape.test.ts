@@ -349,6 +349,17 @@ describe("a tape", () => {
     }
   });
 
+  test("passes over a NaN that the operator skips, and refuses one that makes it start anew", async () => {
+    const gradientOf = async (op) => {
+      const [x, loss] = [device.from(Float64Array.of(7, Number.NaN, 2, 3)), zeros(1)];
+      using tape = createTape(queue);
+      reduceInto(tape, loss, x, op, 0);
+      return [...(await queue.read(tape.gradients(loss, [x])[0]))];
+    };
+    expect(await gradientOf((most, v) => (v > most ? v : most))).toEqual([1, 0, 0, 0]);
+    await expect(gradientOf((most, v) => (most > v ? most : v))).rejects.toThrow(/An element is NaN/);
+  });
+
   test("keeps the values that host arrays and captured numbers had", async () => {
     const [w, batch, loss] = [Float64Array.of(2), new Float64Array(1), zeros(1)];
     let scale = 0;

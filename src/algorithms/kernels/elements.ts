@@ -1,4 +1,5 @@
 // The library's own functions of elements: a stencil's cursors, the counts of iota, and operators.
+import type { Acc } from "../../language/index.ts";
 import type { Cursor } from "../types.ts";
 
 /** A view of any rank, or one of its elements. */
@@ -88,26 +89,23 @@ export function merge(operation: string, a: number, b: number): number {
   if (operation === "<=") return b <= a || Number.isNaN(b) ? b : a;
   if (operation === ">") return b > a || Number.isNaN(b) ? b : a;
   if (operation === ">=") return b >= a || Number.isNaN(b) ? b : a;
+  // Here NaN stands for no term. One that was a term has a flag.
+  if (operation === "!<") return b < a || Number.isNaN(b) ? a : b;
+  if (operation === "!<=") return b <= a || Number.isNaN(b) ? a : b;
+  if (operation === "!>") return b > a || Number.isNaN(b) ? a : b;
+  if (operation === "!>=") return b >= a || Number.isNaN(b) ? a : b;
   return operation === "and" ? a & b : operation === "or" ? a | b : a ^ b;
 }
 
-interface Optional<V> {
-  readonly isSome: boolean;
-  readonly value: V;
-}
-
 /** Gives any operator a neutral value: the one that is absent. */
-export function combineOptional<V>(combine: (a: V, b: V) => V, a: Optional<V>, b: Optional<V>): Optional<V> {
+export function combineOptional<V extends { readonly isSome: boolean }>(combine: (a: V, b: V) => V, a: V, b: V): V {
   if (!a.isSome) return b;
-  return b.isSome ? { isSome: true, value: combine(a.value, b.value) } : a;
+  return b.isSome ? combine(a, b) : a;
 }
 
-/** The same, for totals that may have started anew on their way, so that nothing before them counts. */
-export function combineRestarting<V, Total extends Optional<V> & { readonly restarts: boolean }>(
-  combine: (a: V, b: V) => V,
-  a: Total,
-  b: Total,
-): Total {
-  if (!a.isSome || b.restarts) return b;
-  return b.isSome ? { ...a, value: combine(a.value, b.value) } : a;
+export function refuseNaN(acc: Acc, isFound: boolean): void {
+  acc.assert(
+    !isFound,
+    "An element is NaN, and then this operator's result depends on how elements are grouped. Replace NaN first, with map.",
+  );
 }

@@ -12,10 +12,12 @@ export interface Pass {
   write(n: number, total: Held): void;
 }
 
-/** An operator that chooses among floats gives their extreme, unless that is NaN, or one of zeros that differ in sign. */
+/** An operator that picks among floats gives their extremes, unless it meets NaN, or zeros that differ in sign. */
 export interface Shortcut {
   readonly extremes: Monoid;
   read(row: number, along: number): Held;
+  /** Whether the test holds for any picked float. An extreme that equals `unsure` may be of no term at all. */
+  some(value: Held, test: (picked: number, unsure: number) => boolean): boolean;
   lift(extreme: Held): Held;
 }
 
@@ -56,17 +58,19 @@ export function reduceByBlocks(
       order(of, thread, block.threads, count, (j) => read(row, first + j));
     const ownShare = (): Held => {
       if (shortcut) {
-        const { extremes, read, lift } = shortcut;
+        const { extremes, read, some, lift } = shortcut;
         const extreme = reduceBlock(acc, block, extremes, shareOf(inAnyOrder, extremes, read));
-        const holds = (ofExtreme: boolean): boolean => acc.syncBlockAny(thread === 0 && count > 0 && ofExtreme);
+        const has = (test: Parameters<typeof some>[1]): boolean =>
+          acc.syncBlockAny(thread === 0 && some(extreme, test));
         const hasMinusZero = (): boolean => {
           const isMinusZero = (value: number): boolean => value === 0 && acc.math.copysign(1, value) < 0;
-          const orNeutral = (value: Held): Held => (isMinusZero(value as never) ? value : extremes.neutral);
-          const found = shareOf(inAnyOrder, extremes, (at, along) => orNeutral(read(at, along)));
-          return acc.syncBlockAny((found as never) === 0);
+          let isFound = false;
+          for (let j = thread; j < count; j += block.threads)
+            if (some(read(row, first + j), isMinusZero)) isFound = true;
+          return acc.syncBlockAny(isFound);
         };
-        const size = Math.abs(extreme as never);
-        if (holds(size > 0) || (holds(size === 0) && !hasMinusZero()))
+        const isUnsure = has((value, unsure) => Number.isNaN(value) || value === unsure);
+        if (!isUnsure && !(has((value) => value === 0) && hasMinusZero()))
           return thread === 0 ? lift(extreme) : monoid.neutral;
       }
       return shareOf(pass.commutes ? inAnyOrder : inOrder, monoid, pass.read);
