@@ -10,7 +10,7 @@ import { listedPaths, PLUGIN_KEY, pathKey, returnedPath } from "../syntax/toolch
 import { provenConstants } from "./constants.ts";
 import { type Declaration, isKernelGlobal } from "./declarations.ts";
 import { demandsOf } from "./demands.ts";
-import { type Inspected, inspect } from "./inspector.ts";
+import { type Inspected, inspect, type Place } from "./inspector.ts";
 
 /** What a variable gives before its declaration has run, and a name that is not declared at all. */
 export const ABSENT = Symbol("absent");
@@ -25,10 +25,13 @@ export interface Surroundings {
 }
 
 let moment = 0;
+/** The top-level scopes that have been read in this moment, by script. A module runs only once, so its functions share one. */
+const moduleScopes = new Map<string, Inspected>();
 
 /** Values are read at most once between two calls of this. */
 export function forgetReadings(): void {
   moment++;
+  if (moduleScopes.size > 0) moduleScopes.clear();
 }
 
 export function oncePerMoment<T>(read: () => T, first: T): () => T {
@@ -132,6 +135,13 @@ function fromPlugin(fn: object, text: string): Map<string, () => unknown> | unde
 const scopeWith = ({ scopes }: Inspected, name: string): Inspected["scopes"][number] | undefined =>
   scopes.find(({ object }) => Object.hasOwn(object, name));
 
+function inspectModule(fn: object, { scriptId }: Place): Inspected | undefined {
+  const found = moduleScopes.get(scriptId) ?? inspect(fn);
+  const module = found && { ...found, scopes: found.scopes.filter(({ description }) => description === "Module") };
+  if (module) moduleScopes.set(scriptId, module);
+  return module;
+}
+
 function fromInspector(fn: object, text: string, names: readonly string[]): Map<string, () => unknown> | undefined {
   const first = hasNode && inspect(fn);
   if (!first) return undefined;
@@ -139,6 +149,7 @@ function fromInspector(fn: object, text: string, names: readonly string[]): Map<
   const local = names.filter((name) => scopeWith(first, name));
   // Any script may assign to a variable at the top of a classic one.
   const shared = local.filter((name) => scopeWith(first, name)?.description === "Script");
+  const isAllTopLevel = local.every((name) => scopeWith(first, name)?.description === "Module");
   const valuesIn = (found: Inspected | undefined): unknown[] =>
     local.map((name) => orAbsent(() => (found ? scopeWith(found, name)?.object[name] : ABSENT))());
 
@@ -146,7 +157,7 @@ function fromInspector(fn: object, text: string, names: readonly string[]): Map<
   const isSettled = local.map(() => false);
   let values = valuesIn(first);
   const present = oncePerMoment(() => {
-    values = valuesIn(inspect(fn));
+    values = valuesIn(isAllTopLevel ? inspectModule(fn, place) : inspect(fn));
     constants ??= provenConstants(text, place);
     // A variable is undefined until its declaration has run.
     for (const [n, name] of local.entries()) {
