@@ -19,6 +19,7 @@ import {
   packedBoard,
   prefixes,
   scanInOnePass,
+  scanTileAfterTile,
   totalTiles,
 } from "./kernels/scan.generated.ts";
 import type * as kernels from "./kernels/scan.ts";
@@ -28,7 +29,7 @@ import { ACC, Code, type KernelBuilder, NONCE, type Planner } from "./plan.ts";
 import { repeat } from "./repeats.ts";
 import { checkStart, signatureInto } from "./signatures.ts";
 import { applied, checkShaped } from "./sources.ts";
-import { blockFor, blockOf, clamp } from "./strategy.ts";
+import { blockFor, blockOf, clamp, isOwnProcessor } from "./strategy.ts";
 import type { Elements, Input, Operator, Output, ScanOptions, ValueOf, Values } from "./types.ts";
 import { checkConverts, valueTypeOf } from "./value-types.ts";
 
@@ -47,15 +48,15 @@ interface Scan extends Scanner {
   ends(kernel: KernelBuilder, monoid: Code<Combiner>, piece: Piece, tileLength: number): Code<kernels.Ends>;
 }
 
-/** A processor's tile stays in its second-level cache. A GPU's leaves room for other blocks. */
-const PROCESSOR_TILE_BYTES = 2 ** 16;
+/** A processor's two tiles stay in its second-level cache. A GPU's leaves room for other blocks. */
+const PROCESSOR_TILE_BYTES = 2 ** 17;
 const GPU_TILE_BYTES = 2 ** 15;
 const GPU_STEPS = 23;
 
 function tilingFor({ planner: { strategy }, monoid, options, sharedBytes }: Scan): { block: Block; steps: number } {
   const { isGpu, mostSteps } = strategy;
   const room = Math.min(isGpu ? GPU_TILE_BYTES : PROCESSOR_TILE_BYTES, 0.75 * strategy.sharedMemoryBytes);
-  const elements = room / (sizeOf(monoid.held) + sharedBytes);
+  const elements = room / ((isOwnProcessor(strategy) ? 2 : 1) * sizeOf(monoid.held) + sharedBytes);
   let block = blockFor(strategy, options.warpSize);
   while (block.warps > 1 && block.threads > elements) block = blockOf(block.threads / 2, block.warpSize);
   const steps = clamp(Math.floor(elements / block.threads), 1, Math.min(mostSteps, isGpu ? GPU_STEPS : elements));
@@ -101,10 +102,18 @@ function scanPiece(scan: Scan, piece: Piece, number: number, carries: Region | u
   if (tiles === 1) planner.launch(finishTiles, grid, options, common);
   else if (planner.strategy.features.has("deviceSync")) {
     const board = emptyBoard(scan, tiles);
-    planner.launch(scanInOnePass, grid, options, (kernel) => {
+    const publishing = (kernel: KernelBuilder) => {
       const args = common(kernel);
       return { ...args, board: board(kernel, args.monoid) };
-    });
+    };
+    const { strategy } = planner;
+    if (isOwnProcessor(strategy)) {
+      const blocks = Math.min(tiles, strategy.multiprocessors ?? 1);
+      planner.launch(scanTileAfterTile, { ...grid, blocks }, options, (kernel) => ({
+        ...publishing(kernel),
+        tiles: kernel.scalar("i32", tiles),
+      }));
+    } else planner.launch(scanInOnePass, grid, options, publishing);
   } else {
     const totals = planner.take(monoid.held, [tiles]);
     planner.launch(totalTiles, grid, options, (kernel) => ({

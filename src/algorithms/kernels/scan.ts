@@ -25,29 +25,61 @@ export interface Scan {
 
 interface Tile {
   readonly total: Held;
-  /** What stands before the piece. */
-  readonly initial: Held;
-  /** One thread calls it, with the total up to the end of the tile. */
-  carryOn(through: Held): void;
   finish(before: Held): void;
 }
 
 /** The sums start a cache line into their array, with the neutral value before them. */
 const MARGIN = 16;
 
+/** What stands before the piece. */
+function initialOf({ carry, monoid }: Scan): Held {
+  return carry && carry.piece > 0 ? carry.totals[carry.piece - 1] : monoid.start;
+}
+
+/** The elements from the start of the tile to the end of the piece. */
+function restFrom({ size, steps, block }: Scan, tile: number): number {
+  return (size - Math.imul(tile, steps * block.threads)) | 0;
+}
+
+function countOf(scan: Scan, tile: number): number {
+  return Math.min(Math.max(restFrom(scan, tile), 0), scan.steps * scan.block.threads);
+}
+
+/** One thread calls it, with the total up to the end of the tile. */
+function carryOn(scan: Scan, tile: number, through: Held): void {
+  const { carry } = scan;
+  if (carry && countOf(scan, tile) === restFrom(scan, tile)) carry.totals[carry.piece] = through;
+}
+
+/** Stores the sums of one vector of a tile, and gives the total after it. A tile that may be short has a `count`. */
+function scanVector(
+  acc: Acc,
+  { monoid, block, ends }: Scan,
+  sums: KernelRow<HeldType>,
+  first: number,
+  j: number,
+  running: Held,
+  count: number | undefined,
+): Held {
+  const scanned = scanWarp(acc, block, monoid, ends.read((first + j) | 0, j));
+  sums[MARGIN + j] = monoid.combine(running, scanned);
+  if (count !== undefined && j - acc.warp.lane + block.warpSize >= count) return running;
+  return monoid.combine(running, acc.warp.shfl(scanned, block.warpSize - 1));
+}
+
 function scanTile(acc: Acc, scan: Scan, tile: number): Tile {
-  const { monoid, block, steps, size, carry, ends } = scan;
+  const { monoid, block, steps, ends } = scan;
   const { neutral, combine } = monoid;
-  const { threads, warpSize } = block;
+  const { threads } = block;
   const thread = acc.threadIdx.x;
   const length = steps * threads;
   const sums = acc.shared(monoid.type, MARGIN + length);
   const upTo = (j: number): Held => sums[MARGIN - 1 + j];
   const first = Math.imul(tile, length);
-  const count = acc.math.clamp((size - first) | 0, 0, length);
-  const eachOfTile = (visit: (j: number) => void): void => {
+  const count = countOf(scan, tile);
+  const eachOfTile = (visit: (j: number, count?: number) => void): void => {
     if (count === length) for (let k = 0; k < steps; k++) visit(k * threads + thread);
-    else for (let j = thread; j < count; j += threads) visit(j);
+    else for (let j = thread; j < count; j += threads) visit(j, count);
   };
   const eachOfRun = (visit: (place: number) => void): void => {
     for (let k = 0; k < steps; k++) if (thread * steps + k < count) visit(MARGIN + thread * steps + k);
@@ -69,21 +101,13 @@ function scanTile(acc: Acc, scan: Scan, tile: number): Tile {
       sums[place] = running;
     });
   } else {
-    eachOfTile((j) => {
-      const scanned = scanWarp(acc, block, monoid, ends.read((first + j) | 0, j));
-      sums[MARGIN + j] = combine(running, scanned);
-      if (count === length || j - acc.warp.lane + warpSize < count) {
-        running = combine(running, acc.warp.shfl(scanned, warpSize - 1));
-      }
+    eachOfTile((j, count) => {
+      running = scanVector(acc, scan, sums, first, j, running, count);
     });
   }
   acc.syncBlock();
   return {
     total: upTo(count),
-    initial: carry && carry.piece > 0 ? carry.totals[carry.piece - 1] : monoid.start,
-    carryOn(through) {
-      if (carry && count === ((size - first) | 0)) carry.totals[carry.piece] = through;
-    },
     finish: (before) => eachOfTile((j) => ends.finish((first + j) | 0, j, before, upTo)),
   };
 }
@@ -99,9 +123,10 @@ export function totalTiles(acc: Acc, scan: Scan & { readonly totals: KernelRow<H
 export function finishTiles(acc: Acc, scan: Scan & { readonly totals?: KernelRow<HeldType> }): void {
   const { monoid, totals } = scan;
   const tile = acc.blockIdx.x;
-  const { total, initial, carryOn, finish } = scanTile(acc, scan, tile);
+  const { total, finish } = scanTile(acc, scan, tile);
+  const initial = initialOf(scan);
   const before = totals && tile > 0 ? monoid.combine(initial, totals[tile - 1]) : initial;
-  if (acc.threadIdx.x === 0) carryOn(monoid.combine(before, total));
+  if (acc.threadIdx.x === 0) carryOn(scan, tile, monoid.combine(before, total));
   finish(before);
 }
 
@@ -193,24 +218,64 @@ export function lookBack(acc: Acc, block: Block, monoid: Monoid, board: Board, t
   }
 }
 
-export function scanInOnePass(acc: Acc, scan: Scan & { readonly board: Board }): void {
+type Publishing = Scan & { readonly board: Board };
+
+/** Publishes a tile's totals, and gives every thread the total of all before it. */
+function settle(acc: Acc, scan: Publishing, tile: number, total: Held): Held {
   const { monoid, block, board } = scan;
-  const tile = board.takeTile();
-  if (tile < 0 || tile >= acc.gridDim.x) return;
-  const { total, initial, carryOn, finish } = scanTile(acc, scan, tile);
   const found = acc.shared(monoid.type, 1);
   if (acc.warp.index === 0) {
     if (acc.warp.lane === 0) board.publish(tile, OWN, total);
-    const earlier = lookBack(acc, block, monoid, board, tile, initial);
+    const earlier = lookBack(acc, block, monoid, board, tile, initialOf(scan));
     if (acc.warp.lane === 0) {
       const through = monoid.combine(earlier, total);
       board.publish(tile, COMPLETE, through);
       found[0] = earlier;
-      carryOn(through);
+      carryOn(scan, tile, through);
     }
   }
   acc.syncBlock();
-  finish(found[0]);
+  return found[0];
+}
+
+export function scanInOnePass(acc: Acc, scan: Publishing): void {
+  const tile = scan.board.takeTile();
+  if (tile < 0 || tile >= acc.gridDim.x) return;
+  const { total, finish } = scanTile(acc, scan, tile);
+  finish(settle(acc, scan, tile, total));
+}
+
+/** For a processor, whose memory is fastest when it reads and writes at once: a block finishes a tile as it scans its next. */
+export function scanTileAfterTile(acc: Acc, scan: Publishing & { readonly tiles: number }): void {
+  const { monoid, block, steps, ends, board, tiles } = scan;
+  const length = steps * block.threads;
+  const thread = acc.threadIdx.x;
+  const sums = acc.shared(monoid.type, [2, MARGIN + length]);
+  if (thread === 0) for (const side of [0, 1]) sums[side][MARGIN - 1] = monoid.neutral;
+  let last = { first: 0, count: 0, before: monoid.neutral };
+  for (let side = 0; ; side ^= 1) {
+    const tile = board.takeTile();
+    const first = Math.imul(tile, length);
+    const count = tile >= 0 && tile < tiles ? countOf(scan, tile) : 0;
+    const upTo = (j: number): Held => sums[side ^ 1][MARGIN - 1 + j];
+    const finish = (j: number): void => ends.finish((last.first + j) | 0, j, last.before, upTo);
+    let running = monoid.neutral;
+    const scanOn = (j: number, isWhole: boolean): void => {
+      running = scanVector(acc, scan, sums[side], first, j, running, isWhole ? undefined : count);
+    };
+    if (count === length && last.count === length) {
+      for (let k = 0; k < steps; k++) {
+        finish(k * block.threads + thread);
+        scanOn(k * block.threads + thread, true);
+      }
+    } else {
+      for (let j = thread; j < last.count; j += block.threads) finish(j);
+      for (let j = thread; j < count; j += block.threads) scanOn(j, false);
+    }
+    acc.syncBlock();
+    if (count === 0) return;
+    last = { first, count, before: settle(acc, scan, tile, sums[side][MARGIN - 1 + count]) };
+  }
 }
 
 /** The ends of a scan. `included` is 1, or 0 for an exclusive one. */
