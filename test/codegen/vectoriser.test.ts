@@ -189,6 +189,33 @@ test("recurrences along the rows of a large matrix run one at a time, and those 
   expect(widths).toEqual([1, 32]);
 });
 
+test("a stencil fetches ahead only in its lowest row", () => {
+  const hintsOf = (body) => describeCode(MATRICES, body, undefined, true).prefetches;
+  const alongRow = hintsOf((acc, y, x) => {
+    for (const [i, j] of acc.elements(y.shape))
+      y[i][j] = (x[i][j] + x[i][j + 1]) * (x[i][j + 2] + x[i][j + 3]) - x[i][j + 4] / x[i][j + 5];
+  });
+  const downColumn = hintsOf((acc, y, x) => {
+    for (const [i, j] of acc.elements(y.shape))
+      y[i][j] = (x[i][j] + x[i + 1][j]) * (x[i + 2][j] + x[i + 3][j]) - x[i + 4][j] / x[i + 5][j];
+  });
+  expect(alongRow).toBeGreaterThan(0);
+  expect(downColumn).toBe(alongRow);
+});
+
+test("a loop that gathers fetches its indices ahead, if their view is large", () => {
+  const signature = [view("f32"), readonlyView("i32"), readonlyView("i32"), readonlyView("f32"), readonlyView("f32")];
+  const body = (acc, y, starts, columns, values, x) => {
+    for (const row of acc.elements(y.length)) {
+      let sum = 0;
+      for (let k = starts[row]; k < starts[row + 1]; k++) sum += values[k] * x[columns[k]];
+      y[row] = sum;
+    }
+  };
+  const fetches = (large) => describeCode(signature, body, undefined, large, 64).prefetches > 0;
+  expect([true, false].map(fetches)).toEqual([true, false]);
+});
+
 test("a loop with much to do for each vector fetches ahead, if its view is large", () => {
   const body = (acc, sums, x) => {
     const { warp } = acc;

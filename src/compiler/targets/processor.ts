@@ -193,7 +193,8 @@ const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
   "lower-numbers": (program, { layout }) => lowerNumbers({ ...program, warpSize: layout.width }),
   lockstep: (program, { layout, schedule }) =>
     layout.warps > 1 ? keepStridingLoopsInStep(program, schedule) : program.body,
-  prefetch: ({ body }, { sweep, large, schedule }) => (sweep ? body : markLoadsAhead(body, large, schedule)),
+  prefetch: ({ body }, { sweep, large, schedule }) =>
+    sweep && large.size === 0 ? body : markLoadsAhead(body, large, schedule, sweep),
   "split-interiors": (program, { sweep, layout, schedule }) =>
     sweep ? program.body : splitOffInteriors(program, layout.width, schedule),
   "lower-threads": lowerThreads,

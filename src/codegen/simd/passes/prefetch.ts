@@ -6,16 +6,16 @@
 import { sizeOf } from "../../../core/element-types.ts";
 import { hoistCopy } from "../../../ir/analysis/invariance.ts";
 import { stepOf } from "../../../ir/analysis/loops.ts";
-import { backwardSlice, definitionsOf, dependsOn } from "../../../ir/analysis/use-def.ts";
+import { backwardSlice, computationOf, definitionsOf, dependsOn } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
 import { containsEffect, Effect } from "../../../ir/effects.ts";
 import { memoised } from "../../../ir/maps.ts";
-import type { Loop, Memory, Operand, Place, Statement, Variable } from "../../../ir/nodes.ts";
+import type { Load, Loop, Memory, Operand, Place, Statement, Variable } from "../../../ir/nodes.ts";
 import { evaluator } from "../../../ir/operations.ts";
 import type { Interior } from "../../../ir/passes/interior.ts";
 import { inline, mapBodies } from "../../../ir/rewrite.ts";
 import { constant } from "../../../ir/types.ts";
-import { bodiesOf, countStatements, forEachStatement, resultsOf } from "../../../ir/walk.ts";
+import { bodiesOf, countStatements, forEachStatement, resultsOf, someStatement } from "../../../ir/walk.ts";
 import type { Schedule } from "../../schedule.ts";
 
 /** In bytes. A shorter step would hint at each line many times. */
@@ -99,17 +99,26 @@ function isBusy({ body }: Loop, large: ReadonlySet<Memory>, schedule: Schedule):
   return loads > 0 && countStatements(body) >= schedule.leastStatementsPerPrefetch * loads;
 }
 
-/** For the loops of a kernel on a grid of a given shape. */
+/** Gathers fill the core's window, so that it does not reach the next indices early. */
+function gathers({ body }: Loop): boolean {
+  const definitions = definitionsOf(body);
+  const isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
+  return someStatement(body, (one) => one.kind === "load" && one.place.indices.some(isLoaded));
+}
+
+/** In a `sweep` only the loops that gather are marked here, as nests and interiors bring their own hints. */
 export function markLoadsAhead(
   body: readonly Statement[],
   large: ReadonlySet<Memory>,
   schedule: Schedule,
+  sweep: boolean,
 ): Statement[] {
   return body.flatMap((old) => {
-    const statement = mapBodies(old, (list) => markLoadsAhead(list, large, schedule));
+    const statement = mapBodies(old, (list) => markLoadsAhead(list, large, schedule, sweep));
     if (statement.kind !== "loop") return statement;
     if (containsEffect(statement.body, Effect.meetsBlock)) return withLoadsAhead(statement, someTurns(schedule));
-    return isBusy(statement, large, schedule) ? withLoadsAhead(statement, downTheRow(large, schedule)) : statement;
+    const gains = large.size > 0 && (gathers(statement) || (!sweep && isBusy(statement, large, schedule)));
+    return gains ? withLoadsAhead(statement, downTheRow(large, schedule)) : statement;
   });
 }
 
@@ -120,16 +129,36 @@ export function markRowsAhead(
   large: ReadonlySet<Memory>,
   schedule: Schedule,
 ): void {
-  const rows = new Set<string>();
+  const rows = new Map<string, Load>();
   function visit(statement: Statement): void {
     if (!("carried" in statement)) for (const inner of bodiesOf(statement)) inner.forEach(visit);
     const row = statement.kind === "load" && large.has(statement.place.memory) && interior.rowOf(statement.place);
-    if (!row || rows.has(row)) return;
-    rows.add(row);
-    const { indices, memory } = statement.place;
-    interior.replace(statement, { ...statement, ahead: alongRow(memory, indices.length, schedule) });
+    if (row && !rows.has(row)) rows.set(row, statement);
   }
-  if (countStatements(body) >= schedule.leastPrefetchedStatements) body.forEach(visit);
+  if (large.size > 0 && countStatements(body) >= schedule.leastPrefetchedStatements) body.forEach(visit);
+  for (const load of lowestRows([...rows.values()], body))
+    interior.replace(load, { ...load, ahead: alongRow(load.place.memory, load.place.indices.length, schedule) });
+}
+
+/** A stencil has read its upper rows before, as lower ones, so the cache holds them. */
+function lowestRows(loads: readonly Load[], body: readonly Statement[]): readonly Load[] {
+  if (loads.length < 2) return loads;
+  const definitions = definitionsOf(body);
+  /** The constant that an index adds. A clamp comes second, and does nothing in the interior. */
+  const shiftOf = (index: Operand): number => {
+    if (index.kind === "constant") return Number(index.value);
+    const { operation, operands: [a, b] = [] } = computationOf(index, definitions) ?? {};
+    if (operation === "add" || operation === "sub") return shiftOf(a) + (operation === "add" ? 1 : -1) * shiftOf(b);
+    return operation === "min" || operation === "max" ? shiftOf(a.kind === "constant" ? b : a) : 0;
+  };
+  const rows = loads.map(({ place: { memory, indices } }) => {
+    const shifts = indices.slice(0, -1).map(shiftOf);
+    return { memory, depth: shifts.pop() ?? 0, plane: shifts.join() };
+  });
+  return loads.filter((_, n) => {
+    const { memory, plane, depth } = rows[n];
+    return !rows.some((other) => other.memory === memory && other.plane === plane && other.depth > depth);
+  });
 }
 
 /** Has the loads of the chosen places hint at what they will read when the index has risen by so many steps. */
