@@ -18,13 +18,17 @@ function transposed(build: Builder, vectors: readonly Operand[]): Operand[] {
   for (let step = rows.length / 2; step >= 1; step /= 2) {
     const isUpper = build.compute("ne", build.compute("and", lane, step), 0);
     const selector = constant("i32", step);
+    const exchanged = (value: Operand): Operand => {
+      const result = variable(value.type);
+      build.add([{ kind: "shuffle", site: build.site, result, mode: "xor", value, selector, width }]);
+      return result;
+    };
     for (const n of rows.keys()) {
       if (n & step) continue;
       const [first, second] = [rows[n], rows[n + step]];
-      const [value, result] = [build.compute("select", isUpper, first, second), variable(first.type)];
-      build.add([{ kind: "shuffle", site: build.site, result, mode: "xor", value, selector, width }]);
-      rows[n] = build.compute("select", isUpper, result, first);
-      rows[n + step] = build.compute("select", isUpper, second, result);
+      // A shuffle and its select become one permutation of two vectors.
+      rows[n] = build.compute("select", isUpper, exchanged(second), first);
+      rows[n + step] = build.compute("select", isUpper, second, exchanged(first));
     }
   }
   return rows;
