@@ -84,6 +84,13 @@ function blockForRows({ planner, options }: Reduction, { input, axis }: Rows): B
   return fillsWarp ? blockOf(block.warpSize, block.warpSize) : block;
 }
 
+/** A processor's sums must leave half of its registers free. */
+function sumsFor({ planner: { strategy }, monoid }: Reduction, { warpSize }: Block): number {
+  const { core } = strategy;
+  const room = core && (core.vectorRegisters * core.registerBytes) / 2 / (warpSize * sizeOf(monoid.held));
+  return room === undefined ? SUMS : Math.min(2 ** Math.floor(Math.log2(Math.max(room, 1))), SUMS);
+}
+
 function chunkLengthFor({ planner, monoid }: Reduction, block: Block | undefined, elements: number): number {
   const { isGpu, mostSteps } = planner.strategy;
   const least = ELEMENTS_PER_BYTE * sizeOf(monoid.held);
@@ -121,7 +128,7 @@ function reduceRows(reduction: Reduction, source: Rows, out: Region, isFinal: bo
     planner.launch(reduceByBlocks, grid, options, (kernel) => {
       const reader = readerFor(kernel);
       const shortcut = isHeld ? undefined : monoid.shortcut(kernel, reader);
-      return { ...pass(kernel, reader), block, commutes: monoid.commutes, shortcut };
+      return { ...pass(kernel, reader), block, sums: sumsFor(reduction, block), commutes: monoid.commutes, shortcut };
     });
   } else planner.launch(reduceByThreads, { elements: [chunks, rows] }, options, pass);
   if (chunks === 1) return;

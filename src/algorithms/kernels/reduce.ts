@@ -21,20 +21,24 @@ export interface Shortcut {
   lift(extreme: Held): Held;
 }
 
-/** Independent sums in a thread, which hide the latency of loads and of the operator. */
+/** The most independent sums in a thread, which hide the latency of loads and of the operator. */
 export const SUMS = 4;
 
-function inAnyOrder(monoid: Monoid, thread: number, threads: number, count: number, at: (j: number) => Held): Held {
-  const { neutral, combine } = monoid;
-  const sums = [neutral, neutral, neutral, neutral];
-  let done = 0;
-  for (; done <= count - SUMS * threads; done += SUMS * threads) {
-    for (const k of [0, 1, 2, 3]) sums[k] = combine(sums[k], at(done + k * threads + thread));
-  }
-  let own = neutral;
-  for (let j = done + thread; j < count; j += threads) own = combine(own, at(j));
-  for (const sum of sums) own = combine(own, sum);
-  return own;
+/** Combines a thread's share of `count` elements. */
+type Order = (monoid: Monoid, thread: number, threads: number, count: number, at: (j: number) => Held) => Held;
+
+function inAnyOrder(ways: number): Order {
+  return ({ neutral, combine }, thread, threads, count, at) => {
+    const sums = [neutral, neutral, neutral, neutral];
+    let done = 0;
+    for (; done <= count - SUMS * threads; done += SUMS * threads) {
+      for (const k of [0, 1, 2, 3]) sums[k % ways] = combine(sums[k % ways], at(done + k * threads + thread));
+    }
+    let own = neutral;
+    for (let j = done + thread; j < count; j += threads) own = combine(own, at(j));
+    for (const k of [0, 1, 2, 3]) if (k < ways) own = combine(own, sums[k]);
+    return own;
+  };
 }
 
 function inOrder(monoid: Monoid, thread: number, threads: number, count: number, at: (j: number) => Held): Held {
@@ -47,19 +51,24 @@ function inOrder(monoid: Monoid, thread: number, threads: number, count: number,
 /** A block takes each chunk. The results are `[rows, chunks]`. */
 export function reduceByBlocks(
   acc: Acc,
-  pass: Pass & { readonly block: Block; readonly commutes: boolean; readonly shortcut: Shortcut | undefined },
+  pass: Pass & {
+    readonly block: Block;
+    readonly sums: number;
+    readonly commutes: boolean;
+    readonly shortcut: Shortcut | undefined;
+  },
 ): void {
   const { monoid, block, rows, length, chunks, chunkLength, shortcut } = pass;
   const thread = acc.threadIdx.x;
   for (const [row, chunk] of acc.tiles([rows, chunks])) {
     const first = chunk * chunkLength;
     const count = Math.min(chunkLength, length - first);
-    const shareOf = (order: typeof inOrder, of: Monoid, read: Pass["read"]): Held =>
+    const shareOf = (order: Order, of: Monoid, read: Pass["read"]): Held =>
       order(of, thread, block.threads, count, (j) => read(row, first + j));
     const ownShare = (): Held => {
       if (shortcut) {
         const { extremes, read, some, lift } = shortcut;
-        const extreme = reduceBlock(acc, block, extremes, shareOf(inAnyOrder, extremes, read));
+        const extreme = reduceBlock(acc, block, extremes, shareOf(inAnyOrder(pass.sums), extremes, read));
         const has = (test: Parameters<typeof some>[1]): boolean =>
           acc.syncBlockAny(thread === 0 && some(extreme, test));
         const hasMinusZero = (): boolean => {
@@ -73,7 +82,7 @@ export function reduceByBlocks(
         if (!isUnsure && !(has((value) => value === 0) && hasMinusZero()))
           return thread === 0 ? lift(extreme) : monoid.neutral;
       }
-      return shareOf(pass.commutes ? inAnyOrder : inOrder, monoid, pass.read);
+      return shareOf(pass.commutes ? inAnyOrder(pass.sums) : inOrder, monoid, pass.read);
     };
     const total = reduceBlock(acc, block, monoid, ownShare());
     if (thread === 0) pass.write(row * chunks + chunk, monoid.combine(monoid.start, total));
