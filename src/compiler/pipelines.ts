@@ -67,6 +67,7 @@ export const PROCESSOR_LOWERING = [
   optional("split-interiors", "Gives code between barriers a second copy, without checks, for blocks inside the data"),
   required("lower-threads", "Turns thread indices into lanes, and elements loops into plain ones with interiors"),
   optional("simplify-threads", "Simplifies the index arithmetic that this has brought in"),
+  optional("hoist-repeated-loads", "Loads before a loop without checks what all its turns would"),
   optional("hoist-checks", "Checks the counter once before a loop whose bounds are loaded"),
   optional("join-checks", "Tests once for the bounds of neighbouring elements, where one thread runs at a time"),
   BLOCK_SUMS,

@@ -39,6 +39,7 @@ const CASES = {
     text: each("let sum = 0; for (let k = 0; k < n; k++) if (k !== i) sum += x[3 * i] * x[k]; y[i] = sum;"),
     brings: /load x.*loop/s,
   },
+  "hoist-repeated-loads": { text: each("y[i] *= x[n];"), brings: /load x\[n\].*loop.*load x\[n\]/s },
   "hoist-checks": { text: ROWS, brings: /if \S+ (unlikely )?\{\n *check \S+ <= k\S* < x\.shape0\n *check/ },
   "thread-jumps": {
     on: "wasm",

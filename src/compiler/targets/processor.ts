@@ -45,7 +45,7 @@ import { clipRanges } from "../../ir/passes/clip-ranges.ts";
 import { compareInWords } from "../../ir/passes/compare-in-words.ts";
 import { confineDivergentExits } from "../../ir/passes/confine-exits.ts";
 import { removeDeadCode } from "../../ir/passes/dead-code.ts";
-import { hoistLoads } from "../../ir/passes/hoist-loads.ts";
+import { hoistLoads, hoistRepeatedLoads } from "../../ir/passes/hoist-loads.ts";
 import { mergeStores, withElementsStoredAgain } from "../../ir/passes/merge-stores.ts";
 import { normaliseLoops } from "../../ir/passes/normalise-loops.ts";
 import { promoteArrays } from "../../ir/passes/promote-arrays.ts";
@@ -199,6 +199,7 @@ const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
     sweep ? program.body : splitOffInteriors(program, layout.width, schedule),
   "lower-threads": lowerThreads,
   "simplify-threads": COMMON_REWRITES.simplify,
+  "hoist-repeated-loads": ({ body }, { facts, sweep }) => (sweep && !facts.aliased ? hoistRepeatedLoads(body) : body),
   "hoist-checks": ({ body }) => hoistChecks(body),
   "join-checks": ({ body }, { layout }) => (layout.width === 1 ? joinChecks(body) : body),
   // Lanes that met after each block would no longer be known to have consecutive indices.

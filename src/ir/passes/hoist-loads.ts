@@ -1,6 +1,6 @@
 /**
- * Makes a load that lanes would gather or shuffle before the loop in which it does not change. The loop may never
- * reach it, so it gets a guard, and its checks stay where they are.
+ * Makes a load before the loop in which it does not change. The loop may never reach it, so it gets a guard, and its
+ * checks stay where they are. Both passes are for views that do not overlap.
  *
  *     for (j < n) if (j !== i) s += p[3 * j] - p[3 * i]
  *       =>   own = p[3 * i], if in bounds; for (j < n) if (j !== i) s += p[3 * j] - own
@@ -11,15 +11,15 @@ import { hoistingFrom } from "../analysis/invariance.ts";
 import { definitionsOf, dependsOn } from "../analysis/use-def.ts";
 import { Builder } from "../builder.ts";
 import { containsEffect, Effect } from "../effects.ts";
-import type { Operand, Place, Statement } from "../nodes.ts";
+import type { Load, Loop, Operand, Place, Statement } from "../nodes.ts";
 import { rewrite } from "../rewrite.ts";
 import { loadIfInBounds } from "../speculation.ts";
-import { forEachStatement, isWritten } from "../walk.ts";
+import { forEachStatement, isWritten, someStatement } from "../walk.ts";
 
 /** More would not stay in registers. */
 const MOST_LOADS = 12;
 
-/** For views that do not overlap. */
+/** Those that lanes would gather or shuffle. */
 export function hoistLoads(body: readonly Statement[]): readonly Statement[] {
   const definitions = definitionsOf(body);
   const formOf = wrappingFormsOf(definitions);
@@ -37,6 +37,17 @@ export function hoistLoads(body: readonly Statement[]): readonly Statement[] {
     );
   }
 
+  return hoistChosen(body, (load) => isScattered(load.place));
+}
+
+/** Once interiors have lost their checks, the loads that every turn of a short loop repeats are a good part of its work. */
+export function hoistRepeatedLoads(body: readonly Statement[]): readonly Statement[] {
+  const isTight = (loop: Loop): boolean =>
+    !someStatement(loop.body, ({ kind }) => kind === "loop" || kind === "checkIndex");
+  return hoistChosen(body, (load, loop) => loop.body.includes(load) && isTight(loop));
+}
+
+function hoistChosen(body: readonly Statement[], isChosen: (load: Load, loop: Loop) => boolean): readonly Statement[] {
   return rewrite(body, (loop, build) => {
     if (loop.kind !== "loop" || containsEffect(loop.body, Effect.synchronises)) return undefined;
     const [before, isFixed] = [build, new Builder(loop.site)].map((into) => hoistingFrom(into, [loop]));
@@ -45,7 +56,7 @@ export function hoistLoads(body: readonly Statement[]): readonly Statement[] {
       if (load.kind !== "load" || hoisted.size === MOST_LOADS) return;
       const { memory, indices, arrays } = load.place;
       if (memory.space !== "argument" || indices.length === 0 || arrays?.length || !indices.every(isFixed)) return;
-      if (!isScattered(load.place) || isWritten(loop.body, memory)) return;
+      if (!isChosen(load, loop) || isWritten(loop.body, memory)) return;
       const early = indices.map((index) => before(index)!);
       hoisted.set(load.result, loadIfInBounds(build, load, early));
     });
