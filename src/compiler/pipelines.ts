@@ -56,6 +56,7 @@ export const SUM_IN_WORDS = optional("sum-in-words", "Adds up small integers in 
 export const PROCESSOR_LOWERING = [
   required("tile-nests", "Goes through a planned nest by strips, with the rows of a strip jammed or in a loop"),
   required("spread-loops", "Gives each lane a turn of the loops that were chosen, and combines the lanes after them"),
+  optional("whole-remainders", "Finds the remainder of whole doubles by a reciprocal"),
   optional("whole-doubles", "Computes whole doubles as 64-bit integers, or else with no care for NaN and -0"),
   optional("round-by-sum", "Rounds by adding nearly a half, where a negative result cannot show"),
   optional("relax-extrema", "Takes the processor's own minimum and maximum where the sign of zero cannot show"),

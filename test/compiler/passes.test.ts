@@ -71,6 +71,7 @@ const CASES = {
     threads: [1, 1, 1],
     brings: /i64 = add/,
   },
+  "whole-remainders": { text: each("y[i] = (at[i] + n) % 1000;"), takes: /f64 = rem / },
   "round-by-sum": { text: each("flags[i] = Math.max(0, Math.round(x[i]));"), takes: /= round / },
   "relax-extrema": { text: "flags[0] = Math.max(Math.min(x[0], x[1]), x[2]) < x[3];", takes: /= min / },
   "zero-shared": { text: 'const a = acc.shared("f32", 64); y[0] = a[n];', brings: /store a\[.*\], 0:f32/ },

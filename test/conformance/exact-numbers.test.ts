@@ -32,6 +32,23 @@ const CASES = {
       v - x[8] > v,
     ],
   ],
+  "remainders of wide sums and products are exact beside each multiple": [
+    "i32",
+    "i32",
+    [...EXTREMES, 999, 1000, -1000, -1001, 49, 2 ** 31 - 2, 1_000_000_007],
+    (v, x) => [
+      (v + v) % 1000,
+      (v * 49) % 49,
+      (v * 393_241 - 1) % 393_241,
+      (v * 16_807) % 2_147_483_647,
+      (((v - x[7]) % x[4]) + x[4]) % x[4],
+      (v + x[7]) % v,
+      (v - x[8]) % -v,
+      ((v + x[8]) % 1024) >>> 0,
+      1 / ((v * 3) % 3) > 0,
+    ],
+    true,
+  ],
   "a u32 may go below zero": [
     "u32",
     "i32",

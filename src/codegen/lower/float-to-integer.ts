@@ -14,6 +14,13 @@ export function truncateFitting(build: Builder, type: IntegerType, value: Operan
   return build.cast("convert", type, build.cast("wrap", bitsOf(type) === 32 ? "i32" : "i64", value));
 }
 
+/** Added to a whole double, it leaves that in the low bits, in two's complement. */
+const LOW_BITS_SHIFT = 1.5 * 2 ** 52;
+
+/** Wraps a whole double of less than 2^51 in size to 32 bits. */
+export const lowBitsOf = (build: Builder, type: IntegerType, value: Operand): Operand =>
+  build.cast("convert", type, build.cast("bitcast", "u64", build.compute("add", value, LOW_BITS_SHIFT)));
+
 /**
  * The conversions to `i32` that may take any float to fit: those of a value that has been required to lie between small
  * constants or to equal an `i32`, and those that are at once required to have changed nothing. Indices are made so.

@@ -44,7 +44,7 @@ function routineFor({ operation, result }: Compute, options: NumberOptions): Rou
   return preludeRoutine(operation, result.type, options);
 }
 
-const isByPowerOfTwo = ({ operation, operands: [, b] }: Compute): boolean =>
+export const isByPowerOfTwo = ({ operation, operands: [, b] }: Compute): boolean =>
   operation === "rem" &&
   isFloat(b.type) &&
   b.kind === "constant" &&

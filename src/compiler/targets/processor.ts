@@ -31,6 +31,7 @@ import { shortenLanes } from "../../codegen/simd/passes/short-lanes.ts";
 import { splitOffInteriors } from "../../codegen/simd/passes/split-interiors.ts";
 import type { Plan } from "../../codegen/simd/passes/turns.ts";
 import { relaxWholeDoubles, wholeDoublesAsIntegers } from "../../codegen/simd/passes/whole-doubles.ts";
+import { wholeRemainders } from "../../codegen/simd/passes/whole-remainders.ts";
 import { reuseValues } from "../../codegen/vector-ir/common-values.ts";
 import { removeDeadInstructions } from "../../codegen/vector-ir/dead-code.ts";
 import type { SimdMachine, VectorProgram, WarpLayout } from "../../codegen/vector-ir/instructions.ts";
@@ -178,6 +179,7 @@ interface LoweringContext extends PassContext, Plan, NumberOptions {
 }
 
 const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
+  "whole-remainders": (program, { layout }) => wholeRemainders({ ...program, warpSize: layout.width }),
   "whole-doubles": ({ body }, { layout, machine }) =>
     layout.width === 1 || machine.registerBytes === 64 ? wholeDoublesAsIntegers(body) : relaxWholeDoubles(body),
   "round-by-sum": (program, { layout }) => roundBySum({ ...program, warpSize: layout.width }),

@@ -23,13 +23,10 @@ import { removeDeadCode } from "../../../ir/passes/dead-code.ts";
 import { rewrite } from "../../../ir/rewrite.ts";
 import { bitsOf, constant, INTEGER_RANGES, isInteger, variable } from "../../../ir/types.ts";
 import { boundBy, forEachStatement, memoriesOf, resultsOf, someStatement } from "../../../ir/walk.ts";
-import { fittingConversions } from "../../lower/float-to-integer.ts";
+import { fittingConversions, lowBitsOf } from "../../lower/float-to-integer.ts";
 
 /** What a local array or a merge is taken to hold at most, until a value that goes there shows otherwise. */
 const MOST_HELD = 2 ** 40;
-
-/** Added to a whole double, it leaves that in the low bits, in two's complement. */
-const LOW_BITS_SHIFT = 1.5 * 2 ** 52;
 
 /** A local array of doubles, a block's result or a value that a loop carries. */
 type Holder = Memory | Operand;
@@ -77,7 +74,7 @@ function findWholes(body: readonly Statement[], holders: Map<Holder, Operand[]>)
   const count = holders.size;
   for (const [holder, bounds] of holders) if (!bounds.every((one) => sizeOf(one) <= MOST_HELD)) holders.delete(holder);
   if (holders.size < count) return findWholes(body, holders);
-  // There is room to spare for a counter's last step, and for `LOW_BITS_SHIFT`.
+  // There is room to spare for a counter's last step, and for `lowBitsOf`.
   return (value) => value.type === "f64" && sizeOf(value) < SAFE_INTEGER / 8;
 }
 
@@ -104,10 +101,7 @@ export function relaxWholeDoubles(body: readonly Statement[]): readonly Statemen
     if (one.kind !== "compute" || !one.operands.every(isRelaxed)) return undefined;
     const { operation, operands, result } = one;
     const [a, b] = operands;
-    if (operation === "wrap" && bitsOf(result.type) === 32)
-      return [
-        build.cast("convert", result.type, build.cast("bitcast", "u64", build.compute("add", a, LOW_BITS_SHIFT))),
-      ];
+    if (operation === "wrap" && bitsOf(result.type) === 32) return [lowBitsOf(build, result.type as IntegerType, a)];
     if (operation !== "min" && operation !== "max") return undefined;
     const picked = build.compute("select", build.compute("lt", ...(operation === "min" ? [a, b] : [b, a])), a, b);
     relaxed.add(picked);
