@@ -46,6 +46,10 @@ const CASES = {
       (v - x[8]) % -v,
       ((v + x[8]) % 1024) >>> 0,
       1 / ((v * 3) % 3) > 0,
+      (v - (v % 7)) / 7,
+      (v - (v % x[4])) / x[4],
+      1 / ((v - (v % x[5])) / x[5]) > 0,
+      (v - (v % x[0])) / x[0],
     ],
     true,
   ],
@@ -243,6 +247,41 @@ conformance("one kernel is exact on small arguments and on large ones", async ({
   ]) {
     queue.launch(area, ONE_THREAD, out, width, height);
     expect(await read(out)).toEqual([Math.floor((width * height + 1) / 1024)]);
+  }
+});
+
+conformance("a size that a kernel works out may be whole in one launch and not in the next", async (context) => {
+  const { device, queue, read } = context;
+  const rowStarts = kernel([view("i32"), readonlyView("i32")], (acc, out, x) => {
+    const n = x.length / out.length;
+    for (const i of acc.elements(out.length)) out[i] = x[i * n] + 2 * n;
+  });
+  const launched = (rows, length) => {
+    const out = device.alloc("i32", rows);
+    queue.launch(rowStarts, { elements: rows }, out, Int32Array.from(range(length)));
+    return read(out);
+  };
+  expect(await launched(4, 20)).toEqual([10, 15, 20, 25]);
+  expect(await rejection(launched(4, 22))).toMatchObject({ code: "index-out-of-bounds" });
+  expect(await launched(1, 3)).toEqual([6]);
+  expect(await launched(4, 24)).toEqual([12, 18, 24, 30]);
+});
+
+conformance("a double or a u32 that serves as a size keeps its value", async ({ device, queue, read, needs }) => {
+  needs(device.features.has("f64"), "f64");
+  const body = (_, out, step, size) => {
+    const reach = Math.floor(Math.log2(size));
+    out[(4 * step) & 1] = 1 / step;
+    out[2 + (size % 2)] = size + step;
+    out[4 + (reach % 2)] = reach;
+  };
+  const mixed = kernel([view("f64"), "f64", "u32"], body);
+  const steps = [2, 2.25, 3, -3, 0, -0, 2 ** 31, 3];
+  for (const [n, size] of [8, 9, 7, 2 ** 31 + 5, 1, 1000, 2 ** 32 - 1, 9].entries()) {
+    const [out, expected] = [device.alloc("f64", 6), range(6, () => 0)];
+    body(undefined, expected, steps[n], size);
+    queue.launch(mixed, ONE_THREAD, out, steps[n], size);
+    expect(await read(out)).toEqual(expected);
   }
 });
 

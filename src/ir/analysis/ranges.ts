@@ -4,6 +4,7 @@
  */
 import { memoised, numbering, ScopedMap } from "../maps.ts";
 import type { Compute, Dim3, Distribute, Label, Loop, Operand, Program, Statement, Variable } from "../nodes.ts";
+import { dividendOfExact } from "../passes/algebra.ts";
 import { isFloat, sameOperand } from "../types.ts";
 import { fallsThrough } from "../walk.ts";
 import { type Affine, affineForms, keyOfTerms, sum } from "./affine.ts";
@@ -41,7 +42,7 @@ export interface Ranges {
   formOf(operand: Operand): Affine;
 }
 
-/** What a launch tells: where its scalars and extents lie, and the most blocks that it has along each axis. */
+/** What a launch tells: where its scalars, extents and derived sizes lie, and the most blocks that it has along each axis. */
 export interface LaunchBounds {
   readonly arguments: ReadonlyMap<Operand, Interval>;
   readonly gridDim: Dim3;
@@ -239,12 +240,25 @@ function tryGuesses<Answer>(
     return at === 0 ? [intervalOf(bound)[0], high, traits] : [low, intervalOf(bound)[1], traits];
   }
 
+  /** Of `(a - a % b) / b`, which is whole if they are. */
+  function exactQuotientInterval(statement: Compute): Interval | undefined {
+    const a = dividendOfExact(statement, (operand) => definitions.get(operand));
+    const intervals = a && statement.operands.map(intervalOf);
+    if (!intervals || ![intervalOf(a), intervals[1]].every((one) => isWholeUpTo(one, SAFE_INTEGER))) return undefined;
+    const [low, high, traits = 0] = floatResultInterval(statement, intervals)!;
+    return withTraits(Math.ceil(low) + 0, Math.floor(high), traits & ~Trait.fraction);
+  }
+
   function compute(statement: Compute): void {
     const { operation, operands, result } = statement;
     definitions.set(result, statement);
     const hasFloat = isFloat(result.type) || isFloat(operands[operands.length - 1].type);
     const interval = hasFloat
-      ? launch && (clampedInterval(statement) ?? floatResultInterval(statement, operands.map(intervalOf)))
+      ? launch &&
+        (launch.arguments.get(result) ??
+          clampedInterval(statement) ??
+          exactQuotientInterval(statement) ??
+          floatResultInterval(statement, operands.map(intervalOf)))
       : resultInterval(statement, intervalOf);
     if (!interval) return;
     defined.set(result, interval);

@@ -144,8 +144,11 @@ export class Representation {
     const operands = this.operandsAt(statement);
     const all = operands.reduce(hull);
     const isCutLater = operation === "div" && isOnly(this.demandOn(result), this.rules.hasF64 ? low : low | index);
+    const isWhole = operation === "div" && integerTypeOf(this.definedAs(result)) && !this.#losesSign(result);
     const quotient =
-      operation === "wrap" || ROUNDINGS.has(operation) || isCutLater ? this.#asQuotient(statement) : undefined;
+      operation === "wrap" || ROUNDINGS.has(operation) || isCutLater || isWhole
+        ? this.#asQuotient(statement)
+        : undefined;
     if (quotient) return quotient;
     if (result.type !== "f64" && !COMPARISONS.has(operation)) return { type: "f64" };
 

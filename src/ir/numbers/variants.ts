@@ -3,7 +3,9 @@ import { ignoresGridShape } from "../analysis/grid-use.ts";
 import { contains, hull, I32_MAX, type Interval, TYPE_INTERVALS } from "../analysis/intervals.ts";
 import { numbering } from "../maps.ts";
 import type { Dim3, Operand, Program, Scalar } from "../nodes.ts";
+import { coerce, isFloat } from "../types.ts";
 import { bodiesOf, boundBy, forEachStatement, operandsOf, resultsOf } from "../walk.ts";
+import { type DerivedSize, derivedSizesOf, sizeIn, withWholeSizes } from "./derived-sizes.ts";
 import { type NumberRules, narrowNumbers } from "./narrow.ts";
 
 /** The numbers of a launch that bound its arithmetic. */
@@ -15,7 +17,7 @@ export interface LaunchSizes {
 }
 
 interface Variant {
-  /** For the whole scalars, then the extents, then the grid's axes. */
+  /** For the whole scalars, then the extents, the derived sizes, and the grid's axes. */
   bounds: readonly Interval[];
   readonly program: Program;
 }
@@ -64,6 +66,9 @@ export class Narrowings {
   readonly #rules: NumberRules;
   /** The places of the whole scalars. */
   readonly #scalars: readonly number[];
+  readonly #derived: readonly DerivedSize[];
+  /** The places of all the scalars that have a say. */
+  readonly #telling: readonly number[];
   readonly #variants: Variant[] = [];
   readonly #sizes: number[] = [];
 
@@ -72,6 +77,8 @@ export class Narrowings {
     this.ignoresGridShape = ignoresGridShape(wide);
     this.#rules = rules;
     this.#scalars = wide.scalars.flatMap(({ type }, n) => (type === "i32" || type === "u32" ? n : []));
+    this.#derived = derivedSizesOf(wide, rules.hasF64);
+    this.#telling = [...new Set([...this.#scalars, ...this.#derived.flatMap(({ scalars }) => scalars)])];
   }
 
   /** The same object for all launches that get the same code. */
@@ -90,7 +97,7 @@ export class Narrowings {
 
   /** Whether the two differ in a scalar that may pick another program. */
   tellsApart(a: readonly Scalar[], b: readonly Scalar[]): boolean {
-    for (const n of this.#scalars) if (a[n] !== b[n]) return true;
+    for (const n of this.#telling) if (!Object.is(a[n], b[n])) return true;
     return false;
   }
 
@@ -103,9 +110,22 @@ export class Narrowings {
       const shape = launch?.views[n].shape;
       for (let axis = 0; axis < views[n].extents.length; axis++) sizes[count++] = shape?.[axis] ?? USUAL_SIZE;
     }
+    for (const size of this.#derived) {
+      const { scalars, views } = launch ?? this.#usualLaunch();
+      sizes[count++] = sizeIn(size, scalars, views);
+    }
     const grid = launch?.gridDim ?? USUAL_GRID;
     for (let axis = 0; axis < 3; axis++) sizes[count++] = grid[axis];
     return sizes;
+  }
+
+  /** Its floats are no sizes. */
+  #usualLaunch(): LaunchSizes {
+    const { scalars, views } = this.#wide;
+    return {
+      scalars: scalars.map(({ type }) => coerce(type, isFloat(type) ? Number.NaN : USUAL_SIZE)),
+      views: views.map(({ extents }) => ({ shape: extents.map(() => USUAL_SIZE) })),
+    };
   }
 
   /** Lets a variant cover other bounds too, and if it can, any value of the arguments that differ, such as a seed. */
@@ -113,7 +133,7 @@ export class Narrowings {
     const { scalars } = this.#wide;
     const anyAt = (n: number): Interval => TYPE_INTERVALS[scalars[this.#scalars[n]]?.type] ?? [0, I32_MAX];
     const both = variant.bounds.map((one, n) => hull(one, other[n]));
-    const generous = both.map((one, n) => (contains(variant.bounds[n], one) ? one : anyAt(n)));
+    const generous = both.map((one, n) => (contains(variant.bounds[n], one) ? one : hull(one, anyAt(n))));
     const bounds = [generous, both].find((wanted) => areSame(this.#narrow(wanted), variant));
     if (bounds) variant.bounds = bounds;
     return bounds !== undefined;
@@ -123,8 +143,10 @@ export class Narrowings {
     const wide = this.#wide;
     const named = [...this.#scalars.map((n) => wide.scalars[n]), ...wide.views.flatMap(({ extents }) => extents)];
     const [x, y, z] = bounds.slice(-3).map(([, most]) => Math.max(most, 1));
-    const launch = { arguments: new Map(named.map((one, n) => [one, bounds[n]])), gridDim: [x, y, z] as const };
-    const { body, scalars } = narrowNumbers(wide, launch, this.#rules);
+    const { body: whole, known } = withWholeSizes(wide, this.#derived, bounds.slice(named.length, -3));
+    for (const [n, one] of named.entries()) known.set(one, bounds[n]);
+    const launch = { arguments: known, gridDim: [x, y, z] as const };
+    const { body, scalars } = narrowNumbers({ ...wide, body: whole }, launch, this.#rules);
     return { bounds, program: { ...wide, body, scalars } };
   }
 }

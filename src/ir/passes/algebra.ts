@@ -6,7 +6,7 @@
 
 import type { Compute, Constant, Operand, Scalar } from "../nodes.ts";
 import { COMMUTATIVE, evaluator, type Operation } from "../operations.ts";
-import { coerce, constant, isFloat, isInteger } from "../types.ts";
+import { coerce, constant, isFloat, isInteger, sameOperand } from "../types.ts";
 
 /** What a computation comes down to: a value that exists already, or a simpler computation. */
 export type Reduction = Operand | Pick<Compute, "operation" | "operands">;
@@ -62,8 +62,25 @@ function reduceInteger(
 
 type DefinitionOf = (operand: Operand) => Compute | undefined;
 
+/** The `a` of `(a - a % b) / b`. */
+export function dividendOfExact(
+  { operation, operands: [whole, b] }: Compute,
+  definitionOf: DefinitionOf,
+): Operand | undefined {
+  const difference = operation === "div" ? definitionOf(whole) : undefined;
+  const [a, rest] = difference?.operation === "sub" ? difference.operands : [];
+  const remainder = rest && definitionOf(rest);
+  const sourceOf = (value: Operand): Operand =>
+    definitionOf(value)?.operation === "convert" ? definitionOf(value)!.operands[0] : value;
+  const isOfBoth =
+    remainder?.operation === "rem" &&
+    [a, b].every((one, n) => sameOperand(sourceOf(one), sourceOf(remainder.operands[n])));
+  return isOfBoth ? a : undefined;
+}
+
 /** One step of simplification that changes no result, not even a float's last bit. */
-export function reduce({ operation, operands, result }: Compute, definitionOf: DefinitionOf): Reduction | undefined {
+export function reduce(statement: Compute, definitionOf: DefinitionOf): Reduction | undefined {
+  const { operation, operands, result } = statement;
   const [a, b] = operands;
   const { type } = operands[operands.length - 1];
   if (operands.every(isConstant)) {
@@ -94,6 +111,8 @@ export function reduce({ operation, operands, result }: Compute, definitionOf: D
       return { operation: opposite, operands: inner.operands.toReversed() };
     }
   }
+  const dividend = isInteger(type) && dividendOfExact(statement, definitionOf);
+  if (dividend) return { operation, operands: [dividend, b] };
   if (operands.length !== 2 || !isConstant(b)) return undefined;
   if (isInteger(type)) return reduceInteger(operation, a, b, definitionOf);
   if (operation === "and") return b.value ? a : b;
