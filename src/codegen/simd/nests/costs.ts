@@ -14,6 +14,8 @@ import { isRegular, type Strides, stridesIn } from "./strides.ts";
 export const LANES = 16;
 const VECTOR_STATEMENT = 2 / LANES;
 const GATHER = 5;
+/** Of a load whose rows are transposed by squares. */
+const TRANSPOSING = 1;
 const SCATTER = 7;
 const MASKING = 2;
 /** Of combining the lanes of one value after a loop. A selection takes three such. */
@@ -60,7 +62,11 @@ export class NestCosts {
     this.definitions = definitions;
     this.#raggedTurns = facts.raggedTurns ?? RAGGED_TURNS;
     this.along = stridesIn(program, facts, definitions);
-    this.#isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
+    // What is read from a fixed place is a size, as an argument would be.
+    this.#isLoaded = dependsOn(definitions, (operand) => {
+      const load = definitions.get(operand);
+      return load?.kind === "load" && load.place.indices.some(({ kind }) => kind === "variable");
+    });
     this.spreadOf = memoised((loop: Loop) => {
       const search = searchOf(loop);
       if (search) {
@@ -98,15 +104,16 @@ export class NestCosts {
   }
 
   /** With the lanes on the values of `index`. */
-  inLanes(body: readonly Statement[], index: Operand): number {
+  inLanes(body: readonly Statement[], index: Operand, inSquares?: ReadonlySet<Statement>): number {
     let cost = 0;
     for (const statement of body) {
       const stride = "place" in statement ? this.along(index).ofPlace(statement.place) : 0;
-      if (!isRegular(stride)) cost += statement.kind === "load" ? GATHER : SCATTER;
+      if (inSquares?.has(statement)) cost += TRANSPOSING;
+      else if (!isRegular(stride)) cost += statement.kind === "load" ? GATHER : SCATTER;
       else
         cost += VECTOR_STATEMENT * (statement.kind === "compute" ? statementsOf([statement]) : Math.abs(stride!) || 1);
       const turns = statement.kind === "loop" ? this.turnsOf(statement) * this.#maskingOf(statement, index) : 1;
-      for (const inner of bodiesOf(statement)) cost += turns * this.inLanes(inner, index);
+      for (const inner of bodiesOf(statement)) cost += turns * this.inLanes(inner, index, inSquares);
     }
     return cost;
   }

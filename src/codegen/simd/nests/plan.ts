@@ -1,3 +1,4 @@
+import { sizeOf } from "../../../core/element-types.ts";
 import { hasInnerLoop } from "../../../ir/analysis/loops.ts";
 import { definitionsOf } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
@@ -39,6 +40,21 @@ function withStaging(
   return { ...plan, statements: build.statements };
 }
 
+/** A shorter row would leave most lanes of a vector of bytes idle. */
+const LEAST_ROW = 64;
+
+/** Bytes get short lanes only where a turn's row and column are plain indices. */
+function alongLongRows(split: Reshaped): (Reshaped & { readonly plan: Plan }) | undefined {
+  const { loop, statements, condition } = split;
+  const length = loop.end[1];
+  const isShort = length.kind === "constant" && Number(length.value) < LEAST_ROW;
+  if (isShort || !placesIn(loop.body).some(({ type }) => sizeOf(type) < 4)) return undefined;
+  const build = new Builder(loop.site);
+  build.add(statements);
+  const isLong = build.compute("and", condition!, build.compute("le", LEAST_ROW, length));
+  return { loop, statements: build.statements, condition: isLong, plan: { loop } };
+}
+
 /** The plan for one loop, with the statements that stand for that loop. */
 function planLoop(
   program: Program,
@@ -69,7 +85,7 @@ function planLoop(
   function betterBox(): (Reshaped & Pick<Collapsed, "prefix"> & { readonly plan: Plan }) | undefined {
     const split = unflatten(loop);
     const plan = split && planFor(split.loop, split.statements);
-    if (split) return plan?.tiling && { ...split, plan };
+    if (split) return plan?.tiling ? { ...split, plan } : alongLongRows(split);
     const whole = collapse(loop);
     const other = whole && planFor(whole.loop, whole.statements);
     if (!whole || !other) return undefined;
