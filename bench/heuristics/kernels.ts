@@ -10,7 +10,7 @@ const matrix = ({ device }: Queue, rows: number, columns: number) =>
 /** So many launches make one run, so that data which stay in the caches take long enough to time. */
 function runner(
   queue: Queue,
-  out: ReadonlyView<"f32" | "u8" | "u32", 1 | 2 | 3>,
+  out: ReadonlyView<"f32" | "u8" | "i32" | "u32", 1 | 2 | 3>,
   times: number,
   launch: () => void,
 ): Runner {
@@ -180,6 +180,25 @@ const threshold = kernel(VECTORS, (acc, y, x) => {
 
 const contrast = kernel(VECTORS, (acc, y, x) => {
   for (const i of acc.elements(y.length)) y[i] = Math.max(0, Math.min(255, Math.round(300 * x[i] - 20)));
+});
+
+const largestRises = kernel([view("f32"), readonlyView("f32", 2)], (acc, rises, prices) => {
+  for (const i of acc.elements(rises.length)) {
+    let [low, rise] = [Infinity, 0];
+    for (const price of prices[i]) {
+      low = Math.min(low, price);
+      rise = Math.max(rise, price - low);
+    }
+    rises[i] = rise;
+  }
+});
+
+const rowHashes = kernel([view("i32"), readonlyView("u8", 2)], (acc, hashes, texts) => {
+  for (const i of acc.elements(hashes.length)) {
+    let hash = 0;
+    for (const byte of texts[i]) hash = (hash * 31 + byte) % 1_000_000_007;
+    hashes[i] = hash;
+  }
 });
 
 const rankFilter = kernel(VECTORS, (acc, y, x) => {
@@ -369,6 +388,17 @@ export const KERNELS: Readonly<Record<string, (queue: Queue) => Runner>> = {
   "rank-filter"(queue) {
     const [y, x] = [0, 1].map(() => floats(queue, CACHED));
     return runner(queue, y, 10, () => queue.launch(rankFilter, { elements: CACHED }, y, x));
+  },
+  "largest-rises"(queue) {
+    const [y, x] = [floats(queue, CACHED / 256), floats(queue, CACHED).reshape([CACHED / 256, 256])];
+    return runner(queue, y, 100, () => queue.launch(largestRises, { elements: y.length }, y, x));
+  },
+  "row-hashes"(queue) {
+    const [y, x] = [
+      queue.device.alloc("i32", CACHED / 64),
+      queue.device.from(fillRandom(new Uint8Array(CACHED), 0, 256), [CACHED / 64, 64]),
+    ];
+    return runner(queue, y, 100, () => queue.launch(rowHashes, { elements: y.length }, y, x));
   },
   "wide-products"(queue) {
     const out = queue.device.alloc("u32", 4 * CACHED);

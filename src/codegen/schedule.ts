@@ -61,6 +61,8 @@ export const USUAL_SCHEDULE = {
   leastSpreadTurns: 8,
   /** Whether a short row that a turn reads many times is gathered only once. */
   stageRows: true,
+  /** Whether lanes that each go along a row of their own load squares of the rows, and transpose them. */
+  transposeRows: true,
   /** Of a tile that is transposed: two cache lines of `f32`. */
   tileRows: 32,
   /** A turn that is transposed in registers is written out for each lane. */

@@ -177,16 +177,41 @@ test("a tile that is mostly read by columns is stored by columns", () => {
   expect(describeCode(MATRICES, body, [16, 16, 1])).toMatchObject({ width: 16, gatheredLoads: 0 });
 });
 
-test("recurrences along the rows of a large matrix run one at a time, and those of a small one side by side", () => {
+test("slow recurrences along the rows of a large matrix run one at a time, and those of a small one side by side", () => {
   const body = (acc, y, a) => {
     for (const row of acc.elements(y.length)) {
       let sum = 0;
-      for (let k = 0; k < a.shape[1]; k++) sum = sum * a[row][k] + 1;
+      for (let k = 0; k < a.shape[1]; k++) sum = sum / a[row][k] + 1;
       y[row] = sum;
     }
   };
   const widths = [true, false].map((large) => describeCode([view("f32"), MATRICES[1]], body, undefined, large).width);
   expect(widths).toEqual([1, 32]);
+});
+
+test.each([
+  ["a quotient", (x, y) => x.length / y.length],
+  ["a root", (x) => Math.sqrt(x.length)],
+  ["a half", (x) => x.length * 0.5],
+  ["a rounded power", (x) => Math.round(x.length ** (1 / 3))],
+])("rows whose length is %s are read as whole vectors", (_, lengthOf) => {
+  const code = describeCode(VECTORS, (acc, y, x) => {
+    const n = lengthOf(x, y);
+    for (const i of acc.elements(y.length)) y[i] = x[i + n] - x[i + 2 * n];
+  });
+  expect(code).toMatchObject({ gatheredLoads: 0, usualChecks: 0 });
+});
+
+test("lanes that each go along a row transpose squares of them", () => {
+  const code = describeCode([view("f32"), readonlyView("f32", 2)], (acc, y, x) => {
+    for (const i of acc.elements(y.length)) {
+      let value = 0;
+      for (const term of x[i]) value = value * 0.5 + term;
+      y[i] = value;
+    }
+  });
+  expect(code.width).toBe(8);
+  expect(code.vectorLoads - code.gatheredLoads).toBeGreaterThan(8);
 });
 
 test("a stencil fetches ahead only in its lowest row", () => {

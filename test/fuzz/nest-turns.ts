@@ -218,6 +218,27 @@ export function loops(nest: Nest): Code {
   );
 }
 
+/** A loop along the turn's row in which each step waits for the last. */
+export function recurring(nest: Nest): Code {
+  const { dice, type } = nest;
+  const element = () =>
+    at(
+      nest,
+      dice.pick(["a", "a", "b"]),
+      dice.pick(["i", "i", "i + 1", "h - 1 - i"]),
+      dice.pick(["k", "k", "k + 1", "n - k"]),
+    );
+  const step = dice.pick([
+    `s = ${element()} - s;`,
+    `s = Math.min(s, ${element()}); best = Math.max(best, ${element()} - s);`,
+    `s = s > 3 ? ${element()} : s + 1;`,
+    `if (s < 2) s += ${element()}; else s--;`,
+    isFloat(type) ? `s = Math.max(0, s + ${element()});` : `s = Math.imul(s ^ ${element()}, 31) >> 8;`,
+  ]);
+  const head = dice.pick(["0; k < n", "0; k < n", "3; k <= n", "n >> 2; k < 41", "0; k < 32", "0; k < i"]);
+  return statement(`let s = 1;\nfor (let k = ${head}; k++) {\n${step}\n}\nresult = s;\n`);
+}
+
 /** All pairs, or those on one side of the diagonal, by a loop that ends the turn. */
 export function pairs(nest: Nest): Code {
   const { dice } = nest;
@@ -425,6 +446,8 @@ export function relaxing(nest: Nest): Code {
       `rows[i][j] = ${extreme}(${x}, ${y});\n`,
       `let v = ${y};\nfor (let k = 0; k < n; k++) v = ${extreme}(v, ${at(nest, "a", "i", "k")} + ${at(nest, "b", "k", "j")});\nrows[i][j] = v;\n`,
       `rows[i][j] = (${x} + ${y} + ${word()}) / 4;\n`,
+      `rows[i][j] = (${sum()} * ${dice.pick([1, 31, 16807])}) % ${dice.pick([y, "1000", "-49", "256", "2147483647"])};\n`,
+      `rows[i][j] = ((${sum()} % ${y}) + n) % ${word()};\n`,
     ]),
   );
 }

@@ -12,6 +12,7 @@ import {
   pairs,
   pixelValue,
   raising,
+  recurring,
   relaxing,
   statement,
   transposing,
@@ -39,11 +40,12 @@ export function nestProgram(dice: Dice): Generated {
     "moving",
     "raising",
     "relaxing",
+    "recurring",
   ]);
   const narrow = ["u8", "u8", "i8", "i16", "u16"];
   const types = { pixels: narrow, mixing: narrow, raising: narrow, moving: ["u8"], relaxing: ["i32"] }[kind];
   const type = dice.pick(types ?? ["f32", "f32", "f32", "f64", "f64", "i32", ...narrow]);
-  const outer = kind === "pairs" || (kind === "loops" && dice.chance(55)) ? ["i"] : ["i", "j"];
+  const outer = kind === "pairs" || kind === "recurring" || (kind === "loops" && dice.chance(55)) ? ["i"] : ["i", "j"];
   const extra = kind === "loops" ? dice.pick(["", "", "", "threads", "keyed", "second"]) : "";
   const nest = {
     dice,
@@ -75,6 +77,7 @@ export function nestProgram(dice: Dice): Generated {
     moving,
     raising,
     relaxing,
+    recurring,
     pixels: () => code`result = ${pixelValue(nest, 3)};\n`,
   }[kind](nest);
   const last = outer.at(-1);
@@ -105,7 +108,7 @@ export function nestProgram(dice: Dice): Generated {
           [
             outer.length === 2 && 2,
             () =>
-              `e of acc.elements(h * w - (n === 33 ? 1 : 0))) {\nconst i = Math.floor(e / w), j = ${dice.pick(["e % w", "e - i * w"])};`,
+              `e of acc.elements(h * w - (n === 33 ? 1 : 0))) {\nconst ${dice.pick(["i = Math.floor(e / w), j = e % w", "i = Math.floor(e / w), j = e - i * w", "j = e % w, i = (e - j) / w"])};`,
           ],
         );
   const ends = [
@@ -136,11 +139,13 @@ export function nestProgram(dice: Dice): Generated {
   const sizes = () =>
     kind === "loops"
       ? [dice.pick([1, 4, 7, 13]), dice.pick(outer[1] ? [3, 17, 66] : [70]), dice.pick([0, 5, 8, 16, 33, 64, 71])]
-      : [
-          dice.pick([3, 16, 37, 64]),
-          kind === "channels" || kind === "mixing" ? 72 / nest.channelCount - 1 : dice.pick([16, 35, 70]),
-          dice.pick([33, 33, 34, 48]),
-        ];
+      : kind === "recurring"
+        ? [dice.pick([37, 64]), 70, dice.pick([0, 7, 16, 19, 33, 62])]
+        : [
+            dice.pick([3, 16, 37, 64]),
+            kind === "channels" || kind === "mixing" ? 72 / nest.channelCount - 1 : dice.pick([16, 35, 70]),
+            dice.pick([33, 33, 34, 48]),
+          ];
   const runs = [sizes(), sizes(), sizes()].map(([h, w, n]) =>
     outer[1] || kind === "pairs" || dice.chance(50) ? [h, w, n] : [w, w, n],
   );
@@ -154,14 +159,18 @@ export function nestProgram(dice: Dice): Generated {
     input,
     `ww.readonlyView("${keyType}", 2)`,
     ...Array(2).fill(`ww.readonlyView("${offsetType}")`),
-    '"i32", "i32", "i32", "i32"',
+    ...Array.from({ length: 4 }, () => `"${dice.pick(["i32", "i32", "i32", "i32", "u32", "f64"])}"`),
   ];
   const matrix = (seed: number) =>
     `edgy(queue, "${type}", ${nest.isFlat ? "[side * side]" : "[side, side]"}, ${seed}, ${isFloat(type) ? '"small"' : '["any", "edges", "highest"][run]'})`;
   const offsets = (seed: number) => `edgy(queue, "${offsetType}", [73], ${seed}, "offsets")`;
+  // Only a launch can tell that these are whole.
+  const sides = [nest.isFlat ? "Math.sqrt(a.length)" : "keys.size / keys.length", "Math.round(keys.size ** 0.5)"];
+  const widths = ["(givenW * h) / h", "givenW * 2 * 0.5", "Math.ceil(givenW - 0.25)"];
+  const derived = `const side = ${dice.chance(25) ? dice.pick(sides) : "givenSide"}, w = ${dice.chance(20) ? dice.pick(widths) : "givenW"};\n`;
   const outputs = { out: resultType, cells: sumType, rows: sumType, chosen: "f64" };
   const pieces = [
-    code`const fuzzed = ww.kernel([${signature.join(", ")}], (acc, out, cells, rows, chosen, total, bins, a, b, keys, starts, ends, side, h, w, n) => {\n${body}}, { math: "${dice.pick(["default", "default", "exact"])}" });\n`,
+    code`const fuzzed = ww.kernel([${signature.join(", ")}], (acc, out, cells, rows, chosen, total, bins, a, b, keys, starts, ends, givenSide, h, givenW, n) => {\n${derived}${body}}, { math: "${dice.pick(["default", "default", "exact"])}" });\n`,
     `const [h, w, n] = ${JSON.stringify(runs)}[run];\n`,
     // A side of 64 is too short for some of the indices.
     `const side = run === 2 ? ${dice.pick([64, 75, 75])} : 73;\n`,

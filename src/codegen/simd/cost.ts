@@ -39,7 +39,7 @@ const RARE = 0.02;
 const WANDERING_LANES = 0.3;
 const MOST_OF_THE_TIME = 0.8;
 
-const SLOW: ReadonlySet<Operation> = new Set(["div", "rem", "sqrt"]);
+export const SLOW: ReadonlySet<Operation> = new Set(["div", "rem", "sqrt"]);
 
 export interface Estimate {
   readonly cyclesPerThread: number;

@@ -19,10 +19,12 @@ import { countUses, forEachStatement, isWritten, memoriesOf, someStatement } fro
 import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
 import type { SimdMachine } from "../../vector-ir/instructions.ts";
+import { SLOW } from "../cost.ts";
 import { withPrefetch } from "../passes/prefetch.ts";
 import { LANES, NestCosts, statementsOf, turnsBetween } from "./costs.ts";
 import { aroundHazards } from "./hazards.ts";
 import { withRowsAsLoops } from "./reshape.ts";
+import { type RowWalk, rowWalksOf } from "./row-squares.ts";
 import { crosses } from "./strides.ts";
 import type { Tiling } from "./tiles.ts";
 
@@ -44,6 +46,8 @@ const CLEAR_GAIN = 0.7;
 
 /** A shorter row is quicker in scalar code than the combining of its lanes. */
 const LEAST_RAGGED_TURNS = 12;
+
+const MOST_WALKING_STATEMENTS = 20;
 
 const PIECEWISE: readonly Operation[] = ["lt", "le", "eq", "ne", "min", "max", "abs", "div", "rem", "and"];
 
@@ -115,6 +119,8 @@ export class Planner {
     const axis = least < CLEAR_GAIN * costs[last] ? costs.lastIndexOf(least) : last;
     const inner = this.#costs.inScalars(loop.body, true);
     const scalar = this.#costs.inScalars(loop.body, false).cost;
+    const walking = this.#walkingRows(axis, Math.min(costs[axis], inner.cost));
+    if (walking) return walking;
     if (this.#mayRunAsScalars()) {
       if (inner.cost < CLEAR_GAIN * Math.min(costs[axis], scalar)) return this.#withInnerLanes(inner.loops, axis);
       if (scalar < costs[axis] && this.#hasRecurrences()) return this.#withInnerLanes([], axis);
@@ -126,6 +132,29 @@ export class Planner {
     const channel = this.#channelAxis(axis);
     if (channel >= 0 && channel < last - 1) return { loop: endingIn(loop, channel, axis) };
     return axis === last ? undefined : { loop: endingIn(loop, axis) };
+  }
+
+  /** Where each lane goes along its own row, squares of the rows are transposed. The other ways cost `rival`. */
+  #walkingRows(axis: number, rival: number): Plan | undefined {
+    const loop = this.#loop;
+    const { aliased, turnsPerThread = turnsBetween(loop.begin[axis], loop.end[axis]) } = this.#facts;
+    // With four lanes to a register, the shuffles take as long as the loads that they save.
+    const isWide = this.#machine.registerBytes > 16;
+    if (!this.#schedule.transposeRows || !isWide || aliased || turnsPerThread < 2 * LANES) return undefined;
+    const walks = rowWalksOf(loop.body, loop.indices[axis], this.#costs.along, () => false);
+    // One register at a time would wait for a slow turn, where two that gather do not.
+    const isQuick = ({ loop: { body } }: RowWalk): boolean =>
+      workOf(body) <= MOST_WALKING_STATEMENTS &&
+      !someStatement(body, (one) => one.kind === "compute" && SLOW.has(one.operation));
+    const gains = (walk: RowWalk): boolean => isQuick(walk) && this.#costs.turnsOf(walk.loop) >= LANES;
+    if (walks.length === 0 || walks.length < loopsIn(loop.body).length || !walks.every(gains)) return undefined;
+    const loads = new Set(walks.flatMap((walk) => [...walk.loads.keys()]));
+    if (this.#costs.inLanes(loop.body, loop.indices[axis], loads) >= CLEAR_GAIN * rival) return undefined;
+    return {
+      loop: { ...endingIn(loop, axis), over: "tiles" },
+      tiling: { hasLanesAlong: true, rows: 1, jamsRows: false, columns: 1, walksRows: true },
+      registers: 1,
+    };
   }
 
   /** One that goes through the channels of the pixels which the lanes take. Next to theirs, it finds a row in the cache. */

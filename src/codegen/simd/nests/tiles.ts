@@ -8,6 +8,7 @@
 import { turnOf } from "../../../ir/analysis/loops.ts";
 import { definitionsOf } from "../../../ir/analysis/use-def.ts";
 import type { Builder } from "../../../ir/builder.ts";
+import { containsEffect, Effect } from "../../../ir/effects.ts";
 import type { Distribute, Operand, Program, Statement, Variable } from "../../../ir/nodes.ts";
 import { findInterior } from "../../../ir/passes/interior.ts";
 import { inline, instantiate, rewrite } from "../../../ir/rewrite.ts";
@@ -16,6 +17,7 @@ import { countStatements, isWritten } from "../../../ir/walk.ts";
 import { Box } from "../passes/box.ts";
 import type { Plan } from "../passes/turns.ts";
 import { jam } from "./jam.ts";
+import { rowWalksOf, withRowsInSquares } from "./row-squares.ts";
 import { crosses, stridesIn } from "./strides.ts";
 import { type SquareTurn, squareTurnOf, takeSquare } from "./transpose.ts";
 
@@ -28,6 +30,8 @@ export interface Tiling {
   readonly jamsRows: boolean;
   /** The values of the last index that are jammed. */
   readonly columns: number;
+  /** Inner loops that go along the lanes' rows take those by squares. */
+  readonly walksRows?: boolean;
 }
 
 const carryingNothing =
@@ -149,6 +153,15 @@ class Strips {
     const inColumn = (at: Operand) => instantiate({ parameters: [column], body, results: [] }, [at]).body;
     if (jamsRows) return { rows, columns, inLanes, take: (at) => jam(build, inColumn(at), row, strip.top, rows) };
     if (columns > 1) return { rows, columns, inLanes, take: (at) => jam(build, body, column, at, columns) };
+    if (this.#tiling.walksRows) {
+      const along = stridesIn(this.#program, this.#setting.facts, definitionsOf(body));
+      const walks = rowWalksOf(body, column, along, (one) => containsEffect([one], Effect.faults));
+      const take = (left: Operand): void => {
+        const turn = { parameters: [column], body: withRowsInSquares(body, walks, left, width), results: [] };
+        inline(build, turn, [build.compute("add", left, build.position("lane"))]);
+      };
+      return { rows, columns: width, inLanes: false, take };
+    }
     const square = rows > 1 && this.#squareTurnOf(body, row, column);
     if (square) {
       const take = (at: Operand) => this.#eachRow(strip, width, (top) => takeSquare(build, square, top, at, width));

@@ -12,7 +12,7 @@ import { constant, variable } from "../../../ir/types.ts";
 import { operandsOf } from "../../../ir/walk.ts";
 
 /** Swaps ever smaller blocks about the diagonal. */
-function transposed(build: Builder, vectors: readonly Operand[]): Operand[] {
+export function transposed(build: Builder, vectors: readonly Operand[]): Operand[] {
   const rows = [...vectors];
   const [lane, width] = [build.position("lane"), constant("i32", rows.length)];
   for (let step = rows.length / 2; step >= 1; step /= 2) {
