@@ -53,6 +53,24 @@ const CASES = {
     ],
     true,
   ],
+  "a window's sum is as large as all its turns make it": [
+    "u8",
+    "f32",
+    [0, 1, 2, 7, 128, 255],
+    (v, x) => {
+      let [sum, clamped, odd] = [0, 0, 0];
+      for (let k = v - 2; k <= v + 2; k++) sum += 2 ** 29;
+      for (let k = Math.max(0, v - x[3]); k < Math.min(200, v + x[2]); k++) clamped += 2 ** 28;
+      for (let k = v - 1; k <= v + 5; k += 2) odd -= 2 ** 29 + 256;
+      return [sum, clamped, odd];
+    },
+  ],
+  "a mean of a few is rounded as a double is": [
+    "u8",
+    "i32",
+    range(30),
+    (v, x) => [0, 1, 2, 3, 4, 6, 7].map((n) => Math.round((v + 5 * x[n]) / (x[n] & 7)) | 0),
+  ],
   "a u32 may go below zero": [
     "u32",
     "i32",

@@ -320,7 +320,13 @@ export function window(nest: Nest): Code {
     `if (${value} > 1) best++;`,
   ]);
   const centre = at(nest, "b", "i", "j");
-  const end = dice.pick(["", "result += best;", `result = best === 3 || (result > 2 && ${centre} > 1) ? 1 : result;`]);
+  const mean = !isFloat(nest.type) && "result = Math.round(result / best) | 0;";
+  const end = dice.pick([
+    "",
+    "result += best;",
+    mean || "",
+    `result = best === 3 || (result > 2 && ${centre} > 1) ? 1 : result;`,
+  ]);
   const relative = (name: string) => `for (let ${name} = -${radius}; ${name} <= ${radius}; ${name}++)`;
   const absolute = (name: string, middle: string, size: string) =>
     `for (let ${name} = ${dice.pick([`${middle} - ${radius}`, `Math.max(0, ${middle} - ${radius})`])}; ${name} ${dice.pick([`<= ${middle} + ${radius}`, `< Math.min(${middle} + ${radius} + 1, ${size})`])}; ${name}++)`;

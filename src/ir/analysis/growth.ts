@@ -2,6 +2,8 @@
 import type { Carried, Compute, Operand } from "../nodes.ts";
 import { isWholeUpTo, SAFE_INTEGER } from "./float-intervals.ts";
 import { hull, type Interval, magnitudeOf, traitsOf } from "./intervals.ts";
+import type { Counter } from "./loops.ts";
+import { computationOf, type Definitions } from "./use-def.ts";
 
 /** One way in which a value comes about: as `from`, which lies in `interval` there, plus `offset`. */
 export interface Source {
@@ -120,6 +122,37 @@ export function turnsBy(growth: Growth | undefined, start: Interval, next: Inter
   const [least, most] = growth.by;
   const turns = least > 0 ? (next[1] - start[0]) / least : most < 0 ? (next[0] - start[1]) / most : MOST_TURNS;
   return Math.min(Math.max(Math.floor(turns), 0), MOST_TURNS);
+}
+
+/** Of the sums and clamps that are followed from a loop's bound. */
+const MOST_BOUND_DEPTH = 3;
+
+/** The same for a window such as `y - r` to `y + r`, whose ends are far less apart than their intervals. */
+export function turnsInWindow(
+  { initial, limit, step, rises }: Counter,
+  definitions: Definitions,
+  intervalOf: (operand: Operand) => Interval,
+): number {
+  /** Values that the end lies at most so far above, or with a sign of -1, below. */
+  function basesOf(end: Operand, sign: number, depth = 0): [Operand, number][] {
+    if (end.type !== "f64" || !isWholeUpTo(intervalOf(end), MOST_OFFSET)) return [];
+    const { operation, operands: [a, b] = [] } = computationOf(end, definitions) ?? {};
+    const from = (part: Operand, by: number): [Operand, number][] =>
+      depth < MOST_BOUND_DEPTH ? basesOf(part, sign, depth + 1).map(([base, reach]) => [base, reach + by]) : [];
+    const most = (term: Operand, factor: number): number =>
+      isExact(intervalOf(term)) ? Math.max(factor * intervalOf(term)[0], factor * intervalOf(term)[1]) : Infinity;
+    const own: [Operand, number] = [operation === "convert" ? a : end, 0];
+    if (operation === "add") return [own, ...from(a, most(b, sign)), ...from(b, most(a, sign))];
+    if (operation === "sub") return [own, ...from(a, most(b, -sign))];
+    return operation === (sign > 0 ? "min" : "max") ? [own, ...from(a, 0), ...from(b, 0)] : [own];
+  }
+  const size = step.kind === "constant" ? Number(step.value) : 0;
+  if (!rises || size < 1 || !Number.isInteger(size)) return MOST_TURNS;
+  const starts = basesOf(initial, -1);
+  const spans = basesOf(limit, 1).flatMap(([base, above]) =>
+    starts.flatMap(([other, below]) => (other === base ? above + below : [])),
+  );
+  return Math.min(Math.max(Math.floor(Math.min(...spans) / size) + 1, 0), MOST_TURNS);
 }
 
 /** Where a carried value stays: among its first and next values, and within reach of so many turns. */

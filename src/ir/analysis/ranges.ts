@@ -18,7 +18,7 @@ import {
   SAFE_INTEGER,
   SAFE_SINGLE,
 } from "./float-intervals.ts";
-import { Growths, MOST_TURNS, reachOf, repeated, type Source, turnsBy } from "./growth.ts";
+import { Growths, MOST_TURNS, reachOf, repeated, type Source, turnsBy, turnsInWindow } from "./growth.ts";
 import {
   contains,
   hull,
@@ -32,6 +32,7 @@ import {
   UNBOUNDED,
   withTraits,
 } from "./intervals.ts";
+import { counterOf } from "./loops.ts";
 
 /** What is known at one place. */
 export interface Ranges {
@@ -414,6 +415,8 @@ function tryGuesses<Answer>(
     const nexts = carried.map(({ next }) => intervalOf(next));
     const found = carried.map((one) => growths?.of(one));
     for (const [n, growth] of found.entries()) turns = Math.min(turns, turnsBy(growth, starts[n], nexts[n]));
+    const counter = launch && statement.kind === "loop" && carried.length > 1 && counterOf(statement, definitions);
+    if (counter) turns = Math.min(turns, turnsInWindow(counter, definitions, definedAs));
     for (const [n, one] of carried.entries()) {
       judge(one.variable, reachOf(found[n], turns, starts[n], nexts[n]));
       growths?.noteLoop(one, found[n], starts[n], turns);

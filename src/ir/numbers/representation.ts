@@ -59,6 +59,9 @@ const ROUND_ONCE: ReadonlySet<Operation> = new Set(["add", "sub", "mul", "div", 
 /** They give one of their operands, up to its sign, so rounding before them is like rounding after. */
 const PICKS: ReadonlySet<Operation> = new Set(["neg", "abs", "min", "max"]);
 
+/** Of the window of 15 x 15. */
+const MOST_COUNT = 225;
+
 /** What stands for all the numbers in a memory, if they may be narrowed. */
 export const contentOf = (memory: Memory): Variable | undefined => ("content" in memory ? memory.content : undefined);
 
@@ -217,7 +220,10 @@ export class Representation {
     if (mayBe(both, Trait.fraction)) return undefined;
     if (operation.startsWith("round")) {
       const isByConstant = divisor[0] === divisor[1] && divisor[0] > 0 && dividend[0] >= 0;
-      const isPlain = isByConstant && holds("i32", both) && holds("i32", [0, dividend[1] + divisor[1]]);
+      // A count of neighbours is a constant away from the edges. Its quotient by 0 has the low bits of an infinity.
+      const isCount = operation === "round" && contains([0, MOST_COUNT], [divisor[0], divisor[1]]) && dividend[0] >= 0;
+      const isByCount = isCount && (divisor[0] > 0 || isOnly(this.demandOn(result), low));
+      const isPlain = (isByConstant || isByCount) && holds("i32", both) && holds("i32", [0, dividend[1] + divisor[1]]);
       if (isPlain && !this.#losesSign(result)) return { type: "i32", division };
       // Such a quotient is further from a tie than an f32 is from it. Not every device divides as exactly.
       const isSafe = magnitudeOf(dividend) < SAFE_SINGLE / 2 && magnitudeOf(divisor) <= SAFE_SINGLE;
