@@ -216,8 +216,18 @@ function defaultSignature(call: Call, input: Sequence, op: Callee, outline: unkn
 }
 
 /** What the operator is, if the elements are integers and it is no more than one operation. */
-const mergeOfIntegers = ({ algebra }: Signature, type: ValueType): Merge | undefined =>
-  algebra.isPlain && typeof type === "string" && !widestFloat(type) ? algebra.merges?.[0] : undefined;
+function mergeOfIntegers({ algebra }: Signature, type: ValueType, start: unknown): Merge | undefined {
+  if (typeof type !== "string" || widestFloat(type)) return undefined;
+  // Only at these two does a comparison that selects differ from `Math.min` or `Math.max`.
+  const isOrdinary = !Number.isNaN(start) && !Object.is(start, -0);
+  return algebra.isPlain ? algebra.merges?.[0] : isOrdinary ? algebra.extreme : undefined;
+}
+
+/** Whether the sum of so many small integers, and at least one, fits an `i32`. */
+function sumFitsWord(type: ValueType, count: number): boolean {
+  const bytes = typeof type === "string" ? sizeOf(type) : 4;
+  return bytes < 4 && count > 0 && count * 2 ** (8 * bytes) <= 2 ** 31;
+}
 
 /** Integers have their extremes in their own type, which is quicker. Without `f64`, they add up exactly in `i64`. */
 function reduceIntegers(queue: Queue, input: Elements, merge: Merge | undefined, type: ValueType, start: number) {
@@ -290,7 +300,11 @@ export function reduce(
       type,
     ] as const;
   });
-  const merge = mergeOfIntegers(signature, element);
+  const merge = mergeOfIntegers(signature, element, start);
+  if (!chosen && signature.type === "f64" && merge === "add" && sumFitsWord(element, elementCount(shape))) {
+    const [first] = startScalars("reduce", "f64", start) as number[];
+    return reduce(queue, input, add as never, 0, { type: "i32" }).then((sum) => first + sum);
+  }
   if (!chosen && signature.type === "f64" && (call.lacksF64 || merge === "min" || merge === "max")) {
     return reduceIntegers(queue, input, merge, element, startScalars("reduce", "f64", start)[0] as number);
   }

@@ -230,6 +230,8 @@ export class Algebra {
   readonly isPlain: boolean;
   /** If it chooses among floats, whose order matters only for zeros and NaN. Among integers it simply commutes. */
   readonly choice: "min" | "max" | undefined;
+  /** If it chooses the lesser or the greater, among numbers of any kind. */
+  readonly extreme: "min" | "max" | undefined;
   readonly #routine: Routine | undefined;
   readonly #types: readonly ScalarType[];
   readonly #triples: readonly (readonly Sample[])[];
@@ -269,6 +271,7 @@ export class Algebra {
     const amongFloats = isFloat(loadedType(sources[0])) && isFloat(loadedType(types[0])) ? choice : undefined;
     this.merges = this.isPlain ? (symmetry as Merge[]) : amongFloats?.pick ? [amongFloats.pick] : fold?.merges;
     this.choice = amongFloats?.extreme;
+    this.extreme = choice?.extreme;
     this.commutes = symmetry !== undefined || fold?.commutes || (choice !== undefined && !this.choice);
 
     // Remainders and Euclid's loop are meant for natural numbers, and the fields of an object are often counts.

@@ -208,6 +208,18 @@ conformance("an operator that chooses among objects gives JavaScript's answer at
   }
 });
 
+conformance("operators on integers meet any start as JavaScript's do", async ({ device, queue, needs }) => {
+  needs(device.features.has("f64"), "f64");
+  const operators = [(a, b) => (a > b ? a : b), (a, b) => (b < a ? b : a), (a, b) => a + b];
+  for (const values of [Int8Array.of(-128, 0, -5), Uint16Array.of(0, 65535, 9), new Int8Array(0)]) {
+    for (const start of [0, -0, 2.5, -Infinity, Number.NaN]) {
+      for (const op of operators) expect(await reduce(queue, values, op, start)).toBe(values.reduce(op, start));
+    }
+  }
+  for (const count of [2 ** 15, 2 ** 15 + 1])
+    expect(await reduce(queue, new Uint16Array(count).fill(65535), operators[2], 0)).toBe(65535 * count);
+});
+
 conformance("a start that ties with the elements counts once", async ({ queue }) => {
   const masked = map((value, index) => ({ value, index }), new Float32Array(5).fill(-Infinity), indices(5));
   const last = await reduce(queue, masked, (a, b) => (b.value >= a.value ? b : a), { value: -Infinity, index: -1 });
