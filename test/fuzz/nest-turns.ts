@@ -157,6 +157,15 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
         "",
       ],
     ],
+    // Turns that store beside each other meet only for some steps.
+    [
+      ownRow && 3,
+      () => [
+        "",
+        `${ownRow}[${k} + ${dice.pick([1, 1, 2, 3])}] = ${ownRow}[${k}] > 1 ? ${x} : 2;\n${ownRow}[${k}] = ${y};`,
+        "",
+      ],
+    ],
     // None of these may run in lanes.
     [ownRow && 1, () => ["", `${ownRow}[${k} + 1] = ${ownRow}[${k}] > 1 ? ${x} : ${y};`, ""]],
     [1, () => [`let ${s} = 0;`, `${s} = ${s} > 5 ? ${x} : ${s} + ${y};`, `result += ${s};`]],
@@ -176,7 +185,8 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
     `0; ${k} < keys[i].length - 3; ${k}++`,
     `0; ${k} < ${dice.pick([12, 16, 40])}; ${k}++`,
     `n - 1; ${k} ${dice.pick([">=", ">"])} 0; ${k} -= ${dice.pick([1, 1, 3])}`,
-    `${dice.pick([0, 1])}; ${k} ${dice.pick(["< n", "<= n - 1"])}; ${k} += ${dice.pick([2, 3])}`,
+    `${dice.pick([0, 1])}; ${k} ${dice.pick(["< n", "<= n - 1"])}; ${k} += ${dice.pick([2, 3, 4])}`,
+    `0; ${k} < n; ${k} += ${dice.pick([2, 4])}`,
   ]);
   if (dice.chance(8)) {
     const [first, test] = dice.pick([

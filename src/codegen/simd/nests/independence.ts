@@ -147,6 +147,14 @@ export function hazardsOf(
     if ("place" in one) places.push(one.place);
     if (one.kind === "store" || one.kind === "atomic") stored.push(one.place);
   });
+  /** With a step of 4, `i` and `i + 1` never name the same element. */
+  const isOwn = (store: Affine, other: Affine): boolean => {
+    const apart = distance(store, other);
+    return (
+      apart !== undefined &&
+      (apart === 0 || (Math.abs(apart) <= MOST_STEP && apart % (step * store.terms.get(counter)!) !== 0))
+    );
+  };
   const areApart = (store: Place, other: Place): boolean =>
     store.memory !== other.memory
       ? !isAliased || store.memory.space !== "argument" || other.memory.space !== "argument"
@@ -154,7 +162,7 @@ export function hazardsOf(
           (index, axis) =>
             tellsTurn(formOf(index)) &&
             (store.offset === other.offset || axis < (store.memory as ArgumentMemory).extents.length) &&
-            distance(formOf(index), formOf(other.indices[axis])) === 0,
+            isOwn(formOf(index), formOf(other.indices[axis])),
         );
   /** 1 for a place that goes along a row, and 0 for one that stays. */
   function paceOf({ indices, arrays }: Place): number | undefined {
