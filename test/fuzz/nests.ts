@@ -106,6 +106,17 @@ export function nestProgram(dice: Dice): Generated {
           [outer.length === 2 && 1, () => "i of acc.elements(h)) for (let j = 0; j < w; j++) {"],
           [outer.length === 2 && 1, () => `[_, i, j] of acc.elements([1, h, w])) {`],
           [
+            outer.length === 2 && 1,
+            () => {
+              const [pixel, channel, count] = dice.pick([
+                ["Math.floor(e / 3)", "e % 3", 3],
+                ["e >> 1", "e & 1", 2],
+                ["(e / 4) | 0", "e % 4", 4],
+              ]);
+              return `e of acc.elements(h * ${count} - (n === 34 ? 1 : 0))) {\nconst i = ${pixel}, j = ${channel};`;
+            },
+          ],
+          [
             outer.length === 2 && 2,
             () =>
               `e of acc.elements(h * w - (n === 33 ? 1 : 0))) {\nconst ${dice.pick(["i = Math.floor(e / w), j = e % w", "i = Math.floor(e / w), j = e - i * w", "j = e % w, i = (e - j) / w"])};`,

@@ -5,7 +5,7 @@ import { Builder } from "../../../ir/builder.ts";
 import { Effect, hasOnly } from "../../../ir/effects.ts";
 import type { Distribute, Program, Statement } from "../../../ir/nodes.ts";
 import { instantiate, mapBodies } from "../../../ir/rewrite.ts";
-import { escapesOf, fallsThrough, forEachStatement, memoriesOf, someStatement } from "../../../ir/walk.ts";
+import { bodiesOf, escapesOf, fallsThrough, forEachStatement, memoriesOf, someStatement } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
 import type { SimdMachine } from "../../vector-ir/instructions.ts";
@@ -123,7 +123,11 @@ const replaced = (list: readonly Statement[], twins: ReadonlyMap<Statement, read
   list.flatMap((one) => twins.get(one) ?? mapBodies(one, (inner) => replaced(inner, twins)));
 
 /** Loops that pass elements to each other must all be shared out alike. */
-function areIndependent(loops: readonly Distribute[], isAliased: boolean): boolean {
+function areIndependent({ body }: Program, loops: readonly Distribute[], isAliased: boolean): boolean {
+  const areVersions = (a: Distribute, b: Distribute): boolean =>
+    body.some(
+      (one) => one.kind === "if" && [a, b].every((loop) => bodiesOf(one).some(([arm, more]) => arm === loop && !more)),
+    );
   const writesWhatIsUsed = (writer: Distribute, user: Distribute): boolean =>
     someStatement(
       writer.body,
@@ -132,7 +136,7 @@ function areIndependent(loops: readonly Distribute[], isAliased: boolean): boole
         one.kind !== "load" &&
         (isAliased || placesIn(user.body).some(({ memory }) => memory === one.place.memory)),
     );
-  return loops.every((a) => loops.every((b) => a === b || !writesWhatIsUsed(a, b)));
+  return loops.every((a) => loops.every((b) => a === b || areVersions(a, b) || !writesWhatIsUsed(a, b)));
 }
 
 /** Nothing where the usual way is as good. */
@@ -148,7 +152,7 @@ export function planNest(
     !("place" in one) && one.kind !== "position" && !hasOnly(one, ORDINARY);
   const around = replaced(program.body, new Map(loops.map((loop) => [loop, []])));
   const hasOuterArray = memoriesOf(around).some(({ space }) => space === "local");
-  if (hasOuterArray || someStatement(program.body, isSpecial) || !areIndependent(loops, facts.aliased))
+  if (hasOuterArray || someStatement(program.body, isSpecial) || !areIndependent(program, loops, facts.aliased))
     return undefined;
 
   const plans = loops.map((loop) => planLoop(program, loop, facts, machine, schedule));
