@@ -71,6 +71,18 @@ const CASES = {
     range(30),
     (v, x) => [0, 1, 2, 3, 4, 6, 7].map((n) => Math.round((v + 5 * x[n]) / (x[n] & 7)) | 0),
   ],
+  "a quotient that is divided again is cut once": [
+    "i32",
+    "i32",
+    [...EXTREMES, 20, 21, 22, -21, -22, 28, 2 ** 31 - 2],
+    (v, x) => [
+      Math.floor(v / 3 / x[3]),
+      Math.ceil(v / 4 / x[3]),
+      (v / x[3] / 2) | 0,
+      Math.floor(v / x[4] / -3),
+      (v / x[0] / 3) | 0,
+    ],
+  ],
   "a u32 may go below zero": [
     "u32",
     "i32",
@@ -274,13 +286,14 @@ conformance("a size that a kernel works out may be whole in one launch and not i
     const n = x.length / out.length;
     for (const i of acc.elements(out.length)) out[i] = x[i * n] + 2 * n;
   });
-  const launched = (rows, length) => {
+  const launched = async (rows, length) => {
     const out = device.alloc("i32", rows);
     queue.launch(rowStarts, { elements: rows }, out, Int32Array.from(range(length)));
     return read(out);
   };
   expect(await launched(4, 20)).toEqual([10, 15, 20, 25]);
-  expect(await rejection(launched(4, 22))).toMatchObject({ code: "index-out-of-bounds" });
+  const hasF64 = device.features.has("f64");
+  expect(await rejection(launched(4, 22))).toMatchObject({ code: hasF64 ? "index-out-of-bounds" : "missing-feature" });
   expect(await launched(1, 3)).toEqual([6]);
   expect(await launched(4, 24)).toEqual([12, 18, 24, 30]);
 });

@@ -31,6 +31,7 @@ import { removeDeadCode } from "../passes/dead-code.ts";
 import { mapStatement } from "../rewrite.ts";
 import { coerce, constant, isFloat, isInteger, variable } from "../types.ts";
 import { roundBeforeMerges } from "./merged-quotients.ts";
+import { joinQuotients } from "./nested-quotients.ts";
 import { settlePowers } from "./powers.ts";
 import { contentOf, Demand, type NumberRules, Representation, ROUNDINGS } from "./representation.ts";
 import { splitIndices } from "./split-indices.ts";
@@ -49,7 +50,8 @@ export function narrowNumbers(
   results: readonly Operand[] = [],
 ): { body: Statement[]; results: Operand[]; scalars: Variable[] } {
   const represent = (body: readonly Statement[]) => new Representation({ ...program, body }, results, launch, rules);
-  const settled = rules.hasF64 ? program.body : settlePowers(roundBeforeMerges(program.body), represent);
+  const joined = joinQuotients(program.body);
+  const settled = rules.hasF64 ? joined : settlePowers(roundBeforeMerges(joined), represent);
   let [split, numbers] = [settled, represent(settled)];
   // `k + 1` looks small after the check of `k`, until that check has been split.
   for (let round = 0; results.length === 0 && round < MOST_SPLITTINGS; round++) {
