@@ -6,6 +6,7 @@ import { rejection } from "../support/outcomes.ts";
 
 const ARRAYS = {
   u8: Uint8Array,
+  u8clamped: Uint8ClampedArray,
   i16: Int16Array,
   i32: Int32Array,
   u32: Uint32Array,
@@ -82,6 +83,12 @@ const CASES = {
       Math.floor(v / x[4] / -3),
       (v / x[0] / 3) | 0,
     ],
+  ],
+  "a mean of a few is clamped with its ties to even": [
+    "u8",
+    "u8clamped",
+    range(30),
+    (v, x) => [0, 1, 2, 3, 4, 6, 7].map((n) => (v * v + x[n]) / (x[n] & 7)),
   ],
   "a u32 may go below zero": [
     "u32",

@@ -330,7 +330,8 @@ export function window(nest: Nest): Code {
     `if (${value} > 1) best++;`,
   ]);
   const centre = at(nest, "b", "i", "j");
-  const mean = !isFloat(nest.type) && "result = Math.round(result / best) | 0;";
+  const mean =
+    !isFloat(nest.type) && dice.pick(["result = Math.round(result / best) | 0;", "rows[i][j] = result / best;"]);
   const end = dice.pick([
     "",
     "result += best;",

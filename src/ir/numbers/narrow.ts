@@ -429,6 +429,12 @@ class Narrowing {
     const intervals: readonly Interval[] = this.#numbers.operandsAt(division);
     const [a, b] = division.operands.map((one, n) => this.#as(build, one, type, intervals[n]));
     if (type === "f32") return build.compute(operation, build.compute("div", a, b));
+    if (operation === "saturate") {
+      const mean = divideWhole(build, this.#numbers.computationOf(statement.operands[0])!.operation, a, b, intervals);
+      if (!mayBeZero(intervals[1])) return mean;
+      const byZero = build.compute("select", build.compute("eq", a, 0), constant("i32", 0), I32_MAX);
+      return build.compute("select", build.compute("eq", b, 0), byZero, mean);
+    }
     const isLow =
       operation === "wrap" || operation === "div" || (this.#numbers.demandOn(result) & ~Demand.whole) === Demand.low;
     if (type === "i64") {

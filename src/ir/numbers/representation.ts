@@ -3,7 +3,7 @@
  * lies and what its users look at.
  */
 import { isSingle, isWholeUpTo, mayBe, mayBeZero, SAFE_INTEGER, SAFE_SINGLE } from "../analysis/float-intervals.ts";
-import { contains, hull, type Interval, magnitudeOf, Trait, TYPE_INTERVALS } from "../analysis/intervals.ts";
+import { contains, hull, I32_MAX, type Interval, magnitudeOf, Trait, TYPE_INTERVALS } from "../analysis/intervals.ts";
 import { analyseNumbers, type LaunchBounds, type Subject } from "../analysis/ranges.ts";
 import { computationOf, type Definitions, definitionsOf } from "../analysis/use-def.ts";
 import { memoised } from "../maps.ts";
@@ -72,6 +72,11 @@ const holds = (type: IntegerType | undefined, interval: Interval): boolean =>
   type !== undefined &&
   !mayBe(interval, Trait.fraction | Trait.nan) &&
   contains(TYPE_INTERVALS[type]!, [interval[0], interval[1]]);
+
+/** Of a sum by a small count, as of a pixel's neighbours. That is a constant away from the edges, which integers gain by. */
+const isMean = (sum: Interval, count: Interval): boolean =>
+  contains([0, I32_MAX - MOST_COUNT, Trait.negativeZero | Trait.double], sum) &&
+  contains([0, MOST_COUNT, Trait.double], count);
 
 const integerTypeOf = (interval: Interval): IntegerType | undefined =>
   (["i32", "u32"] as const).find((type) => holds(type, interval));
@@ -153,6 +158,8 @@ export class Representation {
         ? this.#asQuotient(statement)
         : undefined;
     if (quotient) return quotient;
+    const mean = operation === "saturate" && result.type === "i32" ? this.#meanIn(statement.operands[0]) : undefined;
+    if (mean) return { type: "i32", division: mean };
     if (result.type !== "f64" && !COMPARISONS.has(operation)) return { type: "f64" };
 
     const [interval, demand] = [this.definedAs(result), this.demandOn(result)];
@@ -220,10 +227,9 @@ export class Representation {
     if (mayBe(both, Trait.fraction)) return undefined;
     if (operation.startsWith("round")) {
       const isByConstant = divisor[0] === divisor[1] && divisor[0] > 0 && dividend[0] >= 0;
-      // A count of neighbours is a constant away from the edges. Its quotient by 0 has the low bits of an infinity.
-      const isCount = operation === "round" && contains([0, MOST_COUNT], [divisor[0], divisor[1]]) && dividend[0] >= 0;
-      const isByCount = isCount && (divisor[0] > 0 || isOnly(this.demandOn(result), low));
-      const isPlain = (isByConstant || isByCount) && holds("i32", both) && holds("i32", [0, dividend[1] + divisor[1]]);
+      // A quotient by 0 has the low bits of an infinity.
+      const isByCount = isMean(dividend, divisor) && (divisor[0] > 0 || isOnly(this.demandOn(result), low));
+      const isPlain = isByCount || (isByConstant && holds("i32", both) && holds("i32", [0, dividend[1] + divisor[1]]));
       if (isPlain && !this.#losesSign(result)) return { type: "i32", division };
       // Such a quotient is further from a tie than an f32 is from it. Not every device divides as exactly.
       const isSafe = magnitudeOf(dividend) < SAFE_SINGLE / 2 && magnitudeOf(divisor) <= SAFE_SINGLE;
@@ -234,6 +240,15 @@ export class Representation {
     const fits = !mayBeZero(divisor) && !this.#losesSign(result) && holds(type, this.definedAs(result));
     if (type && (isLow || (operation !== "wrap" && fits))) return { type, division };
     return this.rules.hasF64 ? undefined : { type: "i64", division };
+  }
+
+  /** The division, if the value is a rounded mean, as it is on its way into a `u8clamped`. */
+  #meanIn(rounded: Operand): Compute | undefined {
+    const rounding = this.computationOf(rounded);
+    const division = rounding?.operation.startsWith("round") ? this.computationOf(rounding.operands[0]) : undefined;
+    if (division?.operation !== "div" || rounded.type !== "f64") return undefined;
+    const [sum, count] = this.operandsAt(division);
+    return isMean(sum, count) ? division : undefined;
   }
 
   #demand(operand: Operand, demand: number): void {

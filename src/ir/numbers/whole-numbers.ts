@@ -21,9 +21,12 @@ export function divideWhole(
   const quotient = build.compute("div", a, b);
   if (rounding.startsWith("round")) {
     const divisor = intervals[1][0];
-    const half = divisor === intervals[1][1] ? divisor >> 1 : build.compute("shr", b, 1);
-    const hasEvenTies = rounding === "roundHalfEven" && divisor % 2 === 0;
-    const tie = hasEvenTies ? build.compute("sub", build.compute("and", quotient, 1), 1) : 0;
+    const isKnown = divisor === intervals[1][1];
+    const half = isKnown ? divisor >> 1 : build.compute("shr", b, 1);
+    const hasEvenTies = rounding === "roundHalfEven" && !(isKnown && divisor % 2 === 1);
+    let tie = hasEvenTies ? build.compute("sub", build.compute("and", quotient, 1), 1) : 0;
+    if (hasEvenTies && !isKnown)
+      tie = build.compute("select", build.compute("eq", build.compute("and", b, 1), 0), tie, 0);
     return build.compute("div", build.compute("add", build.compute("add", a, half), tie), b);
   }
   const signs = [a, b].flatMap((one, n) => (intervals[n][0] < 0 ? build.compute("lt", one, 0) : []));
