@@ -437,3 +437,30 @@ for (const [type, Class, bits] of [
     },
   );
 }
+
+for (const [name, type, element, step] of [
+  ["bool", "bool", (n) => n % 3 === 0, (h, v) => (v ? (h * 3) & 1023 : h + 1)],
+  ["f16", "f16", (n) => (n % 17) / 4, (h, v) => Math.abs(v - h)],
+  ["i64", "i64", (n) => BigInt(n % 29) - 9n, (h, v) => (v > 0n ? h ^ 5 : (h + 1) & 255)],
+  ["struct", struct({ x: "f32", y: "i16" }), (n) => ({ x: n % 7, y: n % 5 }), (h, { x, y }) => Math.abs(x - h) + y],
+]) {
+  conformance(`each lane follows its own row of ${name}`, async ({ device, queue, read }) => {
+    const [rows, n] = [70, 45];
+    const values = range(rows * n, element);
+    const fold = kernel(
+      [view("f32"), readonlyView(type, 2)],
+      (acc, out, x) => {
+        for (const i of acc.elements(out.length)) {
+          let h = 1;
+          for (const v of x[i]) h = step(h, v);
+          out[i] = h;
+        }
+      },
+      { uses: () => ({ step }) },
+    );
+    const [out, x] = [device.alloc("f32", rows), device.alloc(type, [rows, n])];
+    queue.copy(x, values);
+    queue.launch(fold, { elements: rows }, out, x);
+    expect(await read(out)).toEqual(range(rows, (i) => values.slice(i * n, (i + 1) * n).reduce(step, 1)));
+  });
+}
