@@ -36,6 +36,7 @@ export const PROCESSOR_IR = [
   optional("thread-jumps", "Moves a branch on `a && b` to where `b` is worked out, so that they share a load"),
   optional("normalise-loops", "Gives a loop one counter, a bare test, and constant bounds where it can have them"),
   optional("sink-exits", "Moves what a loop computes on its way out to after it"),
+  optional("interchange-loops", "Swaps two inner loops, of which only the outer goes along the rows"),
   optional("promote-cells", "Keeps an element that a loop updates in every turn in a variable"),
   optional("carry-loads", "Keeps the best element of a search in a variable, beside its place"),
   ...OPTIMISING,

@@ -25,6 +25,10 @@ const CASES = {
     text: "let p = at[0]; for (let k = 0; k < n; k++) y[p++] = x[k];",
     brings: /loop with \(k: i32 = 0\)/,
   },
+  "interchange-loops": {
+    text: "for (let k = 0; k < n; k++) for (let j = 0; j < y.length; j++) y[j] += x[j * n + k];",
+    takes: /loop with \(k.*loop with \(j/s,
+  },
   "carry-loads": {
     text: "let best = 0; for (let k = 1; k < n; k++) if (x[k] > x[best]) best = k; y[0] = best;",
     takes: /loop.*load.*load.*next/s,

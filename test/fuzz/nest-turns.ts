@@ -216,6 +216,21 @@ export function loops(nest: Nest): Code {
     [6, () => several(alongRows)],
     [3, () => several(downColumns)],
     [
+      ownRow && 2,
+      () => {
+        const cell = `rows[i][${dice.pick(["p", "p", "p", "p + 1", "p + (k & 1)", "p >> 1"])}]`;
+        const own = dice.pick([at(nest, "b", "i", "k"), at(nest, "b", "i", "k"), "rows[i][2] > 1 ? 1 : 2"]);
+        const step = dice.pick([
+          `${cell} += $ - own;`,
+          `${cell} = ${cell} > own ? $ : own;`,
+          `${cell} = rows[i][p + 1] > 1 ? $ : 2;`,
+        ]);
+        const head = dice.pick(["0; p <= i", "0; p < w", "i; p < 40", "0; p < k"]);
+        const body = step.replace("$", at(nest, "a", "p", "k"));
+        return statement(`for (let k = 0; k < n; k++) {\nconst own = ${own};\nfor (let p = ${head}; p++) ${body}\n}\n`);
+      },
+    ],
+    [
       ownRow && 1,
       () =>
         code`for (let p = 0; p < w; p++) {\nlet result = 0, best = 0;\n${innerLoop(nest, product)}rows[i][p] = result;\n}\n`,

@@ -6,6 +6,7 @@ import { estimate, isLedByData, onlyScatters } from "../../codegen/simd/cost.ts"
 import { translate } from "../../codegen/simd/index.ts";
 import { combinesEachTurn, ignoresLayout, needsWarps, possibleLayouts } from "../../codegen/simd/layout.ts";
 import { statementsOf } from "../../codegen/simd/nests/costs.ts";
+import { interchangeLoops } from "../../codegen/simd/nests/interchange.ts";
 import { type Nest, planNest } from "../../codegen/simd/nests/plan.ts";
 import { spreadLoops } from "../../codegen/simd/nests/spread.ts";
 import { asLoopOverThreads, asOneTurn } from "../../codegen/simd/nests/threads.ts";
@@ -153,6 +154,10 @@ const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext & { readonly mach
     return countStatements(clipped) === countStatements(body) ? body : simplified(clipped, context);
   },
   "sink-exits": ({ body }) => sinkExits(body),
+  "interchange-loops": (program, context) =>
+    context.facts.aliased
+      ? program.body
+      : simplifiedIfNew(interchangeLoops(program, context.facts), program.body, context),
   "promote-cells": (program, { facts }) => (facts.aliased ? program.body : promoteCells(program)),
   "promote-fields": ({ body }, context) =>
     context.facts.sweep && !context.facts.aliased ? simplifiedIfNew(promoteFields(body), body, context) : body,
