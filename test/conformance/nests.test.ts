@@ -29,6 +29,19 @@ conformance("a loop past the end of its rows faults at the first index outside",
   expect(error.message).toMatch(/\b37\b.*\b37\b/s);
 });
 
+conformance("an index outside faults though the loop inside its own has no turn", async ({ device, queue }) => {
+  const update = kernel([view("f32", 2), readonlyView("f32", 2), "i32"], (acc, c, a, columns) => {
+    for (const i of acc.elements(c.length)) {
+      for (let k = 0; k <= a.shape[1]; k++) {
+        const own = a[i][k];
+        for (let j = 0; j < columns; j++) c[i][j] += own * a[j][k];
+      }
+    }
+  });
+  queue.launch(update, { elements: 9 }, device.alloc("f32", [9, 9]), device.alloc("f32", [9, 37]), 0);
+  await expect(queue.wait()).rejects.toMatchObject({ code: "index-out-of-bounds" });
+});
+
 conformance("a long sum of small integers is exact past 2^32", async ({ device, queue, read, needs }) => {
   needs(device.features.has("f64"), "f64");
   const dots = kernel([view("f64"), readonlyView("u8", 2), readonlyView("u8")], (acc, out, a, b) => {

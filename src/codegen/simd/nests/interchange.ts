@@ -8,7 +8,7 @@ import { hoistingFrom } from "../../../ir/analysis/invariance.ts";
 import { type Counter, countedLoopOf, hasInnerLoop } from "../../../ir/analysis/loops.ts";
 import { backwardSlice, definitionsOf } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
-import { Effect, hasOnly } from "../../../ir/effects.ts";
+import { containsEffect, Effect, hasOnly } from "../../../ir/effects.ts";
 import type { Block, Loop, Operand, Place, Program, Statement } from "../../../ir/nodes.ts";
 import { inline, mapBodies } from "../../../ir/rewrite.ts";
 import { constant, sameOperand } from "../../../ir/types.ts";
@@ -74,6 +74,12 @@ export function interchangeLoops(program: Program, facts: LaunchFacts): readonly
       results: [],
     };
     build.count(left, right, [], (column) => build.count(top, bottom, [], (row) => inline(build, turn, [row, column])));
+    if (containsEffect(before, Effect.faults)) {
+      // With no column, the outer loop's own checks are still made.
+      const checks = { parameters: [k], body: [...outer.hoisted, ...before], results: [] };
+      const isEmpty = build.compute("le", right, left);
+      build.if(isEmpty, () => build.count(top, bottom, [], (row) => inline(build, checks, [row])), false);
+    }
     return build.statements;
   }
 
