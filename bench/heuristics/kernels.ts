@@ -201,6 +201,14 @@ const rowHashes = kernel([view("i32"), readonlyView("u8", 2)], (acc, hashes, tex
   }
 });
 
+/** In the order of PolyBench's own loops. */
+const rankUpdate = kernel(MATRICES, (acc, c, a) => {
+  for (const i of acc.elements(c.length)) {
+    for (let j = 0; j <= i; j++) c[i][j] = 0;
+    for (let k = 0; k < a.shape[1]; k++) for (let j = 0; j <= i; j++) c[i][j] += a[i][k] * a[j][k];
+  }
+});
+
 const rankFilter = kernel(VECTORS, (acc, y, x) => {
   for (const i of acc.elements(y.length - 6)) {
     const window = acc.local("f32", 6);
@@ -399,6 +407,10 @@ export const KERNELS: Readonly<Record<string, (queue: Queue) => Runner>> = {
       queue.device.from(fillRandom(new Uint8Array(CACHED), 0, 256), [CACHED / 64, 64]),
     ];
     return runner(queue, y, 100, () => queue.launch(rowHashes, { elements: y.length }, y, x));
+  },
+  "rank-update"(queue) {
+    const [c, a] = [matrix(queue, 256, 256), matrix(queue, 256, 300)];
+    return runner(queue, c, 10, () => queue.launch(rankUpdate, { elements: c.shape[0] }, c, a));
   },
   "wide-products"(queue) {
     const out = queue.device.alloc("u32", 4 * CACHED);
