@@ -84,6 +84,17 @@ const CASES = {
       (v / x[0] / 3) | 0,
     ],
   ],
+  "a mean may be rounded by adding a half": [
+    "u8",
+    "i32",
+    range(30),
+    (v, x) => [
+      Math.floor(v / 6 + 0.5),
+      Math.trunc((v + x[9]) / 9 + 0.5),
+      (v / (x[v] & 3) + 0.5) | 0,
+      (v / 10 + 0.5) >>> 0,
+    ],
+  ],
   "a mean of a few is clamped with its ties to even": [
     "u8",
     "u8clamped",

@@ -391,6 +391,7 @@ export function pixelValue(nest: Nest, depth: number): Code {
     [deep(2), () => code`Math.${dice.pick(["min", "max"])}(${inner()}, ${dice.pick([inner, number])()})`],
     [deep(2), () => code`(Math.round(${inner()} / ${dice.pick([2, 9, 16])}) | 0)`],
     [deep(1), () => code`(Math.max(0, Math.min(255, Math.round(${inner()} * ${dice.pick([0.5, -0.25, 1.5])}))) | 0)`],
+    [deep(1), () => code`(${inner()} / ${dice.pick([3, 6, 9, 25])} + 0.5 | 0)`],
     [deep(1), () => code`(Math.abs(${inner()}) | 0)`],
     [
       deep(2),

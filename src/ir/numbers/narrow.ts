@@ -33,7 +33,7 @@ import { coerce, constant, isFloat, isInteger, variable } from "../types.ts";
 import { roundBeforeMerges } from "./merged-quotients.ts";
 import { joinQuotients } from "./nested-quotients.ts";
 import { settlePowers } from "./powers.ts";
-import { contentOf, Demand, type NumberRules, Representation, ROUNDINGS } from "./representation.ts";
+import { contentOf, Demand, type Method, type NumberRules, Representation, ROUNDINGS } from "./representation.ts";
 import { splitIndices } from "./split-indices.ts";
 import { compareWithSingle, divideWhole, failUnless, Whole64 } from "./whole-numbers.ts";
 
@@ -370,10 +370,11 @@ class Narrowing {
   #fromDoubles(statement: Compute, build: Builder): Operand | undefined {
     const numbers = this.#numbers;
     const { operation, operands, result } = statement;
-    const { type, division } = numbers.methodOf(statement);
+    const method = numbers.methodOf(statement);
+    const { type, division } = method;
     const intervals = numbers.operandsAt(statement);
     const [a] = operands;
-    if (division) return this.#quotient(statement, division, type, build);
+    if (division) return this.#quotient(statement, division, method, build);
     if (operation === "select") {
       const [condition, ...arms] = operands;
       return build.compute(
@@ -424,13 +425,14 @@ class Narrowing {
     return new Whole64(build).saturate(now, result.type, interval);
   }
 
-  #quotient(statement: Compute, division: Compute, type: Type, build: Builder): Operand {
+  #quotient(statement: Compute, division: Compute, { type, rounding }: Method, build: Builder): Operand {
     const { operation, result } = statement;
     const intervals: readonly Interval[] = this.#numbers.operandsAt(division);
     const [a, b] = division.operands.map((one, n) => this.#as(build, one, type, intervals[n]));
     if (type === "f32") return build.compute(operation, build.compute("div", a, b));
-    if (operation === "saturate") {
-      const mean = divideWhole(build, this.#numbers.computationOf(statement.operands[0])!.operation, a, b, intervals);
+    if (rounding) {
+      const mean = divideWhole(build, rounding, a, b, intervals);
+      if (operation === "wrap") return build.cast("convert", result.type, mean);
       if (!mayBeZero(intervals[1])) return mean;
       const byZero = build.compute("select", build.compute("eq", a, 0), constant("i32", 0), I32_MAX);
       return build.compute("select", build.compute("eq", b, 0), byZero, mean);

@@ -9,7 +9,7 @@ import { computationOf, type Definitions, definitionsOf } from "../analysis/use-
 import { memoised } from "../maps.ts";
 import type { Compute, IntegerType, Label, Memory, Operand, Statement, Type, Variable } from "../nodes.ts";
 import { COMPARISONS, type Operation } from "../operations.ts";
-import { bitsOf } from "../types.ts";
+import { bitsOf, constant, sameOperand } from "../types.ts";
 import { forEachStatement, operandsOf } from "../walk.ts";
 
 export interface NumberRules {
@@ -42,6 +42,8 @@ export interface Method {
   readonly type: Type;
   /** Set if it is a whole quotient of these integers, and does without its own operand. */
   readonly division?: Compute;
+  /** How that is rounded, if the operation itself does not tell. */
+  readonly rounding?: Operation;
 }
 
 export const ROUNDINGS: ReadonlySet<Operation> = new Set([
@@ -158,8 +160,8 @@ export class Representation {
         ? this.#asQuotient(statement)
         : undefined;
     if (quotient) return quotient;
-    const mean = operation === "saturate" && result.type === "i32" ? this.#meanIn(statement.operands[0]) : undefined;
-    if (mean) return { type: "i32", division: mean };
+    const mean = this.#asMean(statement);
+    if (mean) return mean;
     if (result.type !== "f64" && !COMPARISONS.has(operation)) return { type: "f64" };
 
     const [interval, demand] = [this.definedAs(result), this.demandOn(result)];
@@ -242,13 +244,18 @@ export class Representation {
     return this.rules.hasF64 ? undefined : { type: "i64", division };
   }
 
-  /** The division, if the value is a rounded mean, as it is on its way into a `u8clamped`. */
-  #meanIn(rounded: Operand): Compute | undefined {
-    const rounding = this.computationOf(rounded);
-    const division = rounding?.operation.startsWith("round") ? this.computationOf(rounding.operands[0]) : undefined;
-    if (division?.operation !== "div" || rounded.type !== "f64") return undefined;
+  /** A rounded mean on its way into a `u8clamped`, or one that is rounded by adding a half and cutting. */
+  #asMean({ operation, operands: [given], result }: Compute): Method | undefined {
+    const made = given.type === "f64" ? this.computationOf(given) : undefined;
+    const [quotient, half] = made?.operands ?? [];
+    const isClamped = operation === "saturate" && result.type === "i32" && made?.operation.startsWith("round");
+    const cuts = operation === "floor" || operation === "trunc" || (operation === "wrap" && bitsOf(result.type) === 32);
+    const isCut = cuts && made?.operation === "add" && sameOperand(half, constant("f64", 0.5));
+    const division = isClamped || isCut ? this.computationOf(quotient) : undefined;
+    if (division?.operation !== "div") return undefined;
     const [sum, count] = this.operandsAt(division);
-    return isMean(sum, count) ? division : undefined;
+    if (!isMean(sum, count) || (isCut && count[0] === 0 && operation !== "wrap")) return undefined;
+    return { type: "i32", division, rounding: isCut ? "round" : made!.operation };
   }
 
   #demand(operand: Operand, demand: number): void {
