@@ -46,7 +46,7 @@ export interface Register {
   name?: string;
   /** In WebAssembly its value is also stored, which keeps the engine from computing it later. */
   isAnchored?: boolean;
-  /** Its lanes hold only their low 16 bits. Only `short` instructions, and loads and stores of narrow rows, take it. */
+  /** Its lanes hold only their low 16 bits. Only `short`, a fixed `permute`, and accesses of narrow rows take it. */
   readonly isShort?: boolean;
   /** It is short, and its lanes hold only 8 bits. */
   readonly isByte?: boolean;

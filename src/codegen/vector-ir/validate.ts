@@ -65,7 +65,10 @@ function rulesOf(one: Instruction, program: VectorProgram): Rules {
     case "permute": {
       const { result, vector, second = vector, sources } = one;
       const isLane = (lane: number): boolean => lane >= 0 && lane < (one.second ? 2 * lanes : lanes);
+      const isAsWide = (each: Register): boolean =>
+        isShort(each) === isShort(result) && !each.isByte === !result.isByte;
       return [
+        [[vector, second].every(isAsWide), "the lanes' widths differ"],
         [[result, vector, second].every((each) => each.vector && each.type === result.type), "the types differ"],
         ["kind" in sources ? sources.vector : sources.length === lanes && sources.every(isLane), "no such sources"],
       ];
@@ -124,7 +127,8 @@ export function validateVectorProgram(program: VectorProgram): void {
   /** Whether control may go on after it. */
   function visit(one: Instruction): boolean {
     for (const [holds, problem] of rulesOf(one, program)) expect(holds, problem, one);
-    const takesShorts = one.kind === "short" || one.kind === "store";
+    const takesShorts =
+      one.kind === "short" || one.kind === "store" || (one.kind === "permute" && !("kind" in one.sources));
     expect(takesShorts || !readsOf(one).some(isShort), "it takes no short vector", one);
     const own = one.kind === "eachLane" ? one.output?.scalar : undefined;
     for (const read of readsOf(one)) expect(read === own || assigned.has(read), "a register may not be set yet", one);
