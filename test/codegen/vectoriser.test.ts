@@ -114,17 +114,18 @@ test("a kernel that only gathers runs a thread at a time", () => {
   expect(code.width).toBe(1);
 });
 
+const SPARSE = [view("f32"), readonlyView("i32"), readonlyView("i32"), readonlyView("f32"), readonlyView("f32")];
+const sparseProduct = (acc, y, starts, columns, values, x) => {
+  for (const row of acc.elements(y.length)) {
+    let sum = 0;
+    for (let k = starts[row]; k < starts[row + 1]; k++) sum += values[k] * x[columns[k]];
+    y[row] = sum;
+  }
+};
+
 test("the rows of a sparse matrix are scalar, and take lanes only if they look long", () => {
-  const signature = [view("f32"), readonlyView("i32"), readonlyView("i32"), readonlyView("f32"), readonlyView("f32")];
-  const product = (acc, y, starts, columns, values, x) => {
-    for (const row of acc.elements(y.length)) {
-      let sum = 0;
-      for (let k = starts[row]; k < starts[row + 1]; k++) sum += values[k] * x[columns[k]];
-      y[row] = sum;
-    }
-  };
-  expect(describeCode(signature, product).width).toBe(1);
-  const code = describeCode(signature, product, undefined, false, 64);
+  expect(describeCode(SPARSE, sparseProduct).width).toBe(1);
+  const code = describeCode(SPARSE, sparseProduct, undefined, false, 64);
   expect(code.spreads).toEqual(new Set(["scalar", 1, "gather"]));
   expect(code.gatheredLoads).toBeLessThan(code.vectorLoads / 2);
 });
@@ -229,15 +230,7 @@ test("a stencil fetches ahead only in its lowest row", () => {
 });
 
 test("a loop that gathers fetches its indices ahead, if their view is large", () => {
-  const signature = [view("f32"), readonlyView("i32"), readonlyView("i32"), readonlyView("f32"), readonlyView("f32")];
-  const body = (acc, y, starts, columns, values, x) => {
-    for (const row of acc.elements(y.length)) {
-      let sum = 0;
-      for (let k = starts[row]; k < starts[row + 1]; k++) sum += values[k] * x[columns[k]];
-      y[row] = sum;
-    }
-  };
-  const fetches = (large) => describeCode(signature, body, undefined, large, 64).prefetches > 0;
+  const fetches = (large) => describeCode(SPARSE, sparseProduct, undefined, large, 64).prefetches > 0;
   expect([true, false].map(fetches)).toEqual([true, false]);
 });
 

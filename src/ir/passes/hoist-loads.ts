@@ -11,6 +11,7 @@ import { hoistingFrom } from "../analysis/invariance.ts";
 import { definitionsOf, dependsOn } from "../analysis/use-def.ts";
 import { Builder } from "../builder.ts";
 import { containsEffect, Effect } from "../effects.ts";
+import { memoised } from "../maps.ts";
 import type { Load, Loop, Operand, Place, Statement } from "../nodes.ts";
 import { rewrite } from "../rewrite.ts";
 import { loadIfInBounds } from "../speculation.ts";
@@ -42,8 +43,9 @@ export function hoistLoads(body: readonly Statement[]): readonly Statement[] {
 
 /** Once interiors have lost their checks, the loads that every turn of a short loop repeats are a good part of its work. */
 export function hoistRepeatedLoads(body: readonly Statement[]): readonly Statement[] {
-  const isTight = (loop: Loop): boolean =>
-    !someStatement(loop.body, ({ kind }) => kind === "loop" || kind === "checkIndex");
+  const isTight = memoised(
+    (loop: Loop) => !someStatement(loop.body, ({ kind }) => kind === "loop" || kind === "checkIndex"),
+  );
   return hoistChosen(body, (load, loop) => loop.body.includes(load) && isTight(loop));
 }
 

@@ -37,8 +37,14 @@ function channelsOf({ begin, end, body }: Distribute): number[] | undefined {
   return length <= MOST_CHANNELS ? Array.from({ length }, (_, n) => Number(first.value) + n) : undefined;
 }
 
-/** The count of channels, if the operation takes a flat index to its pixel, or to its channel. */
-function splitBy(one: Statement, index: Variable): { count: number; isPixel: boolean } | undefined {
+/** An operation that takes a flat index to its pixel, or else to its channel. */
+interface Split {
+  /** Of the channels. */
+  readonly count: number;
+  readonly isPixel: boolean;
+}
+
+function splitBy(one: Statement, index: Variable): Split | undefined {
   if (one.kind !== "compute" || one.operands[0] !== index || one.operands[1]?.kind !== "constant") return undefined;
   const by = Number(one.operands[1].value);
   const count = { div: by, rem: by, shr: 2 ** by, and: by & (by + 1) ? 0 : by + 1 }[one.operation as string] ?? 0;
@@ -55,8 +61,11 @@ function byPixels(build: Builder, loop: Distribute): [] | undefined {
     end,
     body,
   } = loop;
-  const splits: NonNullable<ReturnType<typeof splitBy>>[] = [];
-  forEachStatement(body, (one) => splits.push(...[splitBy(one, index) ?? []].flat()));
+  const splits: Split[] = [];
+  forEachStatement(body, (one) => {
+    const split = splitBy(one, index);
+    if (split) splits.push(split);
+  });
   const count = splits.find(({ isPixel }) => isPixel)?.count;
   const hasChannel = splits.some((one) => one.count === count && !one.isPixel);
   const isFlat = begin.length === 1 && sameOperand(begin[0], constant("i32", 0));
