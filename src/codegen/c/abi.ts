@@ -43,6 +43,12 @@ export const GCC_FLAGS: readonly string[] = [
   "-fira-region=one",
   // A running sum that shares its name with values outside its loop is often kept on the stack, with registers to spare.
   "-fno-tree-coalesce-vars",
+  // These take a tenth of gcc's time, and find nothing in code that has its vectors and its common values already.
+  "-fno-tree-vectorize",
+  "-fno-code-hoisting",
+  "-fno-tree-tail-merge",
+  "-fno-tree-pta",
+  "-fno-rerun-cse-after-loop",
 ];
 
 /** Flags that generated code needs, besides the one that selects the processor. */

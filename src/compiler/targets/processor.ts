@@ -276,8 +276,8 @@ export function vectorise(
   const schedule = {
     ...context.schedule,
     ...(isWrittenOnce && { mostDoubledStatements: 0 }),
-    // A second register would only double the code.
-    ...(isWide && onlyScatters(optimised.body) && { registers: 1 }),
+    // A second register would only double the code, and so would an interior, as masks cost these machines nothing.
+    ...(isWide && onlyScatters(optimised.body) && { registers: 1, mostDoubledStatements: 0 }),
     ...(size <= 2 * SMALL && combinesEachTurn(optimised.body) && { registers: context.schedule.combiningRegisters }),
   };
   const sweep = facts.sweep === true || nest !== undefined;
