@@ -97,6 +97,56 @@ conformance("a keyed maximum of floats keeps NaN and the sign of zero", async ({
   expect(await read(out)).toEqual([0, NaN, -0, -0, NaN, -0]);
 });
 
+for (const type of ["f32", "f64"] as const) {
+  conformance(`extremes of ${type} in one element keep NaN and the sign of zero`, async ({ device, queue, needs }) => {
+    needs(device.features.has("ieee") && (type === "f32" || device.features.has("f64")), `ieee and ${type}`);
+    const body = (acc, out, x) => {
+      for (const i of acc.elements(500)) {
+        out[0] = Math.max(out[0], x[i % 3]);
+        out[1] = Math.min(out[1], x[i % 3]);
+      }
+    };
+    const extremes = kernel([view(type), readonlyView(type)], body);
+    const inputs = [
+      [-3, -1, -2],
+      [2, NaN, -1],
+      [-0, 0, -0],
+      [-0, -0, -0],
+      [1e-40, -Infinity, Infinity],
+      [-Infinity, -Infinity, -Infinity],
+    ];
+    for (const values of inputs) {
+      const [x, expected] = [ARRAY_CLASSES[type].from(values), ARRAY_CLASSES[type].of(-Infinity, Infinity)];
+      const out = device.from(expected.slice());
+      body(plainAcc, expected, x);
+      queue.launch(extremes, { elements: 500 }, out, device.from(x));
+      expect(await queue.read(out)).toEqual(expected);
+    }
+  });
+}
+
+for (const type of ["u8", "i16", "u32", "f32", "f64", "i64"] as const) {
+  conformance(`extremes of ${type} that tests pick lose nothing`, async ({ device, queue, needs }) => {
+    needs(type !== "f64" || device.features.has("f64"), "f64");
+    const of = (values: number[]) => ARRAY_CLASSES[type].from(values.map((v) => (type === "i64" ? BigInt(v) : v)));
+    const hasNaN = type[0] === "f" && device.features.has("ieee");
+    const key = Int32Array.from(range(3000, (i) => (i * i) % 7));
+    const x = of(range(3000, (i) => (hasNaN && i % 11 === 0 ? NaN : (i * 31) % 199) - (type[0] === "u" ? 0 : 90)));
+    const body = (acc, v, key, x) => {
+      for (const i of acc.elements(x.length)) {
+        if (x[i] > v[2 * key[i]]) v[2 * key[i]] = x[i];
+        if (v[2 * key[i] + 1] >= x[i]) v[2 * key[i] + 1] = x[i];
+      }
+    };
+    const expected = of(range(14, (i) => (hasNaN && i === 2 ? NaN : 50)));
+    const v = device.from(expected.slice());
+    body(plainAcc, expected, key, x);
+    const extremes = kernel([view(type), readonlyView("i32"), readonlyView(type)], body);
+    queue.launch(extremes, { elements: 3000 }, v, device.from(key), device.from(x));
+    expect(await queue.read(v)).toEqual(expected);
+  });
+}
+
 conformance("a keyed maximum that does not fit its element is an error", async ({ device, queue }) => {
   const peak = kernel([view("u8")], (acc, out) => {
     for (const i of acc.elements(300)) out[0] = Math.max(out[0], i);

@@ -18,8 +18,12 @@ import { validateProgram } from "../../src/ir/validate.ts";
 import { compileKernel } from "../../src/language/compile.ts";
 import { LOOP_CASES, SIZE, WIDTH } from "../support/loop-cases.ts";
 
-function sharingOf(signature, body, length = SIZE) {
-  const program = compileKernel(kernel(signature, body), { blockDim: [256, 1, 1], warpSize: 16, constants: [] });
+function sharingOf(signature, body, length = SIZE, options = {}) {
+  const program = compileKernel(kernel(signature, body, options), {
+    blockDim: [256, 1, 1],
+    warpSize: 16,
+    constants: [],
+  });
   const isFirst = (extent) => program.views[0].extents.includes(extent);
   const argument = (operand) => (program.scalars.includes(operand) ? WIDTH : isFirst(operand) ? length : SIZE);
   const sharing = shareOut(program, { overlaps: [], hasAtomic64: true, isSingle: false, argument });
@@ -95,6 +99,55 @@ test.each(["i8", "u8clamped", "u16", "f16", "bf16", "f32", "u32"])("a keyed upda
     for (const i of acc.elements(x.length)) out[x[i]] += x[i];
   });
   expect(way).toBe("atomic");
+});
+
+test("a test picks an extreme in parallel only if storing keeps the order of its terms", () => {
+  const wayOf = (type, from, options?) =>
+    sharingOf(
+      [view(type), readonlyView(from)],
+      (acc, out, x) => {
+        for (const i of acc.elements(x.length)) if (x[i] > out[0]) out[0] = x[i];
+      },
+      SIZE,
+      options,
+    ).way;
+  const parallel = [
+    wayOf("f32", "f32"),
+    wayOf("f64", "f32"),
+    wayOf("f32", "f64"),
+    wayOf("f64", "i32"),
+    wayOf("u16", "u8"),
+  ];
+  expect(new Set(parallel)).toEqual(new Set(["atomic"]));
+  const inOrder = [
+    wayOf("u8", "i32"),
+    wayOf("i32", "u32"),
+    wayOf("i32", "f64"),
+    wayOf("f32", "f32", { math: "exact" }),
+  ];
+  expect(new Set(inOrder)).toEqual(new Set(["inOrder"]));
+});
+
+test("flags, clamps and relaxations by key stay parallel", () => {
+  const signature = [view("i32"), view("i32"), readonlyView("i32"), "i32"];
+  const bodies = [
+    (acc, seen, changed, x) => {
+      for (const i of acc.elements(x.length)) if (seen[x[i]] === 0) seen[x[i]] = changed[0] = 1;
+    },
+    (acc, v, _, starts, most) => {
+      for (const i of acc.elements(starts.length - 1))
+        for (let k = starts[i]; k < starts[i + 1]; k++) if (v[k] > most) v[k] = most;
+    },
+    (acc, cost, changed, to) => {
+      for (const i of acc.elements(to.length)) {
+        if (cost[i] + 1 < cost[to[i]]) {
+          cost[to[i]] = cost[i] + 1;
+          changed[0] = 1;
+        }
+      }
+    },
+  ];
+  expect(bodies.map((body) => sharingOf(signature, body).way)).toEqual(["free", "free", "free"]);
 });
 
 test("emit shows the atomic that a launch would have", async () => {

@@ -154,6 +154,16 @@ const atomic = {
       out[i + 1] -= x[i] * 2;
     }
   },
+  "the greatest, by a test": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) if (x[i] > out[0]) out[0] = x[i];
+  },
+  "the least and the greatest of each key, by tests": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) {
+      const [k, v] = [2 * x[i], ((i * 37) % 1009) - 500];
+      if (v <= out[k]) out[k] = v;
+      if (out[k + 1] < v) out[k + 1] = v;
+    }
+  },
   "a hash that wraps": (acc, out, x) => {
     for (const i of acc.elements(x.length)) out[Math.imul(i, 1 << 23) >>> 23] ^= i;
   },
@@ -218,6 +228,34 @@ const inOrder = {
   },
   "a search for the best": (acc, out, x) => {
     for (const i of acc.elements(x.length)) if (x[i] * i > out[0]) out[0] = x[i] * i;
+  },
+  "a depth buffer": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) {
+      const depth = (i * 37) % 101;
+      if (depth > out[2 * x[i]]) {
+        out[2 * x[i]] = depth;
+        out[2 * x[i] + 1] = i;
+      }
+    }
+  },
+  "a depth buffer that spans are drawn into": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) {
+      const depth = (i * 37) % 101;
+      for (let k = x[i]; k < x[i] + 5; k++) {
+        if (i % 7 === 0 || depth <= out[k]) continue;
+        out[k] = depth;
+      }
+    }
+  },
+  "the first to claim each key": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) if (out[x[i]] < 11) out[x[i]] = 11 + i;
+  },
+  "a count of the keys that are new": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) {
+      if (out[x[i]] === -1) continue;
+      out[x[i]] = -1;
+      out[100]++;
+    }
   },
   "a pivot that the loop changes": (acc, out) => {
     const pivot = out[1];

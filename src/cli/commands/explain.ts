@@ -22,7 +22,7 @@ Declare the variable or the array inside the loop. For a total or a running coun
 Use continue, or narrow the range.`,
   "dependent-turns": `Another turn or another loop uses what this writes, so one thread runs the whole kernel.
 Write to a second view, or split the kernel in two launches. For a running sum, call scan.`,
-  "ordered-update": `The order of these updates shows, so one thread runs the whole kernel. Their value is used, they
+  "ordered-update": `The order of these updates shows, so one thread runs the whole kernel. Their value is used or tested, they
 are of several kinds, or an integer drops a fraction or is clamped both ways. If any order will do, use acc.atomicAdd.`,
   "unshared-loop": `The kernel has no acc.elements loop, so one thread runs it.
 Write the outer loop as for (const i of acc.elements(n)).`,

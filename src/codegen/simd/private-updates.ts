@@ -1,10 +1,10 @@
 // The tables and registers that passes/private-updates.ts has assigned: how a call starts them, and merges them at its end.
 import { sizeOf } from "../../core/element-types.ts";
 import { identityOf } from "../../ir/analysis/updates.ts";
-import type { Atomic, Reducer, Statement } from "../../ir/nodes.ts";
-import { constant, isFloat } from "../../ir/types.ts";
+import type { Atomic, AtomicOperation, Reducer, Statement } from "../../ir/nodes.ts";
+import { bitsOf, constant, isFloat } from "../../ir/types.ts";
 import { forEachStatement } from "../../ir/walk.ts";
-import { TRUE } from "../vector-ir/builder.ts";
+import { TRUE, type VectorBuilder } from "../vector-ir/builder.ts";
 import type { Access, Input, Register, StoredType } from "../vector-ir/instructions.ts";
 import { applyAt, wordOf } from "./cells.ts";
 import type { Context, Privates } from "./context.ts";
@@ -26,6 +26,21 @@ interface Accumulator {
   /** Where its total is to go, or 0 before the first update. */
   readonly address: Register;
   readonly partial: Register;
+  /** What that holds before any update. */
+  readonly start: Input;
+}
+
+/** Between the bits of a float and the signed integer that has its order, in either direction. */
+function flipped(out: VectorBuilder, bits: Input): Input {
+  const sign = out.compute("shr", bits, constant(bits.type, bitsOf(bits.type) - 1));
+  return out.compute("xor", bits, out.compute("and", sign, identityOf("min", bits.type)));
+}
+
+function keyOf(out: VectorBuilder, operation: AtomicOperation, value: Input): Input {
+  const type = value.type === "f32" ? "i32" : "i64";
+  // Both ends of the integers stand for a NaN.
+  const winner = identityOf(operation === "max" ? "min" : "max", type);
+  return out.compute("select", out.compute("eq", value, value), flipped(out, out.cast("bitcast", type, value)), winner);
 }
 
 export class PrivateUpdates implements Privates {
@@ -56,11 +71,14 @@ export class PrivateUpdates implements Privates {
     const moveOn = (): void => {
       this.#flush(accumulator);
       out.move(accumulator.address, address);
-      out.move(partial, identityOf(reducerOf(update)!, partial.type));
+      out.move(partial, accumulator.start);
     };
     // With no lane on, the address may be invalid.
     out.rarely(out.compute("ne", address, accumulator.address), () => out.if(out.any(mask), moveOn));
-    const term = out.cast("convert", partial.type, values.lanesOf(update.operands[0]));
+    const given = values.lanesOf(update.operands[0]);
+    const term = this.#isKeptAsKey(update)
+      ? keyOf(out, update.operation, given)
+      : out.cast("convert", partial.type, given);
     const combined = (value: Input): Input => out.compute(update.operation as Reducer, partial, value);
     // Without masks in the processor, to choose 0 is one step, and to choose between two vectors up to three.
     const addsIntegers = reducerOf(update) === "add" && !isFloat(partial.type);
@@ -79,13 +97,25 @@ export class PrivateUpdates implements Privates {
     for (const table of this.#tables.values()) this.#merge(table);
   }
 
+  /**
+   * A float's maximum takes several steps, each of which the next turn would wait for. That of an integer takes one,
+   * though in 64 bits only with AVX-512.
+   */
+  #isKeptAsKey({ operation, result: { type } }: Atomic): boolean {
+    const isQuicker = type === "f32" || (type === "f64" && this.#context.machine.registerBytes === 64);
+    return isQuicker && (operation === "min" || operation === "max");
+  }
+
   #startAccumulator(update: Atomic): Accumulator {
     const { out, frame } = this.#context;
     const reducer = reducerOf(update)!;
     // A long sum of `f32` would drift.
     const type = update.result.type === "f32" && (reducer === "add" || reducer === "mul") ? "f64" : update.result.type;
-    const partial = out.mutable(identityOf(reducer, type), out.lanes > 1, "partial");
-    return { update, partial, address: out.mutable(constant(frame.addressType, 0), false) };
+    const start = this.#isKeptAsKey(update)
+      ? keyOf(out, reducer, identityOf(reducer, type))
+      : identityOf(reducer, type);
+    const partial = out.mutable(start, out.lanes > 1, "partial");
+    return { update, start, partial, address: out.mutable(constant(frame.addressType, 0), false) };
   }
 
   #flush({ update, address, partial }: Accumulator): void {
@@ -93,7 +123,11 @@ export class PrivateUpdates implements Privates {
     const operation = reducerOf(update)!;
     out.if(out.compute("ne", address, 0), () => {
       const [total] = reduceLanes(this.#context, operation, [partial], TRUE);
-      applyAt(out, { ...update, operation }, address, [out.cast("convert", update.result.type, total)]);
+      const { type } = update.result;
+      const term = this.#isKeptAsKey(update)
+        ? out.cast("bitcast", type, flipped(out, total))
+        : out.cast("convert", type, total);
+      applyAt(out, { ...update, operation }, address, [term]);
     });
   }
 

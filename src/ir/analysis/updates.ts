@@ -1,12 +1,14 @@
 // Updates such as `v[k] += x`, found by their data flow: a store whose value one kind of operation makes from the old one.
 import type { ScalarType } from "../../core/element-types.ts";
+import { isHalf } from "../../core/half.ts";
 import { memoised } from "../maps.ts";
-import type { Compute, Constant, IntegerType, Load, Operand, Reducer, Statement, Store } from "../nodes.ts";
+import type { Compute, Constant, If, IntegerType, Load, Operand, Reducer, Statement, Store } from "../nodes.ts";
 import type { Operation } from "../operations.ts";
-import { constant, INTEGER_RANGES, isFloat, loadedType } from "../types.ts";
+import { bitsOf, constant, INTEGER_RANGES, isFloat, loadedType } from "../types.ts";
+import { operandsOf } from "../walk.ts";
 import { intervalIn } from "./dependence.ts";
 import { contains, type Interval, TYPE_INTERVALS, UNBOUNDED } from "./intervals.ts";
-import type { Paths } from "./paths.ts";
+import type { Path, Paths } from "./paths.ts";
 import { computationOf, type Definitions, inputsOf } from "./use-def.ts";
 
 export interface Update {
@@ -20,6 +22,8 @@ export interface Update {
   readonly kind: Reducer | "sub" | undefined;
   /** Whether it can happen in one step: nothing else uses the old value or the new, or writes between them. */
   readonly isIsolated: boolean;
+  /** The branch around the store, if that is what picks the extreme. The chain is then empty. */
+  readonly guard?: If;
 }
 
 const COMBINING: readonly Operation[] = ["add", "sub", "mul", "min", "max", "and", "or", "xor"];
@@ -29,6 +33,9 @@ const MAKE_WHOLE: readonly Operation[] = ["floor", "ceil", "trunc", "round", "ro
 const MOST_DEPTH = 16;
 /** A product of a 32-bit integer and one of these is exact in an `f64`. */
 const SMALL_FACTORS: Interval = [-(2 ** 21), 2 ** 21];
+
+/** Elements of these types clamp or are encoded, so no single operation on their bits updates them. */
+export const isEncoded = (type: ScalarType): boolean => type === "bool" || type === "u8clamped" || isHalf(type);
 
 /** The value that leaves any other as it is, as a load from a number of this type gives it. */
 export function identityOf(reducer: Reducer, type: ScalarType): Constant {
@@ -126,4 +133,57 @@ export function updateBy(paths: Paths, store: Store, uses: ReadonlyMap<Operand, 
       return kindOnce(store);
     },
   };
+}
+
+/** The first operand that is sure to have this one's value, be it in a narrower type. */
+export function unwidened(paths: Paths, operand: Operand): Operand {
+  const made = computationOf(operand, paths.definitions);
+  const from = made?.operation === "convert" ? made.operands[0] : undefined;
+  const isExact = from && operand.type === "f64" && bitsOf(from.type) === 32;
+  return paths.original(isExact ? from : operand);
+}
+
+const isOnTheWay = (step: Path | undefined, path: Path | undefined): boolean =>
+  step === path || (path !== undefined && isOnTheWay(step, path.before));
+
+/**
+ * `if (x > v[k]) v[k] = x` and its kin, as a maximum or a minimum with each `x` that is not NaN. They differ only in
+ * which of 0 and -0 they keep.
+ */
+export function extremeBy(paths: Paths, guard: If, uses: ReadonlyMap<Operand, number>): Update | undefined {
+  const { definitions, points, program, keyOf, placeKey, isInvariant } = paths;
+  const [store, comparison] = [guard.whenTrue.at(-1), computationOf(guard.condition, definitions)];
+  if (store?.kind !== "store" || guard.whenFalse.length > 0 || isInvariant(store.value)) return undefined;
+  if (comparison?.operation !== "lt" && comparison?.operation !== "le") return undefined;
+  const { place, value } = store;
+  if (isEncoded(place.type) || (isFloat(value.type) && program.math === "exact")) return undefined;
+
+  const converted = (operand: Operand): Operand => {
+    const made = computationOf(operand, definitions);
+    return made?.operation === "convert" && isFloat(operand.type) ? made.operands[0] : operand;
+  };
+  const loads = comparison.operands.map((side) => definitions.get(side.type === "f64" ? converted(side) : side));
+  const at = loads.findIndex((one) => one?.kind === "load" && placeKey(one.place) === placeKey(place));
+  if (at < 0) return undefined;
+  const [load, old, term] = [loads[at] as Load, comparison.operands[at], unwidened(paths, comparison.operands[1 - at])];
+  // Rounding to the element's float keeps the order of the terms, and wrapping to its integer does not.
+  if (![value, converted(value)].some((one) => unwidened(paths, one) === term)) return undefined;
+  const ends = TYPE_INTERVALS[place.type];
+  if (value.type !== place.type && !contains(ends!, intervalIn(paths, term))) return undefined;
+
+  const { path, first } = points.get(guard)!;
+  const keyOfCheck = (one: Statement): string | undefined =>
+    one.kind === "checkIndex" || one.kind === "require" ? keyOf(operandsOf(one)) : undefined;
+  const earlier = [...points].filter(([, at]) => at.first < first && isOnTheWay(at.path, path));
+  const passed = new Set(earlier.flatMap(([one]) => keyOfCheck(one) ?? []));
+  const doesNothingNew = (one: Statement): boolean =>
+    one.kind === "compute" || one.kind === "load" || passed.has(keyOfCheck(one)!);
+  const isIsolated =
+    guard.whenTrue.slice(0, -1).every(doesNothingNew) &&
+    [load.result, old, guard.condition].every((one) => uses.get(one) === 1) &&
+    points.get(load)!.version === points.get(store)!.version;
+  const kind = at === 0 ? "max" : "min";
+  return isIsolated
+    ? { load, store, chain: [], steps: [{ operation: kind, term }], kind, isIsolated, guard }
+    : undefined;
 }

@@ -8,10 +8,10 @@
 import { type ScalarType, sizeOf } from "../../core/element-types.ts";
 import { isHalf } from "../../core/half.ts";
 import { TYPE_INTERVALS } from "../analysis/intervals.ts";
-import { identityOf, type Update } from "../analysis/updates.ts";
+import { identityOf, isEncoded, type Update } from "../analysis/updates.ts";
 import type { Builder } from "../builder.ts";
 import { decodeHalf, encodeHalf } from "../half.ts";
-import type { Atomic, AtomicOperation, IntegerType, Operand, Place, Statement } from "../nodes.ts";
+import type { Atomic, AtomicOperation, Compute, IntegerType, Operand, Place, Statement } from "../nodes.ts";
 import { inline, rewrite } from "../rewrite.ts";
 import { bitsOf, INTEGER_RANGES, isFloat, isInteger, loadedType, variable } from "../types.ts";
 import { someStatement } from "../walk.ts";
@@ -92,8 +92,17 @@ export function writeAtomically(build: Builder, update: Update): void {
   );
 }
 
-/** Elements of these types clamp or are encoded, so no single operation on their bits updates them. */
-const isEncoded = (type: ScalarType): boolean => type === "bool" || type === "u8clamped" || isHalf(type);
+/** For an update that has a `guard`, in place of that. */
+export function writeExtreme(build: Builder, update: Update): void {
+  const { load, store, steps } = update;
+  const [{ operation }] = steps;
+  const term = build.cast("convert", load.result.type, steps[0].term);
+  const chain = build.collect(() => build.compute(operation, load.result, term)) as Compute[];
+  const plain = { ...store, place: load.place, value: chain[0].result };
+  const write = (): void => writeAtomically(build, { ...update, store: plain, chain, steps: [{ operation, term }] });
+  if (isFloat(term.type)) build.if(build.compute("eq", term, term), write);
+  else write();
+}
 
 /**
  * For processors, which can combine the terms of any reducer: turns each loop that `writeAtomically` has made back into

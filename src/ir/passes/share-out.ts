@@ -2,6 +2,7 @@
  * Makes a kernel that never asks which thread it is give the result of its loops run in order, on a grid of any size.
  *
  *     counts[key[i]]++           =>   an atomic, as turns may meet there
+ *     if (x > v[k]) v[k] = x     =>   an atomic maximum, for the same reason
  *     total[0] = n               =>   stored by one thread, if it stands outside every `elements` loop
  *     x[i] = x[i - 1] + y[i]     =>   the whole kernel runs on one thread
  *     if (i >= n) return         =>   `continue`, as the later turns would do nothing
@@ -14,8 +15,9 @@ import { CompileError } from "../../core/errors.ts";
 import { excerpt, type Site } from "../../core/source.ts";
 import type { Verdict } from "../analysis/constraints.ts";
 import { type Access, areOtherFields, Dependences, type Overlap, overlapOf } from "../analysis/dependence.ts";
+import { isKeyedChange } from "../analysis/keyed-changes.ts";
 import { type Paths, type Point, parameterValues, tracePaths } from "../analysis/paths.ts";
-import { type Update, updateBy } from "../analysis/updates.ts";
+import { extremeBy, type Update, updateBy } from "../analysis/updates.ts";
 import { dependsOn } from "../analysis/use-def.ts";
 import { Builder } from "../builder.ts";
 import { containsEffect, Effect, hasEffect } from "../effects.ts";
@@ -23,7 +25,7 @@ import type { Distribute, Exit, Memory, Operand, Program, Scalar, Statement, Sto
 import { mapBodies, rewrite } from "../rewrite.ts";
 import { constant, isFloat, loadedType, variable } from "../types.ts";
 import { countUses, escapesOf, someStatement } from "../walk.ts";
-import { applyUpdate, writeAtomically } from "./atomic-updates.ts";
+import { applyUpdate, writeAtomically, writeExtreme } from "./atomic-updates.ts";
 import { removeDeadCode } from "./dead-code.ts";
 
 /** Why a kernel runs on one thread. */
@@ -107,6 +109,8 @@ class Planner {
       const isShared = statement.kind === "store" && statement.place.memory.space === "argument";
       const update = isShared && updateBy(this.#paths, statement, uses);
       if (update) this.#updates.set(statement, update);
+      const extreme = statement.kind === "if" && this.#at(statement).shared && extremeBy(this.#paths, statement, uses);
+      if (extreme && extreme.store.place.memory.space === "argument") this.#updates.set(extreme.store, extreme);
     }
     const loops = statements.filter((statement) => statement.kind === "distribute");
     for (const loop of loops) {
@@ -280,16 +284,8 @@ class Planner {
     return first.kind !== undefined && first.kind === second.kind;
   }
 
-  /**
-   * As in `seen[key] = (seen[key] * 31 + v) % p`, which no atomic can do, and whose keys are there to repeat. An index
-   * that an inner loop moves on is more likely in a run of the turn's own, as in a row of a sparse matrix.
-   */
-  #isKeyedChange({ place, value }: Store, other: Access): boolean {
-    const { definitions, placeKey } = this.#paths;
-    if (other.kind !== "load" || placeKey(place) !== placeKey(other.place)) return false;
-    const isCounted = dependsOn(definitions, (one) => definitions.get(one)?.kind === "loop");
-    const isKeyed = place.indices.some(this.#isData) && !place.indices.some(isCounted);
-    return isKeyed && dependsOn(definitions, (one) => one === other.result)(value);
+  #isKeyedChange(store: Store, other: Access): boolean {
+    return other.kind === "load" && isKeyedChange(this.#paths, store, other, this.#isData);
   }
 
   #settleCollision(plan: Plan, store: Store, other: Access, verdict: Verdict, dependences: Dependences): void {
@@ -362,6 +358,12 @@ class Planner {
     if (atomic.size + agreeing.size + lone.size === 0 && !someStatement(program.body, isLeftEarly)) return program;
     const replace = (statement: Statement): Statement[] => {
       if (isLeftEarly(statement)) return [mapBodies(statement, (turn) => continuing(turn.flatMap(replace)))];
+      const extreme = statement.kind === "if" ? this.#updates.get(statement.whenTrue.at(-1)!) : undefined;
+      if (extreme?.guard === statement && atomic.has(extreme.store)) {
+        const build = new Builder(extreme.store.site);
+        writeExtreme(build, extreme);
+        return build.statements;
+      }
       if (statement.kind !== "store") return [mapBodies(statement, (list) => list.flatMap(replace))];
       const { site, place } = statement;
       const build = new Builder(site);

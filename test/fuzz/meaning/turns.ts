@@ -57,6 +57,10 @@ function update(setting: Setting, place: string, family = setting.dice.below(isF
   const operand = value(setting);
   const isBig = /[iu]64/.test(setting.type);
   if (family > 3) return code`${place} ${family === 4 ? "^=" : "|="} ${operand};`;
+  if (family === 3 && dice.chance(40)) {
+    const test = dice.pick([code`${operand} > ${place}`, code`${place} < ${operand}`, code`${operand} >= ${place}`]);
+    return code`if (${test}) ${place} = ${operand};`;
+  }
   if (family === 3 && !isBig)
     return code`${place} = Math.max(${dice.chance(50) ? code`${place}, ${operand}` : code`${operand}, ${place}`});`;
   return dice.pick([
@@ -155,6 +159,13 @@ function dependent(setting: Setting): Code {
     [2, () => code`a[1] += ${typed(setting, "p + 1")};\n`],
     [1, () => code`for (let i = 0; i < n; i++) a[i] += ${value(setting)};\n`],
     [1, () => each(code`b[i] = a[x[i] & 1]++;`)],
+    [
+      1,
+      () =>
+        each(
+          code`const t = ${value(setting)};\nif (t > a[x[i] & 3]) {\na[x[i] & 3] = t;\nb[x[i] & 3] = ${value(setting)};\n}`,
+        ),
+    ],
   );
   return code`${REFUSE}${lines}`;
 }
