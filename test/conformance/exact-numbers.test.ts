@@ -33,6 +33,19 @@ const CASES = {
       v - x[8] > v,
     ],
   ],
+  "loops around a float take JavaScript's turns": [
+    "f32",
+    "i32",
+    [0, 0.5, 1, 5.75, 8, 9, 10, 11.5, -0.25, -1, -2, -3.5, 3e9, -3e9],
+    (v) => {
+      const c = Math.floor(v);
+      let [near, clamped, wide] = [0, 0, 0];
+      for (let k = c - 1; k <= c + 1; k++) if (k >= 0 && k < 10) near += 1 << k;
+      for (let k = Math.max(c - 2, 0); k < Math.min(c + 3, 10); k++) clamped += 1 << k;
+      for (let k = Math.max(c, 1); k <= Math.min(v * 2.5, 20); k++) wide += 1 << k;
+      return [near, clamped, wide];
+    },
+  ],
   "remainders of wide sums and products are exact beside each multiple": [
     "i32",
     "i32",

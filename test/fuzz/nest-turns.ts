@@ -495,3 +495,23 @@ export function raising(nest: Nest): Code {
   ]);
   return statement(`const v = ${value};\nif (${test}) rows[i][j] = ${stored};\n`);
 }
+
+/** A loop around a place that the data name, which may be NaN, infinite or huge. */
+export function around(nest: Nest): Code {
+  const { dice } = nest;
+  const centre = `Math.${dice.pick(["floor", "floor", "round", "ceil", "trunc"])}(keys[i][j] * ${dice.pick([1, 1, 4, 0.5])})`;
+  const [low, high] = [
+    dice.pick(["c - 1", "c - 2", "c", "c - n", "c - 0.5"]),
+    dice.pick(["c + 1", "c + 3", "c", "c + n", "c + 1.5"]),
+  ];
+  const test = dice.pick(["<", "<="]);
+  const term = dice.pick([at(nest, "a", "i", "k"), at(nest, "b", "k", "j"), "k", "(1 / k < 0 ? 3 : 1)"]);
+  const step = `result += k === Math.floor(k) ? ${term} : 1;`;
+  const least = dice.pick(["0", "0", "j", "0.5"]);
+  // JavaScript itself never ends a loop that counts from a huge float.
+  const loop = dice.pick([
+    `for (let k = Math.max(${low}, ${least}); k ${test} Math.min(${high}, ${dice.pick(["w - 1", "40.5", "n"])}); k++) ${step}`,
+    `if (!(Math.abs(c) > 1e6)) for (let k = ${low}; k ${test} ${high}; k++) if (k >= 0 && k < w) ${step}`,
+  ]);
+  return statement(`const c = ${centre};\n${loop}\n`);
+}

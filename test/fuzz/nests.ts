@@ -2,6 +2,7 @@
 // multiples of a quarter, so a sum has the same bits in any order, and JavaScript can judge default math.
 import { code, joined } from "./code.ts";
 import {
+  around,
   channels,
   inPlace,
   isFloat,
@@ -41,6 +42,7 @@ export function nestProgram(dice: Dice): Generated {
     "raising",
     "relaxing",
     "recurring",
+    "around",
   ]);
   const narrow = ["u8", "u8", "i8", "i16", "u16"];
   const types = { pixels: narrow, mixing: narrow, raising: narrow, moving: ["u8"], relaxing: ["i32"] }[kind];
@@ -78,6 +80,7 @@ export function nestProgram(dice: Dice): Generated {
     raising,
     relaxing,
     recurring,
+    around,
     pixels: () => code`result = ${pixelValue(nest, 3)};\n`,
   }[kind](nest);
   const last = outer.at(-1);

@@ -54,6 +54,16 @@ test.each([
   expect(typesIn(programs(text).for())).toBe(types);
 });
 
+test.each([
+  "for (let k = c - 1; k <= c + 1; k++) if (k >= 0 && k < f.length) f[k] = 0",
+  "for (let k = Math.max(c - 2, 0); k < Math.min(c + 2, n); k++) f[k] = 0",
+  "const end = f[1]; for (let k = Math.max(c, 1); k < Math.min(end, 100); k++) x[0] += k",
+])("%s counts in integers", (loop) => {
+  const program = programs(`const c = Math.floor(f[0]); ${loop}`).for();
+  validateProgram(program);
+  expect(printProgram(program).match(/loop with \(.*\)/g)).toEqual([expect.stringMatching(/\(\S+ i32 = \S+\)/)]);
+});
+
 test("under float f32 a fraction needs no f64, and on a device without any, nothing does", () => {
   const fractions = "f[0] = n * 0.1 + Math.sqrt(n) + x[0] / 3 + [0.1, 0.2][n]";
   expect(typesIn(programs(fractions, { float: "f32" }).for())).toBe("f32");

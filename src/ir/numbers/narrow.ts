@@ -30,6 +30,7 @@ import { reduce } from "../passes/algebra.ts";
 import { removeDeadCode } from "../passes/dead-code.ts";
 import { mapStatement } from "../rewrite.ts";
 import { coerce, constant, isFloat, isInteger, variable } from "../types.ts";
+import { countInIntegers } from "./float-counters.ts";
 import { roundBeforeMerges } from "./merged-quotients.ts";
 import { joinQuotients } from "./nested-quotients.ts";
 import { settlePowers } from "./powers.ts";
@@ -53,6 +54,8 @@ export function narrowNumbers(
   const joined = joinQuotients(program.body);
   const settled = rules.hasF64 ? joined : settlePowers(roundBeforeMerges(joined), represent);
   let [split, numbers] = [settled, represent(settled)];
+  const counting = results.length === 0 ? countInIntegers(split, numbers) : split;
+  if (counting !== split) [split, numbers] = [counting, represent(counting)];
   // `k + 1` looks small after the check of `k`, until that check has been split.
   for (let round = 0; results.length === 0 && round < MOST_SPLITTINGS; round++) {
     const next = splitIndices(split, numbers);

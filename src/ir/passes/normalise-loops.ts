@@ -20,7 +20,7 @@ import { constant, variable } from "../types.ts";
 import { countUses, fallsThrough } from "../walk.ts";
 
 /** With more, it is no window, and would not be written out. */
-const MOST_FIXED_TURNS = 16;
+export const MOST_FIXED_TURNS = 16;
 
 /** Whether every turn reaches into memory further than the last, so that the loop cannot have 2^31 of them. */
 function walksThroughMemory(loop: Loop, counter: Operand, formOf: (operand: Operand) => Affine): boolean {
