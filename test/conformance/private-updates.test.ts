@@ -46,6 +46,19 @@ likeJavaScript(
 );
 
 likeJavaScript(
+  "tables of many parts, which calls merge at the same time, lose nothing",
+  [new Float32Array(9001).fill(2), new Uint8Array(20_003).fill(7)],
+  (acc, sums, counts, key) => {
+    for (const i of acc.elements(key.length)) {
+      for (let k = 0; k < 64; k++) {
+        sums[(key[i] * 977 + k * k * 3 + i) % 9001] += k;
+        counts[(key[i] * 541 + k * 313) % 20_003]++;
+      }
+    }
+  },
+);
+
+likeJavaScript(
   "updates of fixed elements may be of several kinds, and under conditions",
   [Float32Array.of(5, -7, 9), Int16Array.of(-9, 2)],
   (acc, stats, narrow, key) => {

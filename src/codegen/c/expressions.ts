@@ -287,6 +287,8 @@ export class Expressions {
     switch (given.of) {
       case "argument":
         return `*(const ${type === "bool" ? "i32" : type} *)((const u64 *)arguments + ${given.slot})`;
+      case "slotAddress":
+        return `(i64)((const u64 *)arguments + ${given.slot})`;
       case "table": {
         const { element, values } = given.table;
         const name = this.#names.of(given.table);

@@ -7,6 +7,7 @@ import type { LaunchFacts } from "../facts.ts";
 import type { VectorBuilder } from "../vector-ir/builder.ts";
 import type { Input, Register, SimdMachine, WarpLayout } from "../vector-ir/instructions.ts";
 import { CACHE_LINE_BYTES } from "../vector-ir/instructions.ts";
+import { MERGE_LOCKS } from "./passes/private-updates.ts";
 import type { Values } from "./values.ts";
 
 /** Where a memory's elements are. */
@@ -104,8 +105,14 @@ export class CallFrame {
 
   /** For a private table: its view's lowest address, its bytes, and its offset in the worker's memory. */
   tableArguments(table: number): Register[] {
-    const first = this.#firstTableSlot + 3 * table;
+    const first = this.#firstTableSlot + MERGE_LOCKS + 3 * table;
     return [0, 1, 2].map((n) => this.#out.given(this.addressType, { of: "argument", slot: first + n }));
+  }
+
+  /** The address of one of the launch's locks. Any number names one. */
+  lockAt(number: Input): Input {
+    const first = this.#out.given(this.addressType, { of: "slotAddress", slot: this.#firstTableSlot });
+    return this.advance(first, this.#out.compute("and", number, MERGE_LOCKS - 1), 8);
   }
 
   /** Sets scratch memory aside, and returns its offset. */

@@ -1,7 +1,7 @@
-// One atomic operation at one address.
+// One atomic operation at one address, and a lock that is made of such.
 import { sizeOf } from "../../core/element-types.ts";
 import type { Atomic, AtomicOperation, Type } from "../../ir/nodes.ts";
-import { bitsOf, isFloat } from "../../ir/types.ts";
+import { bitsOf, constant, isFloat } from "../../ir/types.ts";
 import { register, TRUE, type VectorBuilder } from "../vector-ir/builder.ts";
 import type { Input, NativeAtomic, StoredType } from "../vector-ir/instructions.ts";
 
@@ -87,4 +87,18 @@ export function applyAt(
     }),
   );
   return valueHeld();
+}
+
+/** A spin lock, in a word that is 0 while it is free. `work` must be short, and must not leave. */
+export function underLock(out: VectorBuilder, address: Input, work: () => void): void {
+  function swapIn(value: number): Input {
+    const result = register("u32", false);
+    out.add({ kind: "atomic", result, operation: "exchange", address, operands: [constant("u32", value)] });
+    return result;
+  }
+  out.block("locked", (locked) => out.loop(() => out.jumpUnless(out.compute("ne", swapIn(1), 0), locked)));
+  out.add({ kind: "fence" });
+  work();
+  out.add({ kind: "fence" });
+  swapIn(0);
 }

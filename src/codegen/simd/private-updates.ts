@@ -6,10 +6,13 @@ import { bitsOf, constant, isFloat } from "../../ir/types.ts";
 import { forEachStatement } from "../../ir/walk.ts";
 import { TRUE, type VectorBuilder } from "../vector-ir/builder.ts";
 import type { Access, Input, Register, StoredType } from "../vector-ir/instructions.ts";
-import { applyAt, wordOf } from "./cells.ts";
+import { applyAt, underLock, wordOf } from "./cells.ts";
 import type { Context, Privates } from "./context.ts";
 import { reducerOf } from "./passes/private-updates.ts";
 import { reduceLanes } from "./reductions.ts";
+
+/** The part of a table that is merged under one lock. */
+const LOCKED_BYTES = 2 ** 13;
 
 interface Table {
   readonly update: Atomic;
@@ -94,7 +97,10 @@ export class PrivateUpdates implements Privates {
   finish(): void {
     this.#context.out.site = undefined;
     for (const accumulator of this.#accumulators.values()) this.#flush(accumulator);
-    for (const table of this.#tables.values()) this.#merge(table);
+    for (const table of this.#tables.values()) {
+      if (table.update.implied) this.#mergeUnderLocks(table);
+      else this.#mergeByAtomics(table);
+    }
   }
 
   /**
@@ -141,24 +147,52 @@ export class PrivateUpdates implements Privates {
     return table;
   }
 
-  /** Only the elements that this call has changed are touched, each by an atomic. */
-  #merge(table: Table): void {
-    const { out, frame } = this.#context;
-    const { update, shift } = table;
-    const merging = { ...update, operation: reducerOf(update)!, table: undefined };
+  /** Visits the vectors of a table in which this call has changed something. `access` is to those lanes in the view. */
+  #forEachChange(table: Table, visit: (access: Access, totals: Input) => void): void {
+    const { out } = this.#context;
     this.#forEachVector(table, (access, identity) => {
-      const totals = out.load(update.result.type, access);
+      const totals = out.load(table.update.result.type, access);
       const [held, unchanged] = [totals, identity].map((input) => out.cast("bitcast", wordOf(input.type), input));
-      const isChanged = out.compute("ne", held, unchanged);
-      out.if(out.any(isChanged), () => {
-        const first = out.compute("sub", access.address, shift);
-        const lanes = out.lanes > 1 ? out.perLane("i32", (lane) => lane) : constant("i32", 0);
-        out.eachLane(isChanged, [lanes, totals], ([lane, total]) => {
-          applyAt(out, merging, frame.advance(first, lane, sizeOf(access.type)), [total]);
-          return undefined;
-        });
+      const mask = out.compute("ne", held, unchanged);
+      out.if(out.any(mask), () => {
+        const address = out.compute("sub", access.address, table.shift);
+        visit({ ...access, address, mask: out.lanes > 1 ? mask : TRUE }, totals);
       });
     });
+  }
+
+  /** A kernel on another queue may update the view meanwhile. */
+  #mergeByAtomics(table: Table): void {
+    const { out, frame } = this.#context;
+    const merging = { ...table.update, operation: reducerOf(table.update)!, table: undefined };
+    this.#forEachChange(table, ({ address, mask, type }, totals) => {
+      const lanes = out.lanes > 1 ? out.perLane("i32", (lane) => lane) : constant("i32", 0);
+      out.eachLane(mask, [lanes, totals], ([lane, total]) => {
+        applyAt(out, merging, frame.advance(address, lane, sizeOf(type)), [total]);
+        return undefined;
+      });
+    });
+  }
+
+  /** Only this launch's calls meet there. Each part has a lock, so that they can follow each other closely. */
+  #mergeUnderLocks(table: Table): void {
+    const { out, frame } = this.#context;
+    const reducer = reducerOf(table.update);
+    if (!reducer) return;
+    const part = out.mutable(constant("i32", 0), false);
+    out.block("merged", (merged) =>
+      out.loop(() => {
+        const offset = frame.advance(constant(frame.addressType, 0), part, LOCKED_BYTES);
+        out.jumpUnless(out.compute("lt", offset, table.bytes), merged);
+        const bytes = out.compute("min", out.compute("sub", table.bytes, offset), LOCKED_BYTES);
+        underLock(out, frame.lockAt(part), () =>
+          this.#forEachChange({ ...table, start: out.compute("add", table.start, offset), bytes }, (access, totals) =>
+            out.store(access, out.compute(reducer, out.load(totals.type, access), totals)),
+          ),
+        );
+        out.move(part, out.compute("add", part, 1));
+      }),
+    );
   }
 
   #forEachVector({ update, start, bytes, shift }: Table, visit: (access: Access, identity: Input) => void): void {

@@ -90,7 +90,8 @@ export interface JumpLabel {
 }
 
 export type Given =
-  | { readonly of: "argument"; readonly slot: number }
+  /** The value in a slot of the arguments, or that slot's own address. */
+  | { readonly of: "argument" | "slotAddress"; readonly slot: number }
   | { readonly of: "table"; readonly table: TableMemory }
   /** `scratch` is the program's part of `allScratch`, the worker's memory. */
   | { readonly of: "firstBlock" | "endBlock" | "scratch" | "allScratch" | "faulted" };

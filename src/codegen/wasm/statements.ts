@@ -46,6 +46,8 @@ function givenValue(writer: FunctionWriter, given: Given, type: Type): Code {
   switch (given.of) {
     case "argument":
       return loadScalar(storedTypeOf(type), get(PARAMETERS.slots), 8 * given.slot);
+    case "slotAddress":
+      return op("i32.add", get(PARAMETERS.slots), i32(8 * given.slot));
     case "table":
       return op("i32.add", get(PARAMETERS.data), i32(writer.table(given.table)));
     case "firstBlock":

@@ -1,4 +1,5 @@
 // Writes jobs as 8-byte words, which cpu/pool/types.h and wasm/worker/ read.
+import { MERGE_LOCKS } from "../../codegen/simd/passes/private-updates.ts";
 import { CACHE_LINE_BYTES } from "../../codegen/vector-ir/instructions.ts";
 import { roundUp, sizeOf } from "../../core/element-types.ts";
 import type { Scalar, Type } from "../../ir/nodes.ts";
@@ -103,7 +104,7 @@ export class CommandWriter {
       this.#words(shape);
       this.#words(pitches);
     }
-    if (tables) this.#words(tables);
+    if (tables) this.#words([...new Array(MERGE_LOCKS).fill(0), ...tables]);
   }
 
   #saved({ id }: LoadedKernel): Command {

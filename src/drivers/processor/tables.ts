@@ -17,6 +17,8 @@ const PLAIN_UPDATE = 2;
 const LOCKED_UPDATE = 25;
 /** To clear an element of a table, and to look at it again. */
 const TABLE_ELEMENT = 1;
+/** To add it to the view as part of a vector, whose line another core may have. */
+const MERGED_ELEMENT = 4;
 /** To call other threads and wait for them. */
 const TEAMWORK = 10_000;
 
@@ -63,7 +65,8 @@ export function planUpdates(launch: Launch, threads: number): UpdatePlan | undef
   const work = turns * privatisation.statements * STATEMENT + updates * PLAIN_UPDATE;
   const { bytes, elements } = sizeOfTables(privatisation, launch);
   // Updates tend to cluster, so about half of the elements that could have changed are merged.
-  const upkeep = elements * TABLE_ELEMENT + (Math.min(elements, updates / team) * LOCKED_UPDATE) / 2;
+  const merge = privatisation.isExclusive ? MERGED_ELEMENT : LOCKED_UPDATE;
+  const upkeep = elements * TABLE_ELEMENT + (Math.min(elements, updates / team) * merge) / 2;
   const canCopy = bytes <= MOST_TABLE_BYTES && privatisation.tables.every(({ reducer }) => reducer);
   const share = cost.isEven ? EVEN_BALANCING_SHARE : BALANCING_SHARE;
   const inTables = { calls: team * Math.ceil((work * share) / (team * upkeep)), isDirect: false };

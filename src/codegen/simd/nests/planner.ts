@@ -8,7 +8,7 @@
 import { roundUp, sizeOf } from "../../../core/element-types.ts";
 import { hoistingFrom } from "../../../ir/analysis/invariance.ts";
 import { countedLoopOf, hasInnerLoop } from "../../../ir/analysis/loops.ts";
-import { dependsOn } from "../../../ir/analysis/use-def.ts";
+import { definitionsOf, dependsOn } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
 import { memoised } from "../../../ir/maps.ts";
 import type { Distribute, Loop, Memory, Operand, Place, Program, Statement, Variable } from "../../../ir/nodes.ts";
@@ -253,7 +253,9 @@ export class Planner {
     const loop = this.#loop;
     const [last, places] = [loop.indices.length - 1, placesIn(loops)];
     const across = this.#sharingAxis(loops, places, last);
-    const isNarrow = places.some(({ type }) => sizeOf(type) < 4);
+    const definitions = definitionsOf(loops);
+    const moves = dependsOn(definitions, (one) => definitions.get(one)?.kind === "loop");
+    const isNarrow = places.some(({ type, indices }) => sizeOf(type) < 4 && indices.some(moves));
     let turns = this.#schedule.jammedTurns;
     while (turns > 1 && !isNarrow && !this.#fitsRegisters(loops, across < 0 ? last : across, turns, 2)) turns >>= 1;
     const jamsRows = across >= 0 && turns > 1;

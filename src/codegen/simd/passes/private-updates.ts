@@ -34,6 +34,9 @@ export interface Privatisation {
   readonly statements: number;
 }
 
+/** The locks of a launch, under which its calls merge their tables part by part. */
+export const MERGE_LOCKS = 16;
+
 /** A guess at a loop of unknown length. It is high, as to overrate the work costs only some idle tables. */
 const UNKNOWN_TURNS = 64;
 /** More would not stay in registers, and each has its own code to compile. */
