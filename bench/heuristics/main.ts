@@ -50,6 +50,7 @@ const SCHEDULE_SWITCHES: Readonly<Record<string, Switch>> = {
   leastPrefetchedStatements: () => ({ leastPrefetchedStatements: NEVER }),
   leastStatementsPerPrefetch: () => ({ leastStatementsPerPrefetch: NEVER }),
   combiningRegisters: () => ({ combiningRegisters: 2 }),
+  iteratingRegisters: () => ({ iteratingRegisters: 2 }),
   stageRows: () => ({ stageRows: false }),
   transposeRows: () => ({ transposeRows: false }),
   mostJoinedReductions: () => ({ mostJoinedReductions: 1 }),

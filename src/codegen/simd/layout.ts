@@ -88,6 +88,16 @@ function onlyAccumulates(body: readonly Statement[], mostStatements: number): bo
   return loops.length > 0 && loops.every(isLight);
 }
 
+/** Whether it has loops, and those only compute. Each turn then waits for the last, while most of the core idles. */
+export function onlyIterates(body: readonly Statement[], { registerBytes }: SimdMachine): boolean {
+  // With more a loop has independent work of its own, and would spill. AVX2's few registers must hold the masks too.
+  const mostValues = registerBytes === 32 ? 2 : 6;
+  const isLoop = (one: Statement): one is Loop => one.kind === "loop" && one.body.length > 0;
+  const isBusy = (one: Statement): boolean =>
+    isLoop(one) && (one.carried.length > mostValues || someStatement(one.body, (inner) => "place" in inner));
+  return someStatement(body, isLoop) && !someStatement(body, isBusy);
+}
+
 function freeWidth(preferred: number, [x, y, z]: Program["blockDim"]): number {
   const fitting = Math.min(preferred, 2 ** Math.ceil(Math.log2(x * y * z)));
   // Lanes that stay within one row of the block have consecutive indices.

@@ -4,7 +4,13 @@ import { inlinePrelude, lowerNumbers, type NumberOptions, sizeWithPrelude } from
 import { type Schedule, USUAL_SCHEDULE } from "../../codegen/schedule.ts";
 import { estimate, isLedByData, onlyScatters } from "../../codegen/simd/cost.ts";
 import { translate } from "../../codegen/simd/index.ts";
-import { combinesEachTurn, ignoresLayout, needsWarps, possibleLayouts } from "../../codegen/simd/layout.ts";
+import {
+  combinesEachTurn,
+  ignoresLayout,
+  needsWarps,
+  onlyIterates,
+  possibleLayouts,
+} from "../../codegen/simd/layout.ts";
 import { statementsOf } from "../../codegen/simd/nests/costs.ts";
 import { interchangeLoops } from "../../codegen/simd/nests/interchange.ts";
 import { type Nest, planNest } from "../../codegen/simd/nests/plan.ts";
@@ -273,11 +279,15 @@ export function vectorise(
   // Such loops would be the same in a copy for the interior, which would only double the time to compile.
   const isWrittenOnce = !nest && size > SMALL && isLedByData(optimised.body);
   const isWide = machine.registerBytes === 64;
+  const { iteratingRegisters, registers } = context.schedule;
+  const iterates =
+    !nest && size <= 2 * SMALL && iteratingRegisters > registers && onlyIterates(optimised.body, machine);
   const schedule = {
     ...context.schedule,
     ...(isWrittenOnce && { mostDoubledStatements: 0 }),
     // A second register would only double the code, and so would an interior, as masks cost these machines nothing.
     ...(isWide && onlyScatters(optimised.body) && { registers: 1, mostDoubledStatements: 0 }),
+    ...(iterates && { registers: iteratingRegisters, accumulators: iteratingRegisters }),
     ...(size <= 2 * SMALL && combinesEachTurn(optimised.body) && { registers: context.schedule.combiningRegisters }),
   };
   const sweep = facts.sweep === true || nest !== undefined;
