@@ -18,7 +18,7 @@ export const USUAL_SCHEDULE = {
   accumulators: 2,
   /** The same for one whose loop combines the lanes in every turn. */
   combiningRegisters: 4,
-  /** The same where its loops only compute. */
+  /** The same where its loops only compute, or follow links. */
   iteratingRegisters: 4,
   /** The statements of a loop that counts as short there. A longer one has other work to do while it waits. */
   mostAccumulatingStatements: 30,

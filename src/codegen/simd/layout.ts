@@ -1,5 +1,5 @@
 import { distance, wrappingFormsOf } from "../../ir/analysis/affine.ts";
-import { counterOf, straightTurnOf, USUAL_TURNS } from "../../ir/analysis/loops.ts";
+import { counterOf, hasInnerLoop, straightTurnOf, USUAL_TURNS } from "../../ir/analysis/loops.ts";
 import { type Definitions, definitionsOf, dependsOn } from "../../ir/analysis/use-def.ts";
 import type { Builder } from "../../ir/builder.ts";
 import { containsEffect, Effect } from "../../ir/effects.ts";
@@ -88,14 +88,20 @@ function onlyAccumulates(body: readonly Statement[], mostStatements: number): bo
   return loops.length > 0 && loops.every(isLight);
 }
 
-/** Whether it has loops, and those only compute. Each turn then waits for the last, while most of the core idles. */
+/**
+ * Whether it has loops, and those only compute or, with AVX-512, follow links. Each turn then waits for the last, while
+ * most of the core idles.
+ */
 export function onlyIterates(body: readonly Statement[], { registerBytes }: SimdMachine): boolean {
   // With more a loop has independent work of its own, and would spill. AVX2's few registers must hold the masks too.
   const mostValues = registerBytes === 32 ? 2 : 6;
   const isLoop = (one: Statement): one is Loop => one.kind === "loop" && one.body.length > 0;
-  const isBusy = (one: Statement): boolean =>
-    isLoop(one) && (one.carried.length > mostValues || someStatement(one.body, (inner) => "place" in inner));
-  return someStatement(body, isLoop) && !someStatement(body, isBusy);
+  function waits(loop: Loop): boolean {
+    const mayLoad = registerBytes === 64 && (hasInnerLoop(loop.body) || !counterOf(loop, definitionsOf([loop])));
+    const isBusy = (one: Statement): boolean => "place" in one && !(mayLoad && one.kind === "load");
+    return loop.carried.length <= mostValues && !someStatement(loop.body, isBusy);
+  }
+  return someStatement(body, isLoop) && !someStatement(body, (one) => isLoop(one) && !waits(one));
 }
 
 function freeWidth(preferred: number, [x, y, z]: Program["blockDim"]): number {
