@@ -13,7 +13,7 @@ import { type Callee, calleeOf, checkFunction } from "./functions.ts";
 import type { Term, Uniform } from "./fusion.ts";
 import { Region } from "./layout.ts";
 import { type Given, nextNonce, Planner } from "./plan.ts";
-import { type Invocation, noteForRepeats, type Renewal } from "./repeats.ts";
+import { type Invocation, noteForRepeats, type Renewal, type ValueSource } from "./repeats.ts";
 import { borderScalars, Counter, isScalar, literalType, Mapped, type Operand, type Typed } from "./sources.ts";
 import { type Strategy, strategyFor } from "./strategy.ts";
 
@@ -98,7 +98,7 @@ export class Call {
   readonly #regions: Region[] = [];
   readonly #accesses: Access[] = [];
   readonly #values: Scalar[] = [nextNonce()];
-  readonly #renewals: Renewal[] = [];
+  readonly #valueSources: ValueSource[] = [];
   readonly #invocation: Invocation | undefined;
   /** The views that are read at an element's own position, and those that stencils read. */
   readonly #inputs: StridedView[] = [];
@@ -133,8 +133,8 @@ export class Call {
   }
 
   /** A scalar that the plan passes on without looking at it. */
-  value(value: Scalar, renewal: Renewal = () => undefined): Given {
-    this.#renewals.push(renewal);
+  value(value: Scalar, source: ValueSource = () => undefined): Given {
+    this.#valueSources.push(source);
     return { place: this.#values.push(value) - 1 };
   }
 
@@ -243,7 +243,7 @@ export class Call {
     const queue: (TaskQueue | Recorder) & Following = this.#queue;
     if (queue.follow) return queue.follow({ name: this.name, views, accesses, details, run });
     if (this.#invocation && !(queue instanceof Recorder)) {
-      const planned = { strategy: this.strategy, plan, uses: { views, accesses }, renewals: this.#renewals };
+      const planned = { strategy: this.strategy, plan, uses: { views, accesses }, sources: this.#valueSources };
       noteForRepeats(queue, this.#invocation, planned);
     }
     return run(queue);
@@ -263,11 +263,15 @@ export class Call {
     return callee;
   }
 
-  #typed({ type, value }: Typed): Uniform {
+  #typed({ type, value }: Typed, isDerived = false): Uniform {
     this.setting("typed");
     const passed = (scalar: Scalar): Scalar => (type === "whole" ? BigInt(scalar) : scalar);
     const renewal: Renewal = (other) => (literalType(other) === type ? passed(other) : undefined);
-    return { kind: "uniform", type: this.setting(type), given: this.value(passed(value), renewal) };
+    return {
+      kind: "uniform",
+      type: this.setting(type),
+      given: this.value(passed(value), isDerived ? passed(value) : renewal),
+    };
   }
 
   #source(source: Mapped): Term {
@@ -297,7 +301,7 @@ export class Call {
       edge,
       shape: this.#shape(view.shape),
       region,
-      extra: extra.map((one) => this.#typed(one)),
+      extra: extra.map((one) => this.#typed(one, true)),
     };
   }
 }

@@ -2,7 +2,7 @@
 import { BoundedMap } from "../core/bounded-map.ts";
 import { UsageError } from "../core/errors.ts";
 import { show } from "../core/shapes.ts";
-import { describeFunction, wrappedBy } from "../language/compile.ts";
+import { describeFunction, isClosedText, textOfFunction, wrappedBy } from "../language/compile.ts";
 import { type Acc, helper, type KernelOptions } from "../language/index.ts";
 import type { Border, Cursors, ElementFunction, StencilOptions, WithoutCursors } from "./types.ts";
 
@@ -68,9 +68,36 @@ export function checkParameters({ arity, takesAcc }: Callee, count: number, call
   );
 }
 
+/** By their text and settings. They are held weakly, as a wrapper holds its function's scope. */
+const closedWrappers = new BoundedMap<string, WeakRef<AnyFunction>>(1024);
+/** The texts of the wrappers whose settings cannot change. */
+const fixedTexts = new WeakMap<object, string>();
+
+/** Whether it is a wrapper that means the same at every call, as its function names nothing outside itself. */
+export const isClosedWrapper = (fn: object): boolean => fixedTexts.has(fn) && isClosedText(fixedTexts.get(fn)!);
+
+/** Nothing if a setting is an object, which may change, or is -0, which would read as 0. */
+function keyOfSettings(settings: object): string | undefined {
+  let key = "";
+  for (const [name, value] of Object.entries(settings)) {
+    if (Object(value) === value || Object.is(value, -0)) return undefined;
+    key += `${name} ${typeof value} ${String(value)}\0`;
+  }
+  return key;
+}
+
+/** A loop often wraps one arrow at each step. To note its source line and capture it would cost more than the launch. */
 function wrap(fn: AnyFunction, options: KernelOptions | undefined, convention: Convention): AnyFunction {
+  const text = textOfFunction(fn);
+  const settings =
+    options === undefined || isRecord(options) ? keyOfSettings({ ...options, ...convention }) : undefined;
+  const key = settings && isClosedText(text) && `${settings}${fn.name}\0${text}`;
+  const known = key && closedWrappers.get(key)?.deref();
+  if (known) return known;
   const wrapper = helper(fn, options);
   conventions.set(wrapper, { ...conventionOf(fn), ...convention });
+  if (settings) fixedTexts.set(wrapper, text);
+  if (key) closedWrappers.set(key, new WeakRef(wrapper));
   return wrapper;
 }
 

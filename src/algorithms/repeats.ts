@@ -6,8 +6,9 @@ import type { Scalar } from "../language/scalars.ts";
 import type { Uses } from "../runtime/contents.ts";
 import type { TaskQueue } from "../runtime/queue.ts";
 import { Recent } from "../runtime/recent.ts";
-import { isView, type StridedView } from "../runtime/view.ts";
+import { isView, StridedView } from "../runtime/view.ts";
 import { execute } from "./executor.ts";
+import { isClosedWrapper } from "./functions.ts";
 import { nextNonce, type Plan } from "./plan.ts";
 import { isScalar } from "./sources.ts";
 import { type Strategy, strategyFor } from "./strategy.ts";
@@ -25,11 +26,14 @@ export interface Invocation {
 /** Gives what a plan is passed for another scalar in the same place, unless that might take another plan. */
 export type Renewal = (scalar: Scalar) => Scalar | undefined;
 
+/** One of a plan's values: from a scalar of the call, or one that follows from its views and functions. */
+export type ValueSource = Renewal | Scalar;
+
 export interface Planned {
   readonly strategy: Strategy;
   readonly plan: Plan;
   readonly uses: Uses;
-  readonly renewals: readonly Renewal[];
+  readonly sources: readonly ValueSource[];
 }
 
 interface Entry {
@@ -46,20 +50,24 @@ const isDisposed = ({ storage }: StridedView): boolean => storage.isDisposed;
 const isSameOption = (a: unknown, b: unknown): boolean =>
   a === b || (Array.isArray(a) && Array.isArray(b) && sameShape(a, b));
 
+/** A loop may make its sub-views anew at each step. */
+const isAlikeOperand = (a: unknown, b: unknown): boolean =>
+  a === b || (isScalar(a) ? isScalar(b) : isView(a) && isView(b) && StridedView.areEqual(a, b));
+
 function isAlike(a: Invocation, b: Invocation): boolean {
   if (a.name !== b.name || !isSameOption(a.option, b.option) || a.operands.length !== b.operands.length) return false;
   for (let n = 0; n < a.operands.length; n++) {
-    const [one, other] = [a.operands[n], b.operands[n]];
-    if (one !== other && !(isScalar(one) && isScalar(other))) return false;
+    if (!isAlikeOperand(a.operands[n], b.operands[n])) return false;
   }
   return true;
 }
 
-function valuesFor({ operands }: Invocation, renewals: readonly Renewal[]): Scalar[] | undefined {
+function valuesFor({ operands }: Invocation, sources: readonly ValueSource[]): Scalar[] | undefined {
   const values: Scalar[] = [nextNonce()];
-  for (const operand of operands) {
-    if (!isScalar(operand)) continue;
-    const value = renewals[values.length - 1](operand);
+  let place = 0;
+  for (const source of sources) {
+    while (typeof source === "function" && !isScalar(operands[place])) place++;
+    const value = typeof source === "function" ? source(operands[place++] as Scalar) : source;
     if (value === undefined) return undefined;
     values.push(value);
   }
@@ -76,7 +84,7 @@ export function repeat(queue: unknown, invocation: Invocation): boolean {
     if (fn !== earlier.fn && (typeof fn !== "function" || textOfFunction(fn) !== text)) continue;
     // The library's own views, such as the tables of fft, may have gone since.
     if (planned.uses.views.some(isDisposed)) continue;
-    const values = valuesFor(invocation, planned.renewals);
+    const values = valuesFor(invocation, planned.sources);
     if (!values) continue;
     recent.found();
     execute(queue as TaskQueue, planned.plan, planned.uses, values);
@@ -90,8 +98,8 @@ export function noteForRepeats(queue: TaskQueue, invocation: Invocation, planned
   recents.set(queue, recent);
   const { fn, operands } = invocation;
   if (!recent.isTrying || !operands.every((one) => isView(one) || isScalar(one))) return;
-  const text = typeof fn === "function" ? textOfFunction(fn) : undefined;
-  if ((text !== undefined && !isClosedText(text)) || operands.filter(isScalar).length !== planned.renewals.length)
-    return;
+  const text = typeof fn === "function" && !isClosedWrapper(fn) ? textOfFunction(fn) : undefined;
+  const renewals = planned.sources.filter((source) => typeof source === "function");
+  if ((text !== undefined && !isClosedText(text)) || operands.filter(isScalar).length !== renewals.length) return;
   recent.add({ invocation, text, planned });
 }

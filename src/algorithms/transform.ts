@@ -71,7 +71,9 @@ export function transform<const O extends Output | readonly Output[], I extends 
   fn: ElementFunction<I, Results<O> | readonly [never]>,
   ...inputs: I
 ): void {
-  const invocation = { name: "transform", fn, operands: [out, ...inputs] };
+  // The count tells outputs from inputs.
+  const listed: readonly unknown[] | undefined = Array.isArray(out) ? out : undefined;
+  const invocation = { name: "transform", fn, option: listed?.length, operands: [...(listed ?? [out]), ...inputs] };
   if (repeat(queue, invocation)) return;
   const call = new Call("transform", queue, invocation);
   const isList = call.setting(Array.isArray(out));

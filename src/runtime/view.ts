@@ -11,7 +11,16 @@ import {
   typeName,
 } from "../core/element-types.ts";
 import { UsageError } from "../core/errors.ts";
-import { checkShape, densePitches, elementCount, isDense, MAX_EXTENT, show, spanOf } from "../core/shapes.ts";
+import {
+  checkShape,
+  densePitches,
+  elementCount,
+  isDense,
+  MAX_EXTENT,
+  sameShape,
+  show,
+  spanOf,
+} from "../core/shapes.ts";
 import type { Device, LayoutOptions } from "./api.ts";
 import { Context } from "./context.ts";
 import { checkInteger, checkOptions } from "./options.ts";
@@ -76,6 +85,20 @@ export class StridedView {
 
   static is(value: unknown): value is StridedView {
     return typeof value === "object" && value !== null && #storage in value;
+  }
+
+  /** Whether nothing but their identity tells them apart. */
+  static areEqual(a: StridedView, b: StridedView): boolean {
+    const isSamePlace = a.#storage === b.#storage && a.#byteOffset === b.#byteOffset && a.type === b.type;
+    return (
+      isSamePlace &&
+      a.writable === b.writable &&
+      a.#isBare === b.#isBare &&
+      sameShape(a.shape, b.shape) &&
+      sameShape(a.pitches, b.pitches) &&
+      sameShape(a.offset, b.offset) &&
+      sameShape(a.#rootShape, b.#rootShape)
+    );
   }
 
   get storage(): Storage {

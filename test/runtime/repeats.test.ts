@@ -1,6 +1,6 @@
 // A call that is like an earlier one takes a short way, and must still do what it would have done as the first.
 import { describe, expect, onTestFinished, test } from "vitest";
-import { constant, kernel, openDevice, readonlyView, reduceInto, scan, transform, view } from "warpweft";
+import { constant, kernel, openDevice, readonlyView, reduceInto, scan, stencil, transform, view } from "warpweft";
 
 const ONE = { blocks: 1, threads: 1 };
 
@@ -69,6 +69,51 @@ describe.each(["debug", "wasm"])("on %s", (name) => {
     const count = kernel([view("i32")], (acc, out) => void acc.atomicAdd(out, 0, 1));
     for (const blocks of [2, 2, 3]) queue.launch(count, { blocks, threads: 1 }, long);
     expect((await read(long))[0]).toBe(7);
+  });
+
+  test("stencils and sub-views that are made anew at each step are told apart", async () => {
+    const { device, queue, read } = await open();
+    const [x, y] = [device.from(Float32Array.of(1, 2, 4, 8, 16)), device.alloc("f32", 5)];
+    const steps = [
+      [1, undefined, 1, [1, 2, 4]],
+      [2, undefined, 1, [2, 4, 8]],
+      [1, undefined, 3, [3, 6, 12]],
+      [1, "clamp", 1, [2, 2, 4]],
+      [1, "wrap", 1, [8, 2, 4]],
+      [1, 0, 1, [0, 2, 4]],
+      [1, -0, 1, [-0, 2, 4]],
+      [1, 7, 2, [14, 4, 8]],
+    ];
+    for (const [from, border, factor, expected] of [...steps.flatMap((step) => [step, step, step]), ...steps]) {
+      queue.fill(y, 0);
+      transform(
+        queue,
+        y.subView(1, 3),
+        stencil((u, by) => u.at(-1) * by, { border }),
+        x.subView(from, 3),
+        factor,
+      );
+      expect(await read(y)).toEqual([0, ...expected, 0]);
+    }
+    for (const step of [1, 1, 1, 2]) {
+      transform(
+        queue,
+        y,
+        stencil((u) => u.at(0) + step),
+        x,
+      );
+      expect((await read(y))[0]).toBe(1 + step);
+    }
+  });
+
+  test("a list of outputs is not taken for an output and an input", async () => {
+    const { device, queue, read } = await open();
+    const [a, b, x] = [1, 2, 3].map((value) => device.from(Int32Array.of(value)));
+    const pair = (value) => [value, -value];
+    for (let n = 0; n < 3; n++) transform(queue, [a, b], pair, x);
+    expect(() => transform(queue, a, pair, b, x)).toThrow();
+    transform(queue, [b, a], pair, x);
+    expect([await read(a), await read(b)]).toEqual([[-3], [3]]);
   });
 
   test("an algorithm heeds other scalars, functions and options", async () => {
