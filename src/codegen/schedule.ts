@@ -95,7 +95,7 @@ export const USUAL_SCHEDULE = {
   skipIdleWarps: true,
   /** Enough to work out a thread's indices in three dimensions again. Longer recipes cost more than a load. */
   mostRematerialised: 12,
-  /** Four copies of more instructions than this would not stay in the instruction cache. */
+  /** The copies of more instructions than this would not stay in the instruction cache. */
   mostInterleavedInstructions: 800,
   /** Warps that share fewer loads gain too little to be worth the copies. */
   leastSharedLoads: 4,

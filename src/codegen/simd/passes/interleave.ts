@@ -89,7 +89,7 @@ function interleaved(
   // Warps in one column of the block have the most in common.
   const perRow = y > 1 && x % layout.width === 0 ? x / layout.width : 1;
   const room = (machine.vectorRegisters * machine.registerBytes) / 2;
-  const together = [4, 2].find((size) => (loop.count / perRow) % size === 0 && size * liveBytes <= room);
+  const together = [8, 4, 2].find((size) => (loop.count / perRow) % size === 0 && size * liveBytes <= room);
   if (!together) return loop;
   const groups = Array.from({ length: loop.count / together }, (_, group) => {
     const first = Math.floor(group / perRow) * perRow * together + (group % perRow);
