@@ -51,6 +51,7 @@ const SCHEDULE_SWITCHES: Readonly<Record<string, Switch>> = {
   leastStatementsPerPrefetch: () => ({ leastStatementsPerPrefetch: NEVER }),
   combiningRegisters: () => ({ combiningRegisters: 2 }),
   iteratingRegisters: () => ({ iteratingRegisters: 2 }),
+  mostPairedStatements: () => ({ mostPairedStatements: 0 }),
   stageRows: () => ({ stageRows: false }),
   transposeRows: () => ({ transposeRows: false }),
   mostJoinedReductions: () => ({ mostJoinedReductions: 1 }),

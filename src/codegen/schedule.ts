@@ -54,6 +54,10 @@ export const USUAL_SCHEDULE = {
   overlapTurns: true,
   /** Whether stores to a large view that is never read go around the caches. */
   streamStores: true,
+  /** A sweep from one large view to another takes two halves of its run side by side, if a turn is this short. */
+  mostPairedStatements: 12,
+  /** In shorter halves the processor's prefetchers would hardly have got going. */
+  leastPairedElements: 2 ** 16,
 
   /** The turns of an `elements` loop that run together in a nest. Their sums fill the pipelines, and still fit registers. */
   jammedTurns: 4,

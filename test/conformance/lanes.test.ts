@@ -21,6 +21,24 @@ const indexings = (acc, out, x, width, shift) => {
   }
 };
 
+conformance("a long move covers each element, at any length and alignment", async ({ device, queue, needs }) => {
+  needs(device.backend === "cpu", "the streaming stores of cpu");
+  const move = kernel([view("i32"), readonlyView("i32")], (acc, y, x) => {
+    for (const i of acc.elements(y.length)) y[i] = x[i] ^ i;
+  });
+  const values = new Int32Array(2 ** 22 + 200).map((_, i) => 3 * i + 1);
+  const [x, y] = [device.from(values), device.alloc("i32", values.length)];
+  for (const [from, length] of [
+    [0, 2 ** 22],
+    [5, 2 ** 22 + 77],
+  ]) {
+    queue.fill(y, -1);
+    queue.launch(move, { elements: length }, y.subView(from, length), x.subView(0, length));
+    const wanted = (i: number) => (i >= 0 && i < length ? values[i] ^ i : -1);
+    expect((await queue.read(y)).findIndex((value, i) => value !== wanted(i - from))).toBe(-1);
+  }
+});
+
 conformance("clamped, wrapped and split indices are right across every edge", async ({ device, queue, read }) => {
   const gather = kernel([view("i32", 2), readonlyView("i32"), "i32", "i32"], indexings);
   const values = Int32Array.from(range(203, (i) => i * i));

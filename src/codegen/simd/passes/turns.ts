@@ -8,7 +8,7 @@ import type { Distribute, Loop, Memory, Operand, Program, Routine, Statement } f
 import { findInterior } from "../../../ir/passes/interior.ts";
 import { inline } from "../../../ir/rewrite.ts";
 import { variable } from "../../../ir/types.ts";
-import { countStatements, isWritten, someStatement } from "../../../ir/walk.ts";
+import { countStatements, isWritten, memoriesOf, someStatement } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
 import type { WarpLayout } from "../../vector-ir/instructions.ts";
@@ -225,6 +225,37 @@ export class Turns {
     return [edge, build.compute("select", isAligned, steps.step, misalignment), ...kept];
   }
 
+  /** Whether it does little but move one large view to another. A core then has too few reads under way to fill its bus. */
+  #streamsThrough({ body, parameters }: Routine): boolean {
+    const { large, schedule } = this.#setting;
+    const moved = memoriesOf(body).filter((memory) => large.has(memory));
+    const isMove = moved.length === 2 && moved.filter((memory) => isWritten(body, memory)).length === 1;
+    return (
+      isMove && parameters.length === 1 && countStatements(body) <= schedule.mostPairedStatements && !hasInnerLoop(body)
+    );
+  }
+
+  /** Goes through both halves of the whole turns before `limit` side by side, if they are long. It gives where they end. */
+  #inTwoHalves(steps: Steps, limit: Operand, turn: Routine): Operand {
+    const build = this.#build;
+    const { first, step } = steps;
+    const most = this.#roundDown(build.compute("div", build.compute("sub", limit, first), 2), step);
+    const half = build.compute(
+      "select",
+      build.compute("lt", most, this.#setting.schedule.leastPairedElements),
+      0,
+      most,
+    );
+    const middle = build.compute("add", first, half);
+    const [index, apart] = [variable("i32"), build.cast("convert", "i32", half)];
+    const both = build.collect(() => {
+      inline(build, turn, [index]);
+      inline(build, turn, [build.compute("add", index, apart)]);
+    });
+    this.until(steps, [], (at) => build.compute("le", middle, at), { parameters: [index], body: both, results: [] });
+    return build.compute("add", middle, half);
+  }
+
   /** One turn up to alignment, whole turns, and one that ends with the interior. It gives that end. */
   #inOverlappingTurns({ turn, reach, misalignment }: Stretch, steps: Steps): Operand {
     const build = this.#build;
@@ -236,7 +267,8 @@ export class Turns {
       build.loop([first], ([start]) => {
         const isHead = build.compute("lt", start, aligned);
         const limit = build.compute("select", isHead, start, last);
-        this.until({ ...steps, first: start }, [], (at) => build.compute("lt", limit, at), turn);
+        const rest = this.#streamsThrough(turn) ? this.#inTwoHalves({ ...steps, first: start }, limit, turn) : start;
+        this.until({ ...steps, first: rest }, [], (at) => build.compute("lt", limit, at), turn);
         const done = build.compute("add", start, this.#roundDown(build.compute("sub", end, start), step));
         build.if(build.compute("and", build.compute("not", isHead), build.compute("eq", done, end)), () => exit());
         return [build.compute("select", isHead, aligned, last)];
