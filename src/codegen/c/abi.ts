@@ -3,10 +3,10 @@
  *
  * The library exports one function, `ENTRY_POINT`, which runs the blocks from `first` up to `end` by linear index
  * (`x` fastest) on the calling thread. Its arguments are 8-byte slots, each with its value in the first bytes:
- * the grid's `x`, `y` and `z` (`i32`); every scalar of the program (`bool` as an `i32`); then for each view its
- * address, its extents (`i32`) and its pitches (`i64`). With `LaunchFacts.hasTables`, `MERGE_LOCKS` slots of zeros
- * follow, which all calls of the launch share and write. Each private table then has three `i64`: its view's lowest
- * address, its bytes (0 to update the view itself), and its offset in `scratch`.
+ * the grid's `x`, `y` and `z` (`i32`), of which a sweep has only `x`; every scalar of the program (`bool` as an `i32`);
+ * then for each view its address, its extents (`i32`) and its pitches (`i64`). With `LaunchFacts.hasTables`,
+ * `MERGE_LOCKS` slots of zeros follow, which all calls of the launch share and write. Each private table then has three
+ * `i64`: its view's lowest address, its bytes (0 to update the view itself), and its offset in `scratch`.
  */
 import type { Report } from "../../ir/reports.ts";
 import type { Schedule } from "../schedule.ts";

@@ -92,7 +92,9 @@ export function scalarExpression(
   const body = isFloat(type)
     ? operation === "wrap" && truncationBody(type, result)
     : type !== "bool" && integerBody(operation, type);
-  if (body && (operation === "div" || operation === "rem") && file.layout.width > 1 && !isByConstant) {
+  // Those of 64 bits share out the work, once in a call. Their branches would take a fifth of a small kernel's build.
+  const mayWrapIndex = file.layout.width > 1 && bitsOf(type) === 32 && !isByConstant;
+  if (body && (operation === "div" || operation === "rem") && mayWrapIndex) {
     const define = () => ({
       result,
       parameters: `${type} a, ${type} b`,

@@ -20,14 +20,16 @@ import { readByColumns } from "./shared-layout.ts";
 import { Values } from "./values.ts";
 
 /** Writes the loop over this call's blocks. `body` may jump to its target to end the call. */
-function forEachBlock({ out, frame, blockIdx }: Context, body: (abandon: JumpLabel) => void): void {
+function forEachBlock({ out, frame, blockIdx }: Context, isRow: boolean, body: (abandon: JumpLabel) => void): void {
   const first = out.given("i64", { of: "firstBlock" });
   const left = out.mutable(out.compute("sub", out.given("i64", { of: "endBlock" }), first), false, "blocks_left");
   let rest: Input = first;
+  const moving = blockIdx.slice(0, isRow ? 1 : 3);
   for (const [axis, index] of blockIdx.entries()) {
     const size = out.cast("convert", "i64", frame.gridDim[axis]);
-    out.move(index, out.cast("convert", "i32", out.compute("rem", rest, size)));
-    rest = out.compute("div", rest, size);
+    const isLast = axis >= moving.length - 1;
+    out.move(index, out.cast("convert", "i32", isLast ? rest : out.compute("rem", rest, size)));
+    rest = isLast ? constant("i64", 0) : out.compute("div", rest, size);
   }
   function step([index, ...outer]: readonly Register[], axis: number): void {
     out.move(index, out.compute("add", index, 1));
@@ -42,7 +44,7 @@ function forEachBlock({ out, frame, blockIdx }: Context, body: (abandon: JumpLab
       out.jumpUnless(out.compute("lt", 0, left), finished);
       body(finished);
       out.move(left, out.compute("add", left, -1));
-      step(blockIdx, 0);
+      step(moving, 0);
     }),
   );
 }
@@ -74,7 +76,8 @@ export function translate(program: Program, facts: LaunchFacts, machine: SimdMac
     const privates = new PrivateUpdates(parts, program.body);
     context = { ...parts, privates };
     bindAlignments(context, alignments);
-    forEachBlock(context, (abandon) => {
+    // The driver cuts a sweep into one row of blocks.
+    forEachBlock(context, facts.sweep === true, (abandon) => {
       if (layout.warps > 1) new BlockWriter(context, program.body, abandon).list(program.body);
       else new WarpWriter(context, abandon).list(program.body, threadsOfWarp(context));
     });

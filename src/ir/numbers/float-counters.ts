@@ -78,9 +78,10 @@ function withinSmallBounds(
   recount: Recount,
 ): boolean {
   const { initial, limit, comparison, reachesLimit } = counter;
-  if (numbers.definedAs(initial)[0] < -SMALL || numbers.definedAs(limit)[1] > SMALL) return false;
+  const [least] = numbers.definedAs(initial);
+  if (least < -SMALL || numbers.definedAs(limit)[1] > SMALL) return false;
   const past = reachesLimit ? build.compute("add", build.compute("floor", limit), 1) : build.compute("ceil", limit);
-  const end = build.compute("select", build.compute(comparison.operation, initial, limit), past, -SMALL);
+  const end = build.compute("select", build.compute(comparison.operation, initial, limit), past, Math.min(least, 0));
   const [first, last] = [initial, end].map((bound) => build.cast("saturate", "i32", bound));
   return recount(first, last, (count) => ({ value: build.cast("convert", "f64", count) }));
 }

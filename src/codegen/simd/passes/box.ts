@@ -76,9 +76,11 @@ export class Box {
     const length = this.extents.at(-1) ?? count(1);
     const perRow = divideUp(build, length, columns);
     const tiles = productOf(build, [...outer, perRow]);
-    const [blocks, block] = (["gridDim", "blockIdx"] as const).map((of) =>
+    const [given, block] = (["gridDim", "blockIdx"] as const).map((of) =>
       build.cast("convert", "i64", build.position(of)),
     );
+    // A C compiler then drops the tests for a division by 0 or -1.
+    const blocks = build.compute("max", given, 1);
     // The spare tiles are spread over all blocks, so that each thread's run of blocks has as many.
     const [share, spare] = (["div", "rem"] as const).map((operation) => build.compute(operation, tiles, blocks));
     const [first, end] = [block, build.compute("add", block, 1)].map((before) =>
