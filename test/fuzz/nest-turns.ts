@@ -506,11 +506,13 @@ export function around(nest: Nest): Code {
   ];
   const test = dice.pick(["<", "<="]);
   const term = dice.pick([at(nest, "a", "i", "k"), at(nest, "b", "k", "j"), "k", "(1 / k < 0 ? 3 : 1)"]);
-  const step = `result += k === Math.floor(k) ? ${term} : 1;`;
+  const step = `${dice.pick(["", "for (let m = 0; m < n % 3; m++) "])}result += k === Math.floor(k) ? ${term} : 1;`;
+  const clamped = (bound: string) => `Math.min(Math.max(${bound}, 0), w - 1)`;
   const least = dice.pick(["0", "0", "j", "0.5"]);
   // JavaScript itself never ends a loop that counts from a huge float.
   const loop = dice.pick([
     `for (let k = Math.max(${low}, ${least}); k ${test} Math.min(${high}, ${dice.pick(["w - 1", "40.5", "n"])}); k++) ${step}`,
+    `for (let k = ${clamped(low)}; k ${test} ${clamped(high)}; k++) ${step}`,
     `if (!(Math.abs(c) > 1e6)) for (let k = ${low}; k ${test} ${high}; k++) if (k >= 0 && k < w) ${step}`,
   ]);
   return statement(`const c = ${centre};\n${loop}\n`);

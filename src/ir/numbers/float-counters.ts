@@ -2,13 +2,13 @@
  * A loop around a place that the data name counts in floats, as that place may be NaN or huge. This gives it bounds
  * that are sure to be small and whole, so that it counts in integers.
  *
- *     for (y = c - 1; y <= c + 1; y++) f(y)               =>   for (d = -1; d <= 1; d++) if (c + d <= c + 1) f(c + d)
+ *     for (y = c - 1; y <= c + 1; y++) f(y)               =>   for (d = 0; d < 3; d++) if (c - 1 + d <= c + 1) f(c - 1 + d)
  *     for (y = max(a, 0); y <= min(b, h); y++) f(y)       =>   the same with both bounds saturated, and no turn for NaN
  */
 import { mayBe } from "../analysis/float-intervals.ts";
 import { Trait } from "../analysis/intervals.ts";
 import { repeatedStartOf } from "../analysis/invariance.ts";
-import { type CountedLoop, countedLoopOf } from "../analysis/loops.ts";
+import { type CountedLoop, countedLoopOf, hasInnerLoop } from "../analysis/loops.ts";
 import { Builder } from "../builder.ts";
 import { containsEffect, Effect } from "../effects.ts";
 import type { Loop, Operand, Statement, Variable } from "../nodes.ts";
@@ -19,71 +19,67 @@ import { someStatement } from "../walk.ts";
 import { Demand, type Representation } from "./representation.ts";
 
 const SMALL = 2 ** 31 - 2;
+/** A minimum and a maximum on each bound, and one to spare. */
+const MOST_CLAMPS = 5;
 
 const isWhole = (numbers: Representation, value: Operand): boolean => !mayBe(numbers.definedAs(value), Trait.fraction);
 
-/** Each use of a narrower number has a conversion of its own. */
-function sourceOf(numbers: Representation, value: Operand): Operand {
-  const made = numbers.computationOf(value);
-  return made?.operation === "convert" ? made.operands[0] : value;
+/** As a base and a constant. Each use of a narrower number has a conversion of its own, so that is the base. */
+function partsOf(numbers: Representation, value: Operand): readonly [base: Operand | undefined, offset: number] {
+  if (value.kind === "constant") return [undefined, Number(value.value)];
+  const { operation, operands: [first, term] = [] } = (value.type === "f64" && numbers.computationOf(value)) || {};
+  if (operation === "convert") return [first, 0];
+  if ((operation !== "add" && operation !== "sub") || term.kind !== "constant") return [value, 0];
+  const [base, offset] = partsOf(numbers, first);
+  return [base, offset + (operation === "add" ? 1 : -1) * Number(term.value)];
 }
 
-/** Each way to take a bound as `centre + offset`, which may be clamped by another value. */
-function readingsOf(numbers: Representation, bound: Operand, clamp: "min" | "max") {
-  const made = numbers.computationOf(bound);
-  const pairs = made?.operation === clamp ? [made.operands, made.operands.toReversed()] : [[bound]];
-  return pairs.flatMap(([value, edge]: readonly (Operand | undefined)[]) => {
-    const { operation, operands: [centre, term] = [] } = numbers.computationOf(value!) ?? {};
-    const sign = operation === "add" ? 1 : operation === "sub" ? -1 : 0;
-    const offset = term?.kind === "constant" ? sign * Number(term.value) : 0;
-    const bare = { centre: value!, offset: 0, edge };
-    return offset !== 0 && Number.isInteger(offset) && Math.abs(offset) < 2 ** 20
-      ? [{ centre, offset, edge }, bare]
-      : [bare];
-  });
+/** An upper bound of `high - low`, where both follow from one value by constants and clamps. */
+function spanOf(numbers: Representation, high: Operand, low: Operand, depth = MOST_CLAMPS): number {
+  const [[top, above], [bottom, below]] = [high, low].map((one) => partsOf(numbers, one));
+  if (top === bottom) return above - below;
+  const armsOf = (base: Operand | undefined, clamp: "min" | "max"): readonly Operand[] => {
+    const made = depth > 0 && base?.type === "f64" ? numbers.computationOf(base) : undefined;
+    return made?.operation === clamp ? made.operands : [];
+  };
+  const downTo = (arm: Operand): number => spanOf(numbers, high, arm, depth - 1) - below;
+  const upTo = (arm: Operand): number => spanOf(numbers, arm, low, depth - 1) + above;
+  // Either arm of these may be the value, so both must be near. Of the others, any one is a bound.
+  const all = armsOf(bottom, "min").length > 0 ? armsOf(bottom, "min").map(downTo) : armsOf(top, "max").map(upTo);
+  return all.length > 0
+    ? Math.max(...all)
+    : Math.min(...armsOf(top, "min").map(upTo), ...armsOf(bottom, "max").map(downTo));
 }
 
-/** Writes the loop anew, with a turn for each integer from `begin` up to `end`, unless that is not taken. */
-type Recount = (
-  begin: Operand,
-  end: Operand,
-  counterAt: (count: Operand) => { readonly value: Operand; readonly isTaken?: Operand },
-) => true;
+/** A turn for each integer from `begin` up to `end`, unless that is not taken. */
+interface Counting {
+  readonly begin: Operand;
+  readonly end: Operand;
+  counterAt(count: Operand): { readonly value: Operand; readonly isTaken?: Operand };
+}
 
-function asWindow(numbers: Representation, build: Builder, { counter }: CountedLoop, recount: Recount): boolean {
+function countingOf(numbers: Representation, build: Builder, { counter, turn }: CountedLoop): Counting | undefined {
   const { initial, limit, comparison, reachesLimit } = counter;
-  for (const low of readingsOf(numbers, initial, "max")) {
-    for (const high of readingsOf(numbers, limit, "min")) {
-      const turns = high.offset - low.offset + Number(reachesLimit);
-      const isWindow =
-        sourceOf(numbers, low.centre) === sourceOf(numbers, high.centre) && turns > 0 && turns <= MOST_FIXED_TURNS;
-      if (!isWindow || !isWhole(numbers, low.centre)) continue;
-      return recount(constant("i32", low.offset), constant("i32", low.offset + turns), (count) => {
-        const value = build.compute("add", low.centre, build.cast("convert", "f64", count));
-        const isBelow = build.compute(comparison.operation, value, high.edge ?? limit);
-        return {
-          value,
-          isTaken: low.edge ? build.compute("and", build.compute("le", low.edge, value), isBelow) : isBelow,
-        };
-      });
-    }
-  }
-  return false;
-}
+  const passes = (value: Operand): Operand => build.compute(comparison.operation, value, limit);
+  const widened = (count: Operand): Operand => build.cast("convert", "f64", count);
+  const span = spanOf(numbers, limit, initial);
+  const turns = reachesLimit ? Math.floor(span) + 1 : Math.ceil(span);
+  const isWindow = turns > 0 && turns <= MOST_FIXED_TURNS;
 
-function withinSmallBounds(
-  numbers: Representation,
-  build: Builder,
-  { counter }: CountedLoop,
-  recount: Recount,
-): boolean {
-  const { initial, limit, comparison, reachesLimit } = counter;
   const [least] = numbers.definedAs(initial);
-  if (least < -SMALL || numbers.definedAs(limit)[1] > SMALL) return false;
-  const past = reachesLimit ? build.compute("add", build.compute("floor", limit), 1) : build.compute("ceil", limit);
-  const end = build.compute("select", build.compute(comparison.operation, initial, limit), past, Math.min(least, 0));
-  const [first, last] = [initial, end].map((bound) => build.cast("saturate", "i32", bound));
-  return recount(first, last, (count) => ({ value: build.cast("convert", "f64", count) }));
+  if (least >= -SMALL && numbers.definedAs(limit)[1] <= SMALL) {
+    const past = reachesLimit ? build.compute("add", build.compute("floor", limit), 1) : build.compute("ceil", limit);
+    const begin = build.cast("saturate", "i32", initial);
+    const last = build.cast("saturate", "i32", build.compute("select", passes(initial), past, Math.min(least, 0)));
+    // Later passes then see how few turns there are. An innermost loop they would write out, which only loses here.
+    const end = isWindow && hasInnerLoop(turn) ? build.compute("min", build.compute("add", begin, turns), last) : last;
+    return { begin, end, counterAt: (count) => ({ value: widened(count) }) };
+  }
+  function counterAt(count: Operand): ReturnType<Counting["counterAt"]> {
+    const value = build.compute("add", initial, widened(count));
+    return { value, isTaken: passes(value) };
+  }
+  return isWindow ? { begin: constant("i32", 0), end: constant("i32", turns), counterAt } : undefined;
 }
 
 function inIntegers(numbers: Representation, old: Loop, visit: (list: readonly Statement[]) => readonly Statement[]) {
@@ -104,27 +100,25 @@ function inIntegers(numbers: Representation, old: Loop, visit: (list: readonly S
 
   const build = new Builder(old.site);
   build.add([...start, ...hoisted]);
+  const counting = countingOf(numbers, build, counted);
+  if (!counting) return undefined;
   const others = old.carried.filter(({ variable }) => variable !== index);
   const parameters = others.map(({ variable }) => variable);
-  const recount: Recount = (begin, end, counterAt) => {
-    const routine = { parameters: [index, ...parameters], body: visit(turn), results: others.map(({ next }) => next) };
-    const starts = others.map((one) => one.initial);
-    const after = build.count(begin, end, starts, (count, held) => {
-      const { value, isTaken } = counterAt(count);
-      if (!isTaken) return inline(build, routine, [value, ...held]);
-      return build.block(
-        held.map(({ type }) => type),
-        (leave) => {
-          build.if(isTaken, () => leave(...inline(build, routine, [value, ...held])));
-          leave(...held);
-        },
-      );
-    });
-    build.add([{ ...exit, values: exit.values.map((one) => after[parameters.indexOf(one as Variable)] ?? one) }]);
-    return true;
-  };
-  const isDone = asWindow(numbers, build, counted, recount) || withinSmallBounds(numbers, build, counted, recount);
-  return isDone ? build.statements : undefined;
+  const routine = { parameters: [index, ...parameters], body: visit(turn), results: others.map(({ next }) => next) };
+  const starts = others.map((one) => one.initial);
+  const after = build.count(counting.begin, counting.end, starts, (count, held) => {
+    const { value, isTaken } = counting.counterAt(count);
+    if (!isTaken) return inline(build, routine, [value, ...held]);
+    return build.block(
+      held.map(({ type }) => type),
+      (leave) => {
+        build.if(isTaken, () => leave(...inline(build, routine, [value, ...held])));
+        leave(...held);
+      },
+    );
+  });
+  build.add([{ ...exit, values: exit.values.map((one) => after[parameters.indexOf(one as Variable)] ?? one) }]);
+  return build.statements;
 }
 
 /** The same body if it has no such loop. */
