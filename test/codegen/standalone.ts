@@ -5,7 +5,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { GCC_FLAGS, type InstructionSet, REQUIRED_FLAGS } from "../../src/codegen/c/abi.ts";
+import { gccFlagsFor, type InstructionSet, REQUIRED_FLAGS } from "../../src/codegen/c/abi.ts";
 import { viewFacts } from "../../src/codegen/facts.ts";
 import { compile } from "../../src/compiler/compile.ts";
 import { validateAfter } from "../../src/compiler/inspect.ts";
@@ -114,7 +114,7 @@ export function openRunner({ compiler: [compiler, ...flags], instructions, emula
       [
         ...flags,
         ...REQUIRED_FLAGS,
-        ...(compiler.endsWith("gcc") ? GCC_FLAGS : []),
+        ...(compiler.endsWith("gcc") ? gccFlagsFor(source) : []),
         "-x",
         "c",
         "-",

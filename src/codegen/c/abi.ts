@@ -37,7 +37,7 @@ export interface CKernel {
 /** The vector instructions to write for. `portable` is plain 128-bit vector extensions, for any processor. */
 export type InstructionSet = "avx512" | "avx2" | "neon" | "portable";
 
-export const GCC_FLAGS: readonly string[] = [
+const GCC_FLAGS: readonly string[] = [
   // gcc 12 has a fault in this pass, which can use the lanes of a vector before it has loaded them.
   "-fno-tree-pre",
   // Allocating registers loop by loop takes a sixth of gcc's time, and moves values about where the loops meet.
@@ -51,6 +51,12 @@ export const GCC_FLAGS: readonly string[] = [
   "-fno-tree-pta",
   "-fno-rerun-cse-after-loop",
 ];
+
+/** Past this, a kernel has more values than registers, and what gcc would keep for later is spilled. */
+const LONG_SOURCE = 2 ** 16;
+
+export const gccFlagsFor = (source: string): readonly string[] =>
+  source.length > LONG_SOURCE ? [...GCC_FLAGS, "-fno-gcse"] : GCC_FLAGS;
 
 /** Flags that generated code needs, besides the one that selects the processor. */
 export const REQUIRED_FLAGS: readonly string[] = [

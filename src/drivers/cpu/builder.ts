@@ -10,6 +10,8 @@ import { TemporaryFolder } from "./temporary-folder.ts";
 import type { Toolchain } from "./toolchain.ts";
 
 const LIBRARIES = process.platform === "linux" ? ["-lm", "-ldl"] : ["-lm"];
+/** To read the system's libraries is half of the linker's work. What gcc may still call, the process has loaded. */
+const NO_LIBRARIES = ["-nodefaultlibs", "-lgcc"];
 const LEAST_SECONDS = 45;
 /**
  * What a pipe has no room for is fed only when the event loop turns. From a file, a long build runs while this thread
@@ -32,6 +34,8 @@ function checkWhole(image: Buffer): Buffer {
 export interface Library<T> {
   readonly source: string;
   readonly flags: readonly string[];
+  /** It names no function of the system's. */
+  readonly standsAlone?: boolean;
   /** Set if nobody waits for it. Its compiler then keeps no process alive, and is stopped by this signal. */
   readonly background?: AbortSignal;
   /** Throws if it cannot load the file, which may be gone once it returns. */
@@ -123,10 +127,18 @@ export class Builder {
 
   *#compileIn(folder: string, library: Library<unknown>, name: string, blocking: boolean): Steps<void> {
     const { source, flags, background } = library;
-    const { command, userFlags, seconds = LEAST_SECONDS + source.length / CHARACTERS_PER_SECOND } = this.toolchain;
+    const {
+      command,
+      isClang,
+      userFlags,
+      seconds = LEAST_SECONDS + source.length / CHARACTERS_PER_SECOND,
+    } = this.toolchain;
     const input = source.length > MOST_PIPED_CHARACTERS ? join(folder, "kernel.c") : "-";
     if (input !== "-") writeFileSync(input, source);
-    const all = [...flags, "-pipe", ...userFlags, "-x", "c", input, "-o", join(folder, name), ...LIBRARIES];
+    // The user's flags may bring a library of their own, as those of a sanitiser do.
+    const isAlone = library.standsAlone && process.platform === "linux" && !isClang && userFlags.length === 0;
+    const output = ["-o", join(folder, name), ...(isAlone ? NO_LIBRARIES : LIBRARIES)];
+    const all = [...flags, "-pipe", ...userFlags, "-x", "c", input, ...output];
     const invocation = {
       command,
       flags: all,

@@ -1,6 +1,6 @@
 // From a launch to loaded machine code.
 
-import { type CKernel, ENTRY_POINT, GCC_FLAGS, REQUIRED_FLAGS } from "../../codegen/c/abi.ts";
+import { type CKernel, ENTRY_POINT, gccFlagsFor, REQUIRED_FLAGS } from "../../codegen/c/abi.ts";
 import type { LaunchFacts } from "../../codegen/facts.ts";
 import type { Compile } from "../../compiler/compile.ts";
 import { cTarget } from "../../compiler/targets/c.ts";
@@ -48,9 +48,9 @@ export class Kernels {
   }
 
   #load(program: Program, artifact: CKernel, blocking: boolean, background?: AbortSignal): Steps<CpuCode> {
-    const { isClang, targetFlags } = this.#builder.toolchain;
+    const { isClang, targetFlags, instructions } = this.#builder.toolchain;
     const { source, flags, scratchBytes, reports } = artifact;
-    const all = [...REQUIRED_FLAGS, ...(isClang ? [] : GCC_FLAGS), ...flags, ...targetFlags];
+    const all = [...REQUIRED_FLAGS, ...(isClang ? [] : gccFlagsFor(source)), ...flags, ...targetFlags];
     const [getPool, variants] = [this.#pool, this.#variants];
     function* load(path: string): Steps<CpuCode> {
       const pool = yield* settled(getPool(blocking));
@@ -64,6 +64,8 @@ export class Kernels {
       const parts = { entry, scratchBytes, cost: costOf(program) };
       return variants.register(parts, { name: program.name, reports }, pool.unload.bind(pool, library));
     }
-    return this.#builder.build({ source, flags: all, background, load: (path) => perform(load(path)) }, blocking);
+    // Without instructions for them, roundings and multiply-adds are calls.
+    const library = { source, flags: all, standsAlone: instructions !== "portable", background };
+    return this.#builder.build({ ...library, load: (path) => perform(load(path)) }, blocking);
   }
 }
