@@ -92,7 +92,9 @@ const SMALL = 120;
  * as the kernel has independent work of its own.
  */
 const MEDIUM = 1500;
-/** Below this share of gathers and scatters, such a kernel is not tried a thread at a time. */
+/** Below this share of gathers and scatters, wide vectors win back more on the rest than those lose. */
+const WIDE_IRREGULAR_SHARE = 0.82;
+/** The same for a kernel past `MEDIUM`, whose second try takes long. */
 const LARGE_IRREGULAR_SHARE = 0.9;
 /** From this share on, the estimate may be wrong about which layout is faster. */
 const DOUBTFUL_IRREGULAR_SHARE = 0.25;
@@ -337,9 +339,8 @@ export function vectorise(
     if (schedule.vectors === "never") return inLayout(narrow);
     const vector = inLayout(full);
     const { cyclesPerThread, irregularShare, hasWandering, hasParting } = estimate(vector);
-    // In wide vectors, a large kernel's arithmetic wins back more than its gathers lose, and a second try takes long.
-    const isArithmetic = size > MEDIUM && isWide && !hasWandering;
-    const isTried = irregularShare >= (isArithmetic ? LARGE_IRREGULAR_SHARE : schedule.leastIrregularShare);
+    const wideShare = size > MEDIUM ? LARGE_IRREGULAR_SHARE : WIDE_IRREGULAR_SHARE;
+    const isTried = irregularShare >= (isWide && !hasWandering ? wideShare : schedule.leastIrregularShare);
     const scalar = isTried ? inLayout(narrow) : undefined;
     const best = scalar && estimate(scalar).cyclesPerThread < cyclesPerThread ? scalar : vector;
     const isNarrow = 8 * machine.registerBytes <= FEW_LANES * full.mainBits;
