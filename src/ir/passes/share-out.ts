@@ -253,10 +253,24 @@ class Planner {
     }
   }
 
+  /** Every turn takes both, at one element that the data alone pick. The solver could tell no more than that. */
+  #isLeftToData(dependences: Dependences, store: Store, other: Access): boolean {
+    const { placeKey } = this.#paths;
+    const { path, shared } = this.#at(store);
+    const isUnguarded = path?.kind === "loop" && path.loop === shared && !path.before && this.#at(other).path === path;
+    return (
+      isUnguarded &&
+      placeKey(store.place) === placeKey(other.place) &&
+      store.place.indices.some(this.#isData) &&
+      dependences.isIndexedByData(store, this.#isData)
+    );
+  }
+
   /** Updates of one view that only the data index are taken to meet themselves if the first of them may. */
   #collision(dependences: Dependences, store: Store, other: Access): Verdict {
     const { memory, indices } = store.place;
     const isScattered = indices.every((index) => index.kind === "constant" || this.#isData(index));
+    if (isScattered && this.#isLeftToData(dependences, store, other)) return "perhaps";
     if (store !== other || !isScattered || !this.#commute(store, store)) return dependences.collision(store, other);
     const scatters = this.#scatters.get(dependences) ?? new Set();
     const verdict = scatters.has(memory) ? "perhaps" : dependences.collision(store, store);
