@@ -49,7 +49,13 @@ export function applyAt(
     // One core has the memory to itself, so nothing can come between this load and this store.
     const access = { type: place.type as StoredType, address, mask: TRUE };
     const old = out.load(type, access);
-    out.store(access, updated(out, operation, old, operands));
+    const update = (): void => out.store(access, updated(out, operation, old, operands));
+    if (!isFloat(type) || (operation !== "min" && operation !== "max")) update();
+    else {
+      // Most terms lose, and to tell that takes one step, where NaN and the sign of zero take three.
+      const loses = out.compute("lt", ...(operation === "max" ? [operands[0], old] : [old, operands[0]]));
+      out.rarely(out.compute("not", loses), update);
+    }
     return old;
   }
   const word = wordOf(type);

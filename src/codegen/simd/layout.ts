@@ -127,7 +127,8 @@ export function ignoresLayout({ body }: Program, sweep: boolean): boolean {
     if (one.kind !== "atomic") return one.kind === "print" || (one.kind === "distribute" && !sweep);
     uses ??= countUses(body);
     only ??= one.operation;
-    return one.operation !== only || !COMMUTING.includes(only) || isFloat(one.result.type) || uses.has(one.result);
+    const rounds = only === "add" && isFloat(one.result.type);
+    return one.operation !== only || !COMMUTING.includes(only) || rounds || uses.has(one.result);
   });
 }
 

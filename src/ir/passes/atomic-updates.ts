@@ -95,13 +95,14 @@ export function writeAtomically(build: Builder, update: Update): void {
 /** For an update that has a `guard`, in place of that. */
 export function writeExtreme(build: Builder, update: Update): void {
   const { load, store, steps } = update;
-  const [{ operation }] = steps;
-  const term = build.cast("convert", load.result.type, steps[0].term);
+  const [operation, { type }] = [update.kind as "min" | "max", load.result];
+  const given = build.cast("convert", type, steps[0].term);
+  const term = isFloat(type)
+    ? build.compute("select", build.compute("eq", given, given), given, identityOf(operation, type))
+    : given;
   const chain = build.collect(() => build.compute(operation, load.result, term)) as Compute[];
   const plain = { ...store, place: load.place, value: chain[0].result };
-  const write = (): void => writeAtomically(build, { ...update, store: plain, chain, steps: [{ operation, term }] });
-  if (isFloat(term.type)) build.if(build.compute("eq", term, term), write);
-  else write();
+  writeAtomically(build, { ...update, store: plain, chain, steps: [{ operation, term }] });
 }
 
 /**
