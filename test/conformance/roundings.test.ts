@@ -108,6 +108,24 @@ conformance("threads with sums of their own lengths each get theirs", async ({ d
   for (const [i, sum] of (await read(out)).entries()) expect(Math.abs(sum - 25 * i)).toBeLessThanOrEqual(25e-5 * i);
 });
 
+conformance("a sum that is carried through an elements loop does not drift", async ({ device, queue, read }) => {
+  const total = kernel([view("f32"), readonlyView("f32", 2)], (acc, out, x) => {
+    let sum = 0;
+    for (const [i, j] of acc.elements(x.shape)) sum += x[i][j];
+    out[0] = sum;
+  });
+  for (const shape of [
+    [2, 15_000],
+    [10_000, 3],
+    [100, 300],
+  ]) {
+    const [out, x] = [device.alloc("f32", 1), device.alloc("f32", shape)];
+    queue.fill(x, 0.1);
+    queue.launch(total, { elements: 1000 }, out, x);
+    expect(Math.abs((await read(out))[0] - 3000)).toBeLessThanOrEqual(0.03);
+  }
+});
+
 const inOrder = (count) => range(count).reduce((sum) => fround(sum + fround(0.1)), 0);
 
 conformance("a short sum, and one that its loop reads, go in order", async (context) => {

@@ -257,6 +257,9 @@ const inOrder = {
       out[100]++;
     }
   },
+  "the greatest, by a choice": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) out[0] = x[i] > out[0] ? x[i] : out[0];
+  },
   "a pivot that the loop changes": (acc, out) => {
     const pivot = out[1];
     for (const i of acc.elements(out.length)) out[i] -= pivot;

@@ -47,7 +47,7 @@ import { DeviceError } from "../../core/errors.ts";
 import { analyseDivergence } from "../../ir/analysis/divergence.ts";
 import { hasInnerLoop } from "../../ir/analysis/loops.ts";
 import type { Program, Statement } from "../../ir/nodes.ts";
-import { addSumsInBlocks } from "../../ir/passes/block-sums.ts";
+import { addSumsInBlocks, markLongSums } from "../../ir/passes/block-sums.ts";
 import { carryLoads } from "../../ir/passes/carry-loads.ts";
 import { clipRanges } from "../../ir/passes/clip-ranges.ts";
 import { compareInWords } from "../../ir/passes/compare-in-words.ts";
@@ -241,6 +241,19 @@ const VECTOR_REWRITES: AllVectorRewrites = {
   "interleave-warps": interleaveWarps,
 };
 
+/** For a kernel that runs in order, whose `elements` loops the passes on plain loops have not seen yet. */
+function withPlainLoops(program: Program, context: PassContext): { body: Body; hasCells: boolean } | undefined {
+  const turn = asOneTurn(program);
+  if (!turn) return undefined;
+  const { facts, schedule } = context;
+  const mayPromote = !facts.aliased && !schedule.skip.includes("promote-cells");
+  const body = mayPromote ? promoteCells({ ...program, body: turn }) : turn;
+  return {
+    body: schedule.skip.includes("find-sums") ? body : markLongSums({ ...program, body }),
+    hasCells: countStatements(body) !== countStatements(turn),
+  };
+}
+
 function withNestPlanned(
   program: Program,
   machine: SimdMachine,
@@ -248,13 +261,14 @@ function withNestPlanned(
 ): { optimised: Program; nest?: Nest } {
   const { facts, schedule, observe } = context;
   const isWanted = schedule.vectors !== "never" && !schedule.skip.includes(PLAN_NESTS.name);
-  const isSmall = countStatements(program.body) <= schedule.mostDoubledStatements;
-  const asSweep = program.isInOrder ? asOneTurn : asLoopOverThreads;
-  const loops = isWanted && isSmall ? (facts.sweep ? program.body : asSweep(program)) : undefined;
+  const mayPlan = isWanted && countStatements(program.body) <= schedule.mostDoubledStatements;
+  const plain = mayPlan && !facts.sweep && program.isInOrder ? withPlainLoops(program, context) : undefined;
+  const asSweep = (): Body | undefined => (program.isInOrder ? plain?.body : asLoopOverThreads(program));
+  const loops = mayPlan ? (facts.sweep ? program.body : asSweep()) : undefined;
   // Branches that have lost their checks may yet become selects.
   const found = loops && planNest({ ...program, body: simplified(loops, context) }, facts, machine, schedule);
   const nest = facts.sweep || found?.tilings.length ? found : undefined;
-  const planned = nest ? { ...program, body: nest.body } : program;
+  const planned = { ...program, body: nest?.body ?? (plain?.hasCells ? plain.body : program.body) };
   observe?.(PLAN_NESTS, planned);
   return { nest, optimised: runPasses([SUM_IN_WORDS], { "sum-in-words": sumInWords }, planned, context) };
 }

@@ -39,11 +39,10 @@ export function asLoopOverThreads({ body, blockDim }: Program): Statement[] | un
 
 /**
  * A kernel that runs in order is the one turn of a loop, in which its own loops are plain ones. The lanes can then take
- * the turns of those, where that changes nothing.
+ * the turns of those, where that changes nothing. Its long sums must be marked anew.
  */
 export function asOneTurn({ body }: Program): Statement[] | undefined {
-  const isOdd = (one: Statement): boolean =>
-    one.kind === "distribute" && (!fallsThrough(one.body) || one.carried.some(({ blocks }) => blocks));
+  const isOdd = (one: Statement): boolean => one.kind === "distribute" && !fallsThrough(one.body);
   if (!hasInnerLoop(body) || someStatement(body, isOdd)) return undefined;
   const turn = rewrite(body, (loop, build) => {
     if (loop.kind !== "distribute") return undefined;
