@@ -164,6 +164,12 @@ const atomic = {
       if (out[k + 1] < v) out[k + 1] = v;
     }
   },
+  "the greatest of some, by a test": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) if (i % 3 === 1 && x[i] < 12 && x[i] > out[i & 1]) out[i & 1] = x[i];
+  },
+  "the latest of some for each key, by a test": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) if (x[i] !== 5 && i > out[x[i]]) out[x[i]] = i;
+  },
   "a hash that wraps": (acc, out, x) => {
     for (const i of acc.elements(x.length)) out[Math.imul(i, 1 << 23) >>> 23] ^= i;
   },
@@ -244,6 +250,15 @@ const inOrder = {
       for (let k = x[i]; k < x[i] + 5; k++) {
         if (i % 7 === 0 || depth <= out[k]) continue;
         out[k] = depth;
+      }
+    }
+  },
+  "the place of each row's greatest, over rows and columns": (acc, out, x, w) => {
+    for (const [r, c] of acc.elements([30, w])) {
+      const value = x[r * w + c] + 5;
+      if (value > out[r]) {
+        out[r] = value;
+        out[100 + r] = c;
       }
     }
   },

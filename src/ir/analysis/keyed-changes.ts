@@ -1,4 +1,4 @@
-// Changes of an element that the data pick, which no atomic can make. Keys are there to repeat, so their order matters.
+// Changes of an element by its key, which no atomic can make. Keys are there to repeat, so their order matters.
 import type { Load, Operand, Place, Statement, Store } from "../nodes.ts";
 import { escapesOf } from "../walk.ts";
 import { areOtherFields } from "./dependence.ts";
@@ -61,17 +61,17 @@ function keepsBest(paths: Paths, store: Store, load: Load): boolean {
  * As in `seen[key] = (seen[key] * 31 + v) % p` and `if (owner[key] < 0) owner[key] = i`. An index that an inner loop
  * moves on is more likely in a run of the turn's own, as in a row of a sparse matrix.
  */
-export function isKeyedChange(paths: Paths, store: Store, load: Load, isData: (operand: Operand) => boolean): boolean {
+export function isKeyedChange(paths: Paths, store: Store, load: Load, isKey: (store: Store) => boolean): boolean {
   const { definitions, isInvariant, keyOf } = paths;
   const { place, value } = store;
-  if (!place.indices.some(isData) || !isSameElement(paths, place, load.place)) return false;
+  if (!isSameElement(paths, place, load.place)) return false;
   const isCounted = place.indices.some(dependsOn(definitions, (one) => definitions.get(one)?.kind === "loop"));
-  if (dependsOn(definitions, (one) => one === load.result)(value)) return !isCounted;
+  if (dependsOn(definitions, (one) => one === load.result)(value)) return !isCounted && isKey(store);
 
   const decided = writesDecidedBy(paths, load);
   if (!decided.includes(store) || isRelaxation(paths, store)) return false;
   // Two turns that both find a flag unset may both set it.
   const isFlag = ({ place: { indices }, value }: Store): boolean =>
     isInvariant(value) && (indices.every(isInvariant) || keyOf(indices) === keyOf(place.indices));
-  return !decided.every(isFlag) && (!isCounted || keepsBest(paths, store, load));
+  return !decided.every(isFlag) && (!isCounted || keepsBest(paths, store, load)) && isKey(store);
 }

@@ -27,6 +27,7 @@ import { constant, isFloat, loadedType, variable } from "../types.ts";
 import { countUses, escapesOf, someStatement } from "../walk.ts";
 import { applyUpdate, writeAtomically, writeExtreme } from "./atomic-updates.ts";
 import { removeDeadCode } from "./dead-code.ts";
+import { nestGuardsOfStores } from "./thread-jumps.ts";
 
 /** Why a kernel runs on one thread. */
 export type Obstacle = "carried-value" | "early-exit" | "dependent-turns" | "ordered-update" | "unshared-loop";
@@ -284,7 +285,7 @@ class Planner {
       isCoveredBy: this.#commute(store, other) ? ({ atomic }) => atomic.has(store) && atomic.has(other) : undefined,
       settle: (plan, verdict, dependences) => this.#settleCollision(plan, store, other, verdict, dependences),
       isSettledBy: (verdict, dependences) =>
-        !this.#isKeyedChange(store, other) &&
+        !this.#isKeyedChange(store, other, dependences) &&
         (verdict === "perhaps" || (other === store && this.#updates.has(store))) &&
         [store, other].every((one) => dependences.isIndexedByData(one, this.#isData)),
     });
@@ -298,8 +299,9 @@ class Planner {
     return first.kind !== undefined && first.kind === second.kind;
   }
 
-  #isKeyedChange(store: Store, other: Access): boolean {
-    return other.kind === "load" && isKeyedChange(this.#paths, store, other, this.#isData);
+  #isKeyedChange(store: Store, other: Access, dependences: Dependences): boolean {
+    const isKey = ({ place }: Store): boolean => place.indices.some(this.#isData) || dependences.repeats(store);
+    return other.kind === "load" && isKeyedChange(this.#paths, store, other, isKey);
   }
 
   #settleCollision(plan: Plan, store: Store, other: Access, verdict: Verdict, dependences: Dependences): void {
@@ -321,7 +323,7 @@ class Planner {
       plan.obstacles.set(store, "dependent-turns");
     } else if ((update || second) && placeKey(store.place) === placeKey(other.place)) {
       plan.obstacles.set(update ? store : other, "ordered-update");
-    } else if (this.#isKeyedChange(store, other)) {
+    } else if (this.#isKeyedChange(store, other, dependences)) {
       // A lone number for each key is more likely a tally, even if there are as many of those as turns.
       const rewritten = this.#accesses.filter((one) => one.kind === "store" && dependences.looksPermuted(one));
       const isRecord = rewritten.includes(store) && new Set(rewritten.map(({ place }) => placeKey(place))).size > 1;
@@ -431,6 +433,8 @@ interface Known {
   readonly planners?: BoundedMap<string, Planner>;
   /** The answer for all launches without overlaps, if that is one and the same. */
   usual?: Sharing;
+  /** The program with `if (c && x > v[k])` as two branches, which shows a maximum. It is itself if it has none. */
+  nested?: Program;
 }
 
 const known = new WeakMap<Program, Known>();
@@ -454,5 +458,11 @@ export function shareOut(program: Program, circumstances: Circumstances): Sharin
   const planner = planners.getOrMake(key, () => new Planner(program, overlaps, made));
   const sharing = planner.sharingFor(circumstances);
   if (!key && planner.isSettled && sharing.costs.length === 0 && !isSingle) entry.usual = sharing;
-  return sharing;
+  if (!sharing.isInOrder) return sharing;
+  if (!entry.nested) {
+    const body = nestGuardsOfStores(program.body);
+    entry.nested = body === program.body ? program : { ...program, body };
+  }
+  const other = entry.nested === program ? sharing : shareOut(entry.nested, circumstances);
+  return other.isInOrder ? sharing : other;
 }

@@ -59,7 +59,7 @@ function update(setting: Setting, place: string, family = setting.dice.below(isF
   if (family > 3) return code`${place} ${family === 4 ? "^=" : "|="} ${operand};`;
   if (family === 3 && dice.chance(40)) {
     const test = dice.pick([code`${operand} > ${place}`, code`${place} < ${operand}`, code`${operand} >= ${place}`]);
-    return code`if (${test}) ${place} = ${operand};`;
+    return code`if (${dice.chance(40) ? `(${condition(setting)}) && ` : ""}${test}) ${place} = ${operand};`;
   }
   if (family === 3 && !isBig)
     return code`${place} = Math.max(${dice.chance(50) ? code`${place}, ${operand}` : code`${operand}, ${place}`});`;
