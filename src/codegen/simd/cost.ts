@@ -1,7 +1,7 @@
 import { sizeOf } from "../../core/element-types.ts";
 import type { Divergence } from "../../ir/analysis/divergence.ts";
 import { counterOf, USUAL_TURNS } from "../../ir/analysis/loops.ts";
-import { definitionsOf, dependsOn } from "../../ir/analysis/use-def.ts";
+import { definitionsOf, dependsOnLoads } from "../../ir/analysis/use-def.ts";
 import type { Loop, Statement } from "../../ir/nodes.ts";
 import type { Operation } from "../../ir/operations.ts";
 import { bitsOf, isFloat } from "../../ir/types.ts";
@@ -80,7 +80,7 @@ export function wanders(loop: Loop, { parts, strideOf }: Divergence): boolean {
 /** Whether nearly all the time goes into loops over memory whose ends only the data tell, as in a search or a list. */
 export function isLedByData(body: readonly Statement[]): boolean {
   const definitions = definitionsOf(body);
-  const isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
+  const isLoaded = dependsOnLoads(definitions);
   let [led, all] = [0, 0];
   function weigh(list: readonly Statement[], weight: number, isLed: boolean): void {
     for (const statement of list) {
@@ -100,7 +100,7 @@ export function isLedByData(body: readonly Statement[]): boolean {
 /** Whether its straight code writes to places that the data name. That takes its time, a lane after the other. */
 export function onlyScatters(body: readonly Statement[]): boolean {
   const definitions = definitionsOf(body);
-  const isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
+  const isLoaded = dependsOnLoads(definitions);
   const scatters = (one: Statement): boolean =>
     (one.kind === "store" || (one.kind === "atomic" && one.table === undefined)) && one.place.indices.some(isLoaded);
   return !someStatement(body, ({ kind }) => kind === "loop") && someStatement(body, scatters);

@@ -3,7 +3,7 @@ import { type Privatisation, privatisationOf } from "../../codegen/simd/passes/p
 import { roundUp } from "../../core/element-types.ts";
 import { elementCount, volumeOf } from "../../core/shapes.ts";
 import { countedLoopOf, hasInnerLoop } from "../../ir/analysis/loops.ts";
-import { definitionsOf, dependsOn } from "../../ir/analysis/use-def.ts";
+import { definitionsOf, dependsOn, dependsOnLoads } from "../../ir/analysis/use-def.ts";
 import type { Carried, Dim3, Program, Statement } from "../../ir/nodes.ts";
 import { isInteger } from "../../ir/types.ts";
 import { bodiesOf, countStatements, countUses, escapesOf, someStatement } from "../../ir/walk.ts";
@@ -57,7 +57,7 @@ function readsAtomics(body: Program["body"]): boolean {
 
 function hasRaggedLoop(body: Program["body"]): boolean {
   const definitions = definitionsOf(body);
-  const isLoaded = dependsOn(definitions, (one) => definitions.get(one)?.kind === "load");
+  const isLoaded = dependsOnLoads(definitions);
   const startsAtData = ({ initial }: Carried): boolean => isInteger(initial.type) && isLoaded(initial);
   return someStatement(body, (one) => one.kind === "loop" && one.carried.some(startsAtData));
 }

@@ -33,6 +33,8 @@ export interface Counter {
   readonly test: If;
 }
 
+export const stepsByOne = ({ step }: Counter): boolean => step.kind === "constant" && step.value === 1;
+
 export function counterOf(loop: Loop, definitions: Definitions): Counter | undefined {
   const at = loop.body.findIndex((statement) => !isPure(statement));
   const test = loop.body[at];

@@ -4,7 +4,6 @@
  */
 import { memoised, numbering, ScopedMap } from "../maps.ts";
 import type { Compute, Dim3, Distribute, Label, Loop, Operand, Program, Statement, Variable } from "../nodes.ts";
-import { dividendOfExact } from "../passes/algebra.ts";
 import { isFloat, sameOperand } from "../types.ts";
 import { fallsThrough } from "../walk.ts";
 import { type Affine, affineForms, keyOfTerms, sum } from "./affine.ts";
@@ -33,6 +32,7 @@ import {
   withTraits,
 } from "./intervals.ts";
 import { counterOf } from "./loops.ts";
+import { dividendOfExact } from "./use-def.ts";
 
 /** What is known at one place. */
 export interface Ranges {

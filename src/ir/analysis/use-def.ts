@@ -1,6 +1,7 @@
 // Use-def chains: where each variable is defined, and what its value is made from.
 import { memoised } from "../maps.ts";
 import type { Compute, Label, Operand, Statement, Variable } from "../nodes.ts";
+import { sameOperand } from "../types.ts";
 import { boundBy, forEachStatement, operandsOf, resultsOf } from "../walk.ts";
 
 /** The statement that defines each variable. The program's arguments have none. */
@@ -82,6 +83,28 @@ export function dependsOn(
     return isSource(operand) || (definition !== undefined && inputsOf(definition, operand).some(depends));
   });
   return depends;
+}
+
+/** A test for whether a value follows from something that was loaded. */
+export const dependsOnLoads = (definitions: Definitions): ((operand: Operand) => boolean) =>
+  dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
+
+export type DefinitionOf = (operand: Operand) => Compute | undefined;
+
+/** The `a` of `(a - a % b) / b`. */
+export function dividendOfExact(
+  { operation, operands: [whole, b] }: Compute,
+  definitionOf: DefinitionOf,
+): Operand | undefined {
+  const difference = operation === "div" ? definitionOf(whole) : undefined;
+  const [a, rest] = difference?.operation === "sub" ? difference.operands : [];
+  const remainder = rest && definitionOf(rest);
+  const sourceOf = (value: Operand): Operand =>
+    definitionOf(value)?.operation === "convert" ? definitionOf(value)!.operands[0] : value;
+  const isOfBoth =
+    remainder?.operation === "rem" &&
+    [a, b].every((one, n) => sameOperand(sourceOf(one), sourceOf(remainder.operands[n])));
+  return isOfBoth ? a : undefined;
 }
 
 export function inputsOf(statement: Statement, result: Operand): readonly Operand[] {

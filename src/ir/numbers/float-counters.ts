@@ -8,7 +8,7 @@
 import { mayBe } from "../analysis/float-intervals.ts";
 import { Trait } from "../analysis/intervals.ts";
 import { repeatedStartOf } from "../analysis/invariance.ts";
-import { type CountedLoop, countedLoopOf, hasInnerLoop } from "../analysis/loops.ts";
+import { type CountedLoop, countedLoopOf, hasInnerLoop, stepsByOne } from "../analysis/loops.ts";
 import { Builder } from "../builder.ts";
 import { containsEffect, Effect } from "../effects.ts";
 import type { Loop, Operand, Statement, Variable } from "../nodes.ts";
@@ -89,8 +89,8 @@ function inIntegers(numbers: Representation, old: Loop, visit: (list: readonly S
   const counted = countedLoopOf({ ...old, body: old.body.filter((one) => !start.includes(one)) });
   if (!counted) return undefined;
   const { counter, hoisted, turn, exit } = counted;
-  const { variable: index, initial, step, rises, test } = counter;
-  const isPlain = rises && test.whenTrue.length === 0 && step.kind === "constant" && step.value === 1;
+  const { variable: index, initial, rises, test } = counter;
+  const isPlain = rises && test.whenTrue.length === 0 && stepsByOne(counter);
   if (!isPlain || index.type !== "f64" || !isFloat(numbers.typeOfMerge(index)) || !isWhole(numbers, initial))
     return undefined;
   const showsSign = mayBe(numbers.definedAs(initial), Trait.negativeZero) && numbers.demandOn(index) & Demand.sign;

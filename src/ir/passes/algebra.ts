@@ -4,9 +4,10 @@
  *     (i + 2) - 3   =>   i + -1          x / 4.0   =>   x * 0.25          !(a < b)   =>   b <= a, for integers
  */
 
+import { type DefinitionOf, dividendOfExact } from "../analysis/use-def.ts";
 import type { Compute, Constant, Operand, Scalar } from "../nodes.ts";
 import { COMMUTATIVE, evaluator, type Operation } from "../operations.ts";
-import { coerce, constant, isFloat, isInteger, sameOperand } from "../types.ts";
+import { coerce, constant, isFloat, isInteger } from "../types.ts";
 
 /** What a computation comes down to: a value that exists already, or a simpler computation. */
 export type Reduction = Operand | Pick<Compute, "operation" | "operands">;
@@ -58,24 +59,6 @@ function reduceInteger(
     return { operation, operands: [inner.operands[0], sum] };
   }
   return undefined;
-}
-
-type DefinitionOf = (operand: Operand) => Compute | undefined;
-
-/** The `a` of `(a - a % b) / b`. */
-export function dividendOfExact(
-  { operation, operands: [whole, b] }: Compute,
-  definitionOf: DefinitionOf,
-): Operand | undefined {
-  const difference = operation === "div" ? definitionOf(whole) : undefined;
-  const [a, rest] = difference?.operation === "sub" ? difference.operands : [];
-  const remainder = rest && definitionOf(rest);
-  const sourceOf = (value: Operand): Operand =>
-    definitionOf(value)?.operation === "convert" ? definitionOf(value)!.operands[0] : value;
-  const isOfBoth =
-    remainder?.operation === "rem" &&
-    [a, b].every((one, n) => sameOperand(sourceOf(one), sourceOf(remainder.operands[n])));
-  return isOfBoth ? a : undefined;
 }
 
 /** One step of simplification that changes no result, not even a float's last bit. */

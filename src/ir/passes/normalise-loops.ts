@@ -10,7 +10,7 @@
  */
 import { type Affine, affine, distance, wrappingFormsOf } from "../analysis/affine.ts";
 import { hoistingFrom, invarianceIn, repeatedStartOf } from "../analysis/invariance.ts";
-import { countedLoopOf, counterOf, stepOf } from "../analysis/loops.ts";
+import { countedLoopOf, counterOf, stepOf, stepsByOne } from "../analysis/loops.ts";
 import { backwardSlice, computationOf, type Definitions, definitionsOf } from "../analysis/use-def.ts";
 import { Builder } from "../builder.ts";
 import { containsEffect, Effect, isPure } from "../effects.ts";
@@ -130,7 +130,7 @@ function rebased(build: Builder, loop: Loop): Loop {
 function withOneCounter(loop: Loop): Loop {
   const definitions = definitionsOf([loop]);
   const counter = counterOf(loop, definitions);
-  if (counter?.step.kind !== "constant" || counter.step.type !== "i32" || counter.step.value !== 1) return loop;
+  if (counter?.variable.type !== "i32" || !stepsByOne(counter)) return loop;
   const at = loop.body.indexOf(counter.test) + 1;
   const [head, { isInvariant }] = [loop.body.slice(0, at), invarianceIn([loop])];
   const build = new Builder(loop.site);
@@ -150,8 +150,8 @@ function withFixedTurns(build: Builder, loop: Loop, definitions: Definitions): [
   // The lanes would skip different turns, and so meet others.
   if (!counted || containsEffect(loop.body, Effect.meetsWarp | Effect.meetsBlock)) return undefined;
   const { counter, hoisted, turn, exit } = counted;
-  const { variable: index, initial, limit, step, rises, reachesLimit } = counter;
-  const isPlain = index.type === "i32" && rises && step.kind === "constant" && step.value === 1;
+  const { variable: index, initial, limit, rises, reachesLimit } = counter;
+  const isPlain = index.type === "i32" && rises && stepsByOne(counter);
   if (!isPlain || initial.kind === "constant" || exit.values.includes(index)) return undefined;
 
   /** Each way to take the bound as one that may be clamped by another. */

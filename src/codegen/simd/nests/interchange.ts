@@ -5,13 +5,12 @@
  *     for (k < m) for (j < n) c[j] += a[j][k]   =>   for (j < n) for (k < m) c[j] += a[j][k]
  */
 import { hoistingFrom } from "../../../ir/analysis/invariance.ts";
-import { type Counter, countedLoopOf, hasInnerLoop } from "../../../ir/analysis/loops.ts";
+import { type Counter, countedLoopOf, hasInnerLoop, stepsByOne } from "../../../ir/analysis/loops.ts";
 import { backwardSlice, definitionsOf } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
 import { containsEffect, Effect, hasOnly } from "../../../ir/effects.ts";
 import type { Block, Loop, Operand, Place, Program, Statement } from "../../../ir/nodes.ts";
 import { inline, mapBodies } from "../../../ir/rewrite.ts";
-import { constant, sameOperand } from "../../../ir/types.ts";
 import { isWritten, someStatement } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import { hazardsOf, reductionsOf } from "./independence.ts";
@@ -23,7 +22,8 @@ function plainLoopIn(block: Statement | undefined) {
   const [loop, ...others] = block?.kind === "block" ? block.body : [];
   const counted = loop?.kind === "loop" && loop.carried.length === 1 ? countedLoopOf(loop) : undefined;
   if (!counted?.counter.rises || others.length > 0 || counted.exit.label !== (block as Block).label) return undefined;
-  const isPlain = sameOperand(counted.counter.step, constant("i32", 1)) && counted.exit.values.length === 0;
+  const isPlain =
+    counted.counter.variable.type === "i32" && stepsByOne(counted.counter) && counted.exit.values.length === 0;
   return isPlain ? { ...counted, loop: loop as Loop } : undefined;
 }
 

@@ -1,7 +1,7 @@
 // Other boxes for the same turns, among which a nest is planned.
 import { distance, wrappingFormsOf } from "../../../ir/analysis/affine.ts";
 import { hoistingFrom } from "../../../ir/analysis/invariance.ts";
-import { countedLoopOf } from "../../../ir/analysis/loops.ts";
+import { countedLoopOf, stepsByOne } from "../../../ir/analysis/loops.ts";
 import { definitionsOf } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
 import { Effect, hasOnly, isPure } from "../../../ir/effects.ts";
@@ -79,7 +79,7 @@ export function collapse(outer: Distribute): Collapsed | undefined {
   if (!before.every((one) => isSimple(one) && bodiesOf(one).length === 0)) return undefined;
   const counted = countedLoopOf(loop);
   if (!counted || counted.exit.label !== (block as Block).label) return undefined;
-  const { variable: index, initial, limit, step, reachesLimit } = counted.counter;
+  const { variable: index, initial, limit, reachesLimit } = counted.counter;
   const build = new Builder(outer.site);
   const [hoisted, inner] = [hoistingFrom(build, [outer]), new Builder(outer.site)];
   const [row, top, bottom] = [outer.indices, outer.begin, outer.end].map((all) => all.at(-1)!);
@@ -100,7 +100,7 @@ export function collapse(outer: Distribute): Collapsed | undefined {
       : build.compute("add", top, offset);
   }
   const [first, end] = [sideAt(initial, 0, false), sideAt(limit, Number(reachesLimit), true)];
-  if (!first || !end || step.kind !== "constant" || step.value !== 1 || guards.length > 1) return undefined;
+  if (!first || !end || !stepsByOne(counted.counter) || guards.length > 1) return undefined;
   if (guards.length === 0) inner.add(counted.turn);
   else inner.if(guards[0], () => inner.add(counted.turn));
   const [body, box] = [inner.statements, { begin: [...outer.begin, first], end: [...outer.end, end] }];

@@ -6,7 +6,7 @@
  */
 import type { ScalarType } from "../../../core/element-types.ts";
 import { hoistingFrom } from "../../../ir/analysis/invariance.ts";
-import { type Counter, countedLoopOf, hasInnerLoop } from "../../../ir/analysis/loops.ts";
+import { type Counter, countedLoopOf, hasInnerLoop, stepsByOne } from "../../../ir/analysis/loops.ts";
 import { backwardSlice, definitionsOf, freeVariablesOf } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
 import type { ArrayMemory, Block, Distribute, Load, Loop, Operand, Place, Statement } from "../../../ir/nodes.ts";
@@ -98,7 +98,7 @@ export function stageRows(turns: Distribute, costs: NestCosts): Staged | undefin
       if (inner.kind !== "loop" || hasInnerLoop(inner.body)) return;
       const counter = countedLoopOf(inner)?.counter;
       if (!counter?.rises || counter.reachesLimit) return;
-      const isPlain = sameOperand(counter.initial, constant("i32", 0)) && sameOperand(counter.step, constant("i32", 1));
+      const isPlain = sameOperand(counter.initial, constant("i32", 0)) && stepsByOne(counter);
       const end = isPlain && known(counter.limit);
       if (end) stage(inner, counter, end);
     });

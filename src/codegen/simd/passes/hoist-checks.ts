@@ -6,8 +6,8 @@
  */
 import { wrappingFormsOf } from "../../../ir/analysis/affine.ts";
 import { hoistingFrom } from "../../../ir/analysis/invariance.ts";
-import { countedLoopOf, hasInnerLoop } from "../../../ir/analysis/loops.ts";
-import { backwardSlice, definitionsOf, dependsOn } from "../../../ir/analysis/use-def.ts";
+import { countedLoopOf, hasInnerLoop, stepsByOne } from "../../../ir/analysis/loops.ts";
+import { backwardSlice, definitionsOf, dependsOnLoads } from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
 import { containsEffect, Effect } from "../../../ir/effects.ts";
 import type { CheckIndex, Loop, Operand, Statement } from "../../../ir/nodes.ts";
@@ -16,8 +16,8 @@ import { inline, rewrite } from "../../../ir/rewrite.ts";
 function hoist(build: Builder, loop: Loop, isLoaded: (operand: Operand) => boolean): [] | undefined {
   const counted = countedLoopOf(loop);
   if (!counted || containsEffect(loop.body, Effect.prints | Effect.synchronises | Effect.meetsWarp)) return undefined;
-  const { variable, initial, limit, step, rises, reachesLimit } = counted.counter;
-  if (variable.type !== "i32" || !rises || step.kind !== "constant" || step.value !== 1) return undefined;
+  const { variable, initial, limit, rises, reachesLimit } = counted.counter;
+  if (variable.type !== "i32" || !rises || !stepsByOne(counted.counter)) return undefined;
   const inside = definitionsOf([loop]);
   const [formOf, before] = [wrappingFormsOf(inside), hoistingFrom(build, [loop])];
   const isFixed = hoistingFrom(new Builder(loop.site), [loop]);
@@ -55,7 +55,7 @@ function hoist(build: Builder, loop: Loop, isLoaded: (operand: Operand) => boole
 
 export function hoistChecks(body: readonly Statement[]): Statement[] {
   const definitions = definitionsOf(body);
-  const isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
+  const isLoaded = dependsOnLoads(definitions);
   return rewrite(body, (loop, build) =>
     loop.kind === "loop" && !hasInnerLoop(loop.body) ? hoist(build, loop, isLoaded) : undefined,
   );

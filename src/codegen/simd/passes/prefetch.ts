@@ -6,7 +6,13 @@
 import { sizeOf } from "../../../core/element-types.ts";
 import { hoistCopy } from "../../../ir/analysis/invariance.ts";
 import { stepOf } from "../../../ir/analysis/loops.ts";
-import { backwardSlice, computationOf, definitionsOf, dependsOn } from "../../../ir/analysis/use-def.ts";
+import {
+  backwardSlice,
+  computationOf,
+  definitionsOf,
+  dependsOn,
+  dependsOnLoads,
+} from "../../../ir/analysis/use-def.ts";
 import { Builder } from "../../../ir/builder.ts";
 import { containsEffect, Effect } from "../../../ir/effects.ts";
 import { memoised } from "../../../ir/maps.ts";
@@ -102,7 +108,7 @@ function isBusy({ body }: Loop, large: ReadonlySet<Memory>, schedule: Schedule):
 /** Gathers fill the core's window, so that it does not reach the next indices early. */
 function gathers({ body }: Loop): boolean {
   const definitions = definitionsOf(body);
-  const isLoaded = dependsOn(definitions, (operand) => definitions.get(operand)?.kind === "load");
+  const isLoaded = dependsOnLoads(definitions);
   return someStatement(body, (one) => one.kind === "load" && one.place.indices.some(isLoaded));
 }
 
