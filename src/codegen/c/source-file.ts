@@ -4,7 +4,7 @@ import { bitsOf } from "../../ir/types.ts";
 import type { SimdMachine, StoredType, WarpLayout } from "../vector-ir/instructions.ts";
 import type { InstructionSet } from "./abi.ts";
 
-const NATIVE = { canPrefetch: true, addressType: "i64" } as const;
+const NATIVE = { addressType: "i64" } as const;
 const X86 = { ...NATIVE, hasSad: true };
 
 export const MACHINES: Readonly<Record<InstructionSet, SimdMachine>> = {

@@ -18,7 +18,6 @@ export interface SimdMachine {
   readonly registerBytes: number;
   readonly vectorRegisters: number;
   readonly hasFma: boolean;
-  readonly canPrefetch: boolean;
   /** The smallest elements that it loads and stores under a mask in one instruction, if it can at all. */
   readonly leastMaskedBytes?: number;
   /** It can sum the absolute differences of bytes without widening them first. */

@@ -17,7 +17,6 @@ export const machineOf = ({ isRelaxed }: WasmEngine): SimdMachine => ({
   registerBytes: PART_BYTES,
   vectorRegisters: 16,
   hasFma: isRelaxed,
-  canPrefetch: false,
   hasSad: true,
   addressType: "i32",
 });

@@ -4,6 +4,7 @@ import { MACHINES } from "../../codegen/c/source-file.ts";
 import type { LaunchFacts } from "../../codegen/facts.ts";
 import { readsBehindStores } from "../../codegen/simd/layout.ts";
 import { statementsOf } from "../../codegen/simd/nests/costs.ts";
+import { PREFETCHING } from "../../codegen/simd/passes/prefetch.ts";
 import { widenIndices } from "../../codegen/simd/passes/widen-indices.ts";
 import type { Program } from "../../ir/nodes.ts";
 import { countStatements, someStatement } from "../../ir/walk.ts";
@@ -39,7 +40,7 @@ export const cTarget = (instructions: InstructionSet): CTarget => ({
     return { ...choices, ...(registers && { registers }), skip: [...skip, "thread-jumps"] };
   },
   generate(program, context) {
-    const vectors = vectorise(program, MACHINES[instructions], context, NATIVE);
+    const vectors = vectorise(program, { ...MACHINES[instructions], prefetching: PREFETCHING }, context, NATIVE);
     return { ...printC(vectors, instructions), rival: vectors.rival };
   },
 });

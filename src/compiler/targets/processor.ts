@@ -1,4 +1,5 @@
 // What `cpu` and `wasm` share: from a program for one thread to one that runs whole blocks, with warps in SIMD lanes.
+
 import type { LaunchFacts } from "../../codegen/facts.ts";
 import { inlinePrelude, lowerNumbers, type NumberOptions, sizeWithPrelude } from "../../codegen/lower/numbers.ts";
 import { type Schedule, USUAL_SCHEDULE } from "../../codegen/schedule.ts";
@@ -30,7 +31,7 @@ import { keepStridingLoopsInStep } from "../../codegen/simd/passes/lockstep.ts";
 import { lowerThreads } from "../../codegen/simd/passes/lower-threads.ts";
 import { mergeChannels } from "../../codegen/simd/passes/merge-channels.ts";
 import { markNarrowProducts } from "../../codegen/simd/passes/narrow-products.ts";
-import { markLoadsAhead } from "../../codegen/simd/passes/prefetch.ts";
+import type { Machine } from "../../codegen/simd/passes/prefetch.ts";
 import { updateInRegisters, updateInTables } from "../../codegen/simd/passes/private-updates.ts";
 import { privatise, rematerialise } from "../../codegen/simd/passes/privatise.ts";
 import { roundBySum } from "../../codegen/simd/passes/round-by-sum.ts";
@@ -123,7 +124,7 @@ const onlyMapsBytes = ({ views, body }: Program): boolean =>
 export function tuneForProcessor(
   program: Program,
   { sweep = false }: LaunchFacts,
-  machine: SimdMachine,
+  machine: Machine,
 ): Partial<Schedule> {
   const size = sizeOf(program, machine);
   const skip: (typeof PROCESSOR_IR | typeof PROCESSOR_LOWERING)[number]["name"][] = [];
@@ -145,7 +146,7 @@ type Body = readonly Statement[];
 const simplifiedIfNew = (body: Body, old: Body, context: CommonContext): Body =>
   body === old ? body : simplified(body, context);
 
-const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext & { readonly machine: SimdMachine }> = {
+const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext & { readonly machine: Machine }> = {
   ...COMMON_REWRITES,
   unroll(program, context) {
     const { facts, schedule } = context;
@@ -187,7 +188,6 @@ const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext & { readonly mach
 interface LoweringContext extends PassContext, Plan, NumberOptions {
   /** The count of statements when these passes began. */
   readonly before: number;
-  readonly machine: SimdMachine;
   readonly tilings: readonly Tiling[];
 }
 
@@ -208,8 +208,8 @@ const LOWERINGS: Rewrites<typeof PROCESSOR_LOWERING, LoweringContext> = {
   "lower-numbers": (program, { layout }) => lowerNumbers({ ...program, warpSize: layout.width }),
   lockstep: (program, { layout, schedule }) =>
     layout.warps > 1 ? keepStridingLoopsInStep(program, schedule) : program.body,
-  prefetch: ({ body }, { sweep, large, schedule }) =>
-    sweep && large.size === 0 ? body : markLoadsAhead(body, large, schedule, sweep),
+  prefetch: ({ body }, { sweep, large, schedule, machine: { prefetching } }) =>
+    !prefetching || (sweep && large.size === 0) ? body : prefetching.markLoadsAhead(body, large, schedule, sweep),
   "split-interiors": (program, { sweep, layout, schedule }) =>
     sweep ? program.body : splitOffInteriors(program, layout.width, schedule),
   "lower-threads": lowerThreads,
@@ -256,7 +256,7 @@ function withPlainLoops(program: Program, context: PassContext): { body: Body; h
 
 function withNestPlanned(
   program: Program,
-  machine: SimdMachine,
+  machine: Machine,
   context: PassContext,
 ): { optimised: Program; nest?: Nest } {
   const { facts, schedule, observe } = context;
@@ -277,7 +277,7 @@ type Vectorised = VectorProgram & Pick<Artifact, "rival">;
 
 export function vectorise(
   source: Program,
-  machine: SimdMachine,
+  machine: Machine,
   context: PassContext,
   native?: NativeRewrites,
 ): Vectorised {
@@ -309,7 +309,7 @@ export function vectorise(
   const sweep = facts.sweep === true || nest !== undefined;
   const tilings = nest?.tilings ?? [];
   const alignments = alignmentsOf(source.views, facts, machine.registerBytes);
-  const large = new Set(source.views.filter((_, n) => machine.canPrefetch && facts.views[n].streams));
+  const large = new Set(source.views.filter((_, n) => machine.prefetching && facts.views[n].streams));
   // They are defined when the body starts, as scalar arguments are.
   const lowBits = [...alignments.values()].flatMap(({ address, pitches }) => [address, ...pitches]);
   const observeLowered: Observer = (pass, code) =>

@@ -34,10 +34,8 @@ export const wasmTarget = (engine: WasmEngine): Target<WasmKernel, WasmEngine> =
   machine: engine,
   passes: WASM_PIPELINE,
   tune(program, facts) {
-    const { skip = [], ...choices } = tuneForProcessor(program, facts, machineOf(engine));
+    const choices = tuneForProcessor(program, facts, machineOf(engine));
     return {
-      // WebAssembly has no prefetch.
-      skip: [...skip, "prefetch"],
       // V8 makes all the loads of straight code first, and runs out of registers.
       mostUnrolledLoads: 12,
       mostJammedRegisters: 16,

@@ -8,7 +8,7 @@ import { instantiate, mapBodies } from "../../../ir/rewrite.ts";
 import { bodiesOf, escapesOf, fallsThrough, forEachStatement, memoriesOf, someStatement } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
-import type { SimdMachine } from "../../vector-ir/instructions.ts";
+import type { Machine } from "../passes/prefetch.ts";
 import { NestCosts, statementsOf } from "./costs.ts";
 import { hazardsOf, neverCollide, reductionsOf } from "./independence.ts";
 import { type Plan, Planner, placesIn } from "./planner.ts";
@@ -60,7 +60,7 @@ function planLoop(
   program: Program,
   loop: Distribute,
   facts: LaunchFacts,
-  machine: SimdMachine,
+  machine: Machine,
   schedule: Schedule,
 ): (Plan & { readonly statements: readonly Statement[] }) | undefined {
   if (loop.indices.length === 0 || loop.carried.length > 0 || !fallsThrough(loop.body)) return undefined;
@@ -140,12 +140,7 @@ function areIndependent({ body }: Program, loops: readonly Distribute[], isAlias
 }
 
 /** Nothing where the usual way is as good. */
-export function planNest(
-  program: Program,
-  facts: LaunchFacts,
-  machine: SimdMachine,
-  schedule: Schedule,
-): Nest | undefined {
+export function planNest(program: Program, facts: LaunchFacts, machine: Machine, schedule: Schedule): Nest | undefined {
   const loops: Distribute[] = [];
   forEachStatement(program.body, (one) => one.kind === "distribute" && loops.push(one));
   const isSpecial = (one: Statement): boolean =>

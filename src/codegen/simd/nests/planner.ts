@@ -5,6 +5,7 @@
  *     for i of elements(m) { for (k < n) s += a[i][k] }   =>   for i of tiles(m) { for (k < n, in lanes) s += a[i][k] }
  *     for x, y of elements(w, h) { b[y][x] = 0 }          =>   for y, x of elements(h, w) { b[y][x] = 0 }
  */
+
 import { roundUp, sizeOf } from "../../../core/element-types.ts";
 import { hoistingFrom } from "../../../ir/analysis/invariance.ts";
 import { countedLoopOf, hasInnerLoop } from "../../../ir/analysis/loops.ts";
@@ -18,9 +19,8 @@ import { isFloat } from "../../../ir/types.ts";
 import { countUses, forEachStatement, isWritten, memoriesOf, someStatement } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
-import type { SimdMachine } from "../../vector-ir/instructions.ts";
 import { SLOW } from "../cost.ts";
-import { withPrefetch } from "../passes/prefetch.ts";
+import type { Machine } from "../passes/prefetch.ts";
 import { LANES, NestCosts, statementsOf, turnsBetween } from "./costs.ts";
 import { aroundHazards } from "./hazards.ts";
 import { withRowsAsLoops } from "./reshape.ts";
@@ -93,13 +93,13 @@ export class Planner {
   readonly #program: Program;
   readonly #loop: Distribute;
   readonly #facts: LaunchFacts;
-  readonly #machine: SimdMachine;
+  readonly #machine: Machine;
   readonly #schedule: Schedule;
   readonly #costs: NestCosts;
   /** Turns that ran together would need a copy of each. */
   readonly #locals: readonly Memory[];
 
-  constructor(program: Program, loop: Distribute, facts: LaunchFacts, machine: SimdMachine, schedule: Schedule) {
+  constructor(program: Program, loop: Distribute, facts: LaunchFacts, machine: Machine, schedule: Schedule) {
     this.#program = program;
     this.#loop = loop;
     this.#facts = facts;
@@ -329,7 +329,8 @@ export class Planner {
   /** Hints at what the crossing loads of the body will read, so many steps of the index later. */
   #prefetching(body: readonly Statement[], index: Operand, steps: number, along: Operand): readonly Statement[] {
     const isCrossing = (place: Place): boolean => crosses(place, this.#costs.along(index), this.#costs.along(along));
-    return this.#machine.canPrefetch && steps > 0 ? withPrefetch(body, index as Variable, steps, isCrossing) : body;
+    const { prefetching } = this.#machine;
+    return prefetching && steps > 0 ? prefetching.withPrefetch(body, index as Variable, steps, isCrossing) : body;
   }
 
   /** Lanes that lie along a row while an inner loop goes down the columns take a wide strip, or share it among rows. */

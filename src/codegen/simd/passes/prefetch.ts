@@ -5,7 +5,7 @@
  */
 import { sizeOf } from "../../../core/element-types.ts";
 import { hoistCopy } from "../../../ir/analysis/invariance.ts";
-import { stepOf } from "../../../ir/analysis/loops.ts";
+import { hasInnerLoop, stepOf } from "../../../ir/analysis/loops.ts";
 import {
   backwardSlice,
   computationOf,
@@ -16,13 +16,22 @@ import {
 import { Builder } from "../../../ir/builder.ts";
 import { containsEffect, Effect } from "../../../ir/effects.ts";
 import { memoised } from "../../../ir/maps.ts";
-import type { Load, Loop, Memory, Operand, Place, Statement, Variable } from "../../../ir/nodes.ts";
+import type { Load, Loop, Memory, Operand, Place, Routine, Statement, Variable } from "../../../ir/nodes.ts";
 import { evaluator } from "../../../ir/operations.ts";
 import type { Interior } from "../../../ir/passes/interior.ts";
 import { inline, mapBodies } from "../../../ir/rewrite.ts";
-import { constant } from "../../../ir/types.ts";
-import { bodiesOf, countStatements, forEachStatement, resultsOf, someStatement } from "../../../ir/walk.ts";
+import { constant, variable } from "../../../ir/types.ts";
+import {
+  bodiesOf,
+  countStatements,
+  forEachStatement,
+  isWritten,
+  memoriesOf,
+  resultsOf,
+  someStatement,
+} from "../../../ir/walk.ts";
 import type { Schedule } from "../../schedule.ts";
+import type { SimdMachine, WarpLayout } from "../../vector-ir/instructions.ts";
 
 /** In bytes. A shorter step would hint at each line many times. */
 const STREAM_STEPS = [32, 1024];
@@ -113,7 +122,7 @@ function gathers({ body }: Loop): boolean {
 }
 
 /** In a `sweep` only the loops that gather are marked here, as nests and interiors bring their own hints. */
-export function markLoadsAhead(
+function markLoadsAhead(
   body: readonly Statement[],
   large: ReadonlySet<Memory>,
   schedule: Schedule,
@@ -129,7 +138,7 @@ export function markLoadsAhead(
 }
 
 /** For the interior of an `elements` loop that has much to do in a turn. Each row needs only one hint. */
-export function markRowsAhead(
+function markRowsAhead(
   body: readonly Statement[],
   interior: Interior,
   large: ReadonlySet<Memory>,
@@ -168,7 +177,7 @@ function lowestRows(loads: readonly Load[], body: readonly Statement[]): readonl
 }
 
 /** Has the loads of the chosen places hint at what they will read when the index has risen by so many steps. */
-export function withPrefetch(
+function withPrefetch(
   body: readonly Statement[],
   index: Variable,
   steps: number,
@@ -193,3 +202,37 @@ export function withPrefetch(
     });
   return visit(body);
 }
+
+/**
+ * Where a turn does little but move one large view to another, the core's own prefetchers need a second stream to fill
+ * its bus. So both halves of the whole turns in the range go side by side, if they are long. It gives where they end.
+ */
+function inTwoHalves(
+  build: Builder,
+  turn: Routine,
+  [first, limit]: readonly Operand[],
+  { large, schedule, layout }: { large: ReadonlySet<Memory>; schedule: Schedule; layout: WarpLayout },
+  takeUpTo: (middle: Operand, both: Routine) => unknown,
+): Operand {
+  const { body, parameters } = turn;
+  const moved = memoriesOf(body).filter((memory) => large.has(memory));
+  const isMove = moved.length === 2 && moved.filter((memory) => isWritten(body, memory)).length === 1;
+  const isShort = countStatements(body) <= schedule.mostPairedStatements && !hasInnerLoop(body);
+  if (!isMove || !isShort || parameters.length > 1) return first;
+
+  const pairs = build.compute("div", build.compute("sub", limit, first), 2 * layout.width);
+  const most = build.compute("mul", pairs, layout.width);
+  const half = build.compute("select", build.compute("lt", most, schedule.leastPairedElements), 0, most);
+  const middle = build.compute("add", first, half);
+  const [index, apart] = [variable("i32"), build.cast("convert", "i32", half)];
+  const both = build.collect(() => {
+    for (const at of [index, build.compute("add", index, apart)]) inline(build, turn, [at]);
+  });
+  takeUpTo(middle, { parameters: [index], body: both, results: [] });
+  return build.compute("add", middle, half);
+}
+
+export const PREFETCHING = { markLoadsAhead, markRowsAhead, withPrefetch, inTwoHalves };
+
+/** A target whose machine takes hints brings these passes, so that a page need not fetch them. */
+export type Machine = SimdMachine & { readonly prefetching?: typeof PREFETCHING };

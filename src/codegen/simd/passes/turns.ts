@@ -8,7 +8,7 @@ import type { Distribute, Loop, Memory, Operand, Program, Routine, Statement } f
 import { findInterior } from "../../../ir/passes/interior.ts";
 import { inline } from "../../../ir/rewrite.ts";
 import { variable } from "../../../ir/types.ts";
-import { countStatements, isWritten, memoriesOf, someStatement } from "../../../ir/walk.ts";
+import { countStatements, isWritten, someStatement } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
 import type { WarpLayout } from "../../vector-ir/instructions.ts";
@@ -16,11 +16,12 @@ import { laneOf } from "../layout.ts";
 import { type Alignments, stepsToAlignment } from "./alignment.ts";
 import { withoutBoundedChecks } from "./bounded-checks.ts";
 import { count } from "./box.ts";
-import { markRowsAhead } from "./prefetch.ts";
+import type { Machine } from "./prefetch.ts";
 
 /** How one version of a kernel is to run. */
 export interface Plan {
   readonly schedule: Schedule;
+  readonly machine: Machine;
   readonly layout: WarpLayout;
   readonly sweep: boolean;
   readonly alignments: Alignments;
@@ -225,37 +226,6 @@ export class Turns {
     return [edge, build.compute("select", isAligned, steps.step, misalignment), ...kept];
   }
 
-  /** Whether it does little but move one large view to another. A core then has too few reads under way to fill its bus. */
-  #streamsThrough({ body, parameters }: Routine): boolean {
-    const { large, schedule } = this.#setting;
-    const moved = memoriesOf(body).filter((memory) => large.has(memory));
-    const isMove = moved.length === 2 && moved.filter((memory) => isWritten(body, memory)).length === 1;
-    return (
-      isMove && parameters.length === 1 && countStatements(body) <= schedule.mostPairedStatements && !hasInnerLoop(body)
-    );
-  }
-
-  /** Goes through both halves of the whole turns before `limit` side by side, if they are long. It gives where they end. */
-  #inTwoHalves(steps: Steps, limit: Operand, turn: Routine): Operand {
-    const build = this.#build;
-    const { first, step } = steps;
-    const most = this.#roundDown(build.compute("div", build.compute("sub", limit, first), 2), step);
-    const half = build.compute(
-      "select",
-      build.compute("lt", most, this.#setting.schedule.leastPairedElements),
-      0,
-      most,
-    );
-    const middle = build.compute("add", first, half);
-    const [index, apart] = [variable("i32"), build.cast("convert", "i32", half)];
-    const both = build.collect(() => {
-      inline(build, turn, [index]);
-      inline(build, turn, [build.compute("add", index, apart)]);
-    });
-    this.until(steps, [], (at) => build.compute("le", middle, at), { parameters: [index], body: both, results: [] });
-    return build.compute("add", middle, half);
-  }
-
   /** One turn up to alignment, whole turns, and one that ends with the interior. It gives that end. */
   #inOverlappingTurns({ turn, reach, misalignment }: Stretch, steps: Steps): Operand {
     const build = this.#build;
@@ -263,11 +233,14 @@ export class Turns {
     const end = build.compute("add", first, reach);
     const last = build.compute("sub", end, step);
     const aligned = build.compute("min", build.compute("add", first, misalignment), last);
+    const { prefetching } = this.#setting.machine;
     build.block([], (exit) => {
       build.loop([first], ([start]) => {
         const isHead = build.compute("lt", start, aligned);
         const limit = build.compute("select", isHead, start, last);
-        const rest = this.#streamsThrough(turn) ? this.#inTwoHalves({ ...steps, first: start }, limit, turn) : start;
+        const takeUpTo = (stop: Operand, both: Routine): unknown =>
+          this.until({ ...steps, first: start }, [], (at) => build.compute("le", stop, at), both);
+        const rest = prefetching?.inTwoHalves(build, turn, [start, limit], this.#setting, takeUpTo) ?? start;
         this.until({ ...steps, first: rest }, [], (at) => build.compute("lt", limit, at), turn);
         const done = build.compute("add", start, this.#roundDown(build.compute("sub", end, start), step));
         build.if(build.compute("and", build.compute("not", isHead), build.compute("eq", done, end)), () => exit());
@@ -290,7 +263,7 @@ export class Turns {
       isFarSource: (operand) => axisOf(operand) >= 0,
       moving: [variables[last], build.cast("convert", "i64", indices[last])],
     });
-    markRowsAhead(body, interior, large, schedule);
+    this.#setting.machine.prefetching?.markRowsAhead(body, interior, large, schedule);
     // Only in a sweep can no kernel tell which lanes share a turn.
     const steps =
       sweep && schedule.alignStores ? stepsToAlignment(build, body, interior, alignments, layout.width) : undefined;
