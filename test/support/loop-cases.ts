@@ -262,6 +262,12 @@ const inOrder = {
       }
     }
   },
+  "a tested store where other turns may add": (acc, out, x) => {
+    for (const i of acc.elements(1000)) {
+      out[i + (x[i] & 1)] += i;
+      if (i % 3 === 1 && x[i] >= out[i + 1]) out[i + 1] = x[i];
+    }
+  },
   "the first to claim each key": (acc, out, x) => {
     for (const i of acc.elements(x.length)) if (out[x[i]] < 11) out[x[i]] = 11 + i;
   },

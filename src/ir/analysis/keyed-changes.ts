@@ -75,3 +75,10 @@ export function isKeyedChange(paths: Paths, store: Store, load: Load, isKey: (st
     isInvariant(value) && (indices.every(isInvariant) || keyOf(indices) === keyOf(place.indices));
   return !decided.every(isFlag) && (!isCounted || keepsBest(paths, store, load)) && isKey(store);
 }
+
+/** Whether it happens only if its element passes a test. It then reads and writes that in two steps, as an update does. */
+export function isTested(paths: Paths, store: Store): boolean {
+  const decides = (one: Statement): boolean =>
+    one.kind === "load" && isSameElement(paths, one.place, store.place) && writesDecidedBy(paths, one).includes(store);
+  return [...paths.points.keys()].some(decides) && !isRelaxation(paths, store);
+}

@@ -15,7 +15,7 @@ import { CompileError } from "../../core/errors.ts";
 import { excerpt, type Site } from "../../core/source.ts";
 import type { Verdict } from "../analysis/constraints.ts";
 import { type Access, areOtherFields, Dependences, type Overlap, overlapOf } from "../analysis/dependence.ts";
-import { isKeyedChange } from "../analysis/keyed-changes.ts";
+import { isKeyedChange, isTested } from "../analysis/keyed-changes.ts";
 import { type Paths, type Point, parameterValues, tracePaths } from "../analysis/paths.ts";
 import { extremeBy, type Update, updateBy } from "../analysis/updates.ts";
 import { dependsOn } from "../analysis/use-def.ts";
@@ -309,6 +309,7 @@ class Planner {
     const [update, second] = [this.#updates.get(store), this.#updates.get(other)];
     const [loop, otherLoop] = [this.#at(store).shared, this.#at(other).shared];
     const areAlike = store.place.type === other.place.type;
+    const isChange = (one: Store): boolean => this.#updates.has(one) || isTested(this.#paths, one);
     if (update && second) {
       if (this.#commute(store, other)) plan.atomic.add(store).add(other);
       else plan.obstacles.set(store, "ordered-update");
@@ -323,6 +324,12 @@ class Planner {
       plan.obstacles.set(store, "dependent-turns");
     } else if ((update || second) && placeKey(store.place) === placeKey(other.place)) {
       plan.obstacles.set(update ? store : other, "ordered-update");
+    } else if (
+      other.kind === "store" &&
+      placeKey(store.place) !== placeKey(other.place) &&
+      [store, other].every(isChange)
+    ) {
+      plan.obstacles.set(store, "ordered-update");
     } else if (this.#isKeyedChange(store, other, dependences)) {
       // A lone number for each key is more likely a tally, even if there are as many of those as turns.
       const rewritten = this.#accesses.filter((one) => one.kind === "store" && dependences.looksPermuted(one));
