@@ -47,14 +47,13 @@ function writesDecidedBy({ definitions, points }: Paths, load: Load): Store[] {
 /** Whether the stored value is compared with the one that it replaces, as in a depth buffer. */
 function keepsBest(paths: Paths, store: Store, load: Load): boolean {
   const made = computationOf(store.value, paths.definitions);
-  const isNarrowed = made?.operation === "convert" || made?.operation === "wrap";
-  const wanted = [load.result, isNarrowed ? made.operands[0] : store.value].map((one) => unwidened(paths, one));
-  return [...paths.points.keys()].some(
-    (one) =>
-      one.kind === "compute" &&
-      (one.operation === "lt" || one.operation === "le") &&
-      wanted.every((side) => one.operands.some((operand) => areAlike(paths, unwidened(paths, operand), side))),
-  );
+  const values = [store.value, ...(made?.operation === "convert" || made?.operation === "wrap" ? made.operands : [])];
+  const has = (sides: readonly Operand[], wanted: Operand): boolean =>
+    sides.some((side) => areAlike(paths, unwidened(paths, side), unwidened(paths, wanted)));
+  return [...paths.points.keys()].some((one) => {
+    const sides = one.kind === "compute" && (one.operation === "lt" || one.operation === "le") ? one.operands : [];
+    return has(sides, load.result) && values.some((value) => has(sides, value));
+  });
 }
 
 /**
@@ -73,7 +72,7 @@ export function isKeyedChange(paths: Paths, store: Store, load: Load, isKey: (st
   // Two turns that both find a flag unset may both set it.
   const isFlag = ({ place: { indices }, value }: Store): boolean =>
     isInvariant(value) && (indices.every(isInvariant) || keyOf(indices) === keyOf(place.indices));
-  return !decided.every(isFlag) && (!isCounted || keepsBest(paths, store, load)) && isKey(store);
+  return !decided.every(isFlag) && (!isCounted || keepsBest(paths, store, load));
 }
 
 /** Whether it happens only if its element passes a test. It then reads and writes that in two steps, as an update does. */

@@ -21,8 +21,8 @@ const isFloat = ({ type }: Setting) => type[0] === "f";
 const typed = ({ type }: Setting, text: Code) => (/[iu]64/.test(type) ? code`BigInt(${text})` : text);
 
 /** Small and whole, so that floats add up to the same in any order. */
-const value = (setting: Setting) =>
-  typed(setting, setting.dice.pick(["x[i]", "x[i]", "i", "1", "x[i] + 2 * i", "x[n - 1 - i]"]));
+const VARYING = ["x[i]", "x[i]", "i", "x[i] + 2 * i", "x[n - 1 - i]"];
+const value = (setting: Setting, choices = [...VARYING, "1"]) => typed(setting, setting.dice.pick(choices));
 
 const condition = ({ dice }: Setting) =>
   dice.pick(["x[i] > 2", "x[i] & 1", "i > 0", "i % 3 === 1", "i === n - 1", "x[i] !== p"]);
@@ -58,6 +58,8 @@ function update(setting: Setting, place: string, family = setting.dice.below(isF
   const isBig = /[iu]64/.test(setting.type);
   if (family > 3) return code`${place} ${family === 4 ? "^=" : "|="} ${operand};`;
   if (family === 3 && dice.chance(40)) {
+    // Turns that test for one constant and store it agree, but `debug` still reports where they meet.
+    const operand = value(setting, VARYING);
     const test = dice.pick([code`${operand} > ${place}`, code`${place} < ${operand}`, code`${operand} >= ${place}`]);
     return code`if (${dice.chance(40) ? `(${condition(setting)}) && ` : ""}${test}) ${place} = ${operand};`;
   }
@@ -163,7 +165,7 @@ function dependent(setting: Setting): Code {
       1,
       () =>
         each(
-          code`const t = ${value(setting)};\nif (t > a[x[i] & 3]) {\na[x[i] & 3] = t;\nb[x[i] & 3] = ${value(setting)};\n}`,
+          code`const t = ${value(setting, VARYING)};\nif (t > a[x[i] & 3]) {\na[x[i] & 3] = t;\nb[x[i] & 3] = ${value(setting)};\n}`,
         ),
     ],
   );
