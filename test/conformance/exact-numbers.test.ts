@@ -33,6 +33,13 @@ const CASES = {
       v - x[8] > v,
     ],
   ],
+  "a product past 2^53 is rounded before it is added to": [
+    "i32",
+    "f64",
+    [11, 46341, 2 ** 31 - 1, 1_000_000_007],
+    (v, x) => [v * 297528130221121800 - 1, v * x[2] - 255, x[3] * v + v],
+    true,
+  ],
   "loops around a float take JavaScript's turns": [
     "f32",
     "i32",

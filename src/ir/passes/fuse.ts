@@ -6,6 +6,8 @@
  * It runs before loops are unrolled, as the turns of a dot product would then look like products that may cancel.
  */
 import { cancellingTerms, sourcesOfWholeNumbers } from "../analysis/contraction.ts";
+import { isWholeValue } from "../analysis/updates.ts";
+import { definitionsOf } from "../analysis/use-def.ts";
 import type { Compute, Operand, Program, Statement } from "../nodes.ts";
 import { rewrite } from "../rewrite.ts";
 import { isFloat } from "../types.ts";
@@ -17,12 +19,14 @@ const isFloatProduct = (statement: Statement): boolean =>
 export function fuseMultiplyAdds({ body, math }: Program): readonly Statement[] {
   if (math === "exact" || !someStatement(body, isFloatProduct)) return body;
   const kept = math === "fast" ? [] : [sourcesOfWholeNumbers(body), cancellingTerms(body)];
-  const uses = countUses(body);
+  const [uses, definitions] = [countUses(body), definitionsOf(body)];
   const products = new Map<Operand, Compute>();
   return rewrite(body, (statement, build) => {
     if (statement.kind !== "compute" || !isFloat(statement.result.type)) return undefined;
     const { operation, operands, result } = statement;
-    if (operation === "mul" && uses.get(result) === 1 && !kept.some((set) => set.has(result)))
+    const mayFuse = operation === "mul" && uses.get(result) === 1 && !kept.some((set) => set.has(result));
+    // Whole numbers give JavaScript's answer, which past 2^53 is that of a rounded product.
+    if (mayFuse && (math === "fast" || result.type === "f32" || !isWholeValue(result, definitions)))
       products.set(result, statement);
     if (operation !== "add" && operation !== "sub") return undefined;
     const [left, right] = operands;
