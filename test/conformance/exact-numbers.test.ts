@@ -40,6 +40,13 @@ const CASES = {
     (v, x) => [v * 297528130221121800 - 1, v * x[2] - 255, x[3] * v + v],
     true,
   ],
+  "a product of fractions is rounded before a whole product is taken from it": [
+    "u8",
+    "f64",
+    [7, 10, 20, 30],
+    (v) => [v * 0.299 - v * v, v * 0.1 - (v >> 3) * (v >> 3)],
+    true,
+  ],
   "loops around a float take JavaScript's turns": [
     "f32",
     "i32",

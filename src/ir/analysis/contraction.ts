@@ -85,7 +85,8 @@ export function cancellingTerms(body: readonly Statement[]): ReadonlySet<Operand
   }
 
   function visit(statement: Statement): void {
-    if (statement.kind === "compute" && isFloat(statement.result.type)) compute(statement);
+    // Narrowing may have made one of the products an integer's.
+    if (statement.kind === "compute") compute(statement);
     for (const { variable, next } of "carried" in statement ? statement.carried : []) {
       const holdsProduct = computationOf(next, definitions)?.operation === "mul";
       found.set(variable, holdsProduct ? Terms.other : Terms.running);
