@@ -268,6 +268,9 @@ const inOrder = {
       if (i % 3 === 1 && x[i] >= out[i + 1]) out[i + 1] = x[i];
     }
   },
+  "a hash of some terms for each remainder": (acc, out, x) => {
+    for (const i of acc.elements(x.length)) if (x[i] > 3) out[i & 3] = (out[i & 3] * 31 + x[i]) % 1009;
+  },
   "the first to claim each key": (acc, out, x) => {
     for (const i of acc.elements(x.length)) if (out[x[i]] < 11) out[x[i]] = 11 + i;
   },

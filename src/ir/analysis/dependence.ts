@@ -92,16 +92,13 @@ export class Dependences {
   collision(a: Access, b: Access, isGiven = false): Verdict {
     const [at, other] = [this.#at(a), this.#at(b)];
     if (this.#areOwn(a, b)) return "never";
-    const meet = this.#meeting(a, b);
+    const same = this.#sameBytes(a, b);
+    if (same === FALSE) return "never";
+    const meet = all(same, this.#twoThreads(at, other), this.#strideRules(a, b));
     // Most pairs are settled without their conditions, which may be many.
-    if (meet === FALSE || solve(meet) === "never") return "never";
+    if (solve(meet) === "never") return "never";
     const reached = [isGiven ? TRUE : this.#one.contextOf(at.path), this.#other.contextOf(other.path)];
     return solve(all(meet, this.#checked(this.#one, a), this.#checked(this.#other, b), ...reached));
-  }
-
-  /** Whether two threads surely name the same element, be it under conditions that the data decide. */
-  repeats(access: Access): boolean {
-    return solve(this.#meeting(access, access)) === "surely";
   }
 
   /**
@@ -204,11 +201,6 @@ export class Dependences {
     return shared.indices.every((index) =>
       a.place.indices.some((one, n) => one === index && b.place.indices[n] === index),
     );
-  }
-
-  #meeting(a: Access, b: Access): Formula {
-    const same = this.#sameBytes(a, b);
-    return same === FALSE ? same : all(same, this.#twoThreads(this.#at(a), this.#at(b)), this.#strideRules(a, b));
   }
 
   #sameBytes(a: Access, b: Access): Formula {

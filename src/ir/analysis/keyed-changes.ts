@@ -60,12 +60,12 @@ function keepsBest(paths: Paths, store: Store, load: Load): boolean {
  * As in `seen[key] = (seen[key] * 31 + v) % p` and `if (owner[key] < 0) owner[key] = i`. An index that an inner loop
  * moves on is more likely in a run of the turn's own, as in a row of a sparse matrix.
  */
-export function isKeyedChange(paths: Paths, store: Store, load: Load, isKey: (store: Store) => boolean): boolean {
+export function isKeyedChange(paths: Paths, store: Store, load: Load, isData: (operand: Operand) => boolean): boolean {
   const { definitions, isInvariant, keyOf } = paths;
   const { place, value } = store;
   if (!isSameElement(paths, place, load.place)) return false;
   const isCounted = place.indices.some(dependsOn(definitions, (one) => definitions.get(one)?.kind === "loop"));
-  if (dependsOn(definitions, (one) => one === load.result)(value)) return !isCounted && isKey(store);
+  if (dependsOn(definitions, (one) => one === load.result)(value)) return !isCounted && place.indices.some(isData);
 
   const decided = writesDecidedBy(paths, load);
   if (!decided.includes(store) || isRelaxation(paths, store)) return false;

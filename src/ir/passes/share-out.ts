@@ -285,7 +285,7 @@ class Planner {
       isCoveredBy: this.#commute(store, other) ? ({ atomic }) => atomic.has(store) && atomic.has(other) : undefined,
       settle: (plan, verdict, dependences) => this.#settleCollision(plan, store, other, verdict, dependences),
       isSettledBy: (verdict, dependences) =>
-        !this.#isKeyedChange(store, other, dependences) &&
+        !this.#isKeyedChange(store, other) &&
         (verdict === "perhaps" || (other === store && this.#updates.has(store))) &&
         [store, other].every((one) => dependences.isIndexedByData(one, this.#isData)),
     });
@@ -299,9 +299,8 @@ class Planner {
     return first.kind !== undefined && first.kind === second.kind;
   }
 
-  #isKeyedChange(store: Store, other: Access, dependences: Dependences): boolean {
-    const isKey = ({ place }: Store): boolean => place.indices.some(this.#isData) || dependences.repeats(store);
-    return other.kind === "load" && isKeyedChange(this.#paths, store, other, isKey);
+  #isKeyedChange(store: Store, other: Access): boolean {
+    return other.kind === "load" && isKeyedChange(this.#paths, store, other, this.#isData);
   }
 
   #settleCollision(plan: Plan, store: Store, other: Access, verdict: Verdict, dependences: Dependences): void {
@@ -330,7 +329,7 @@ class Planner {
       [store, other].every(isChange)
     ) {
       plan.obstacles.set(store, "ordered-update");
-    } else if (this.#isKeyedChange(store, other, dependences)) {
+    } else if (this.#isKeyedChange(store, other)) {
       // A lone number for each key is more likely a tally, even if there are as many of those as turns.
       const rewritten = this.#accesses.filter((one) => one.kind === "store" && dependences.looksPermuted(one));
       const isRecord = rewritten.includes(store) && new Set(rewritten.map(({ place }) => placeKey(place))).size > 1;
