@@ -66,22 +66,25 @@ export function fittingConversions(body: readonly Statement[]): Set<Operand> {
 }
 
 /** Beyond this the analysis would show in the time to compile, and a few conversions hardly in the time to run. */
-export const MOST_ANALYSED_STATEMENTS = 1500;
+const MOST_ANALYSED_STATEMENTS = 1500;
+
+/** By their results, where the operands of the chosen operations lie in any launch. A large program has no answers. */
+export function operandIntervals(program: Subject, isChosen: (one: Compute) => boolean): Map<Operand, Interval[]> {
+  const isAsked = (one: Statement): one is Compute => one.kind === "compute" && isChosen(one);
+  if (!someStatement(program.body, isAsked) || countStatements(program.body) > MOST_ANALYSED_STATEMENTS)
+    return new Map();
+  const { answers } = analyseNumbers(program, ANY_LAUNCH, (one, { intervalOf }) =>
+    isAsked(one) ? one.operands.map(intervalOf) : undefined,
+  );
+  return new Map([...answers].map(([one, intervals]) => [(one as Compute).result, intervals]));
+}
 
 /** The conversions to `i32` whose float is sure to fit unless it is NaN, each with where that lies. */
 export function boundedConversions(program: Subject): Map<Operand, Interval> {
-  const converts = (one: Statement): one is Compute =>
-    one.kind === "compute" &&
-    (one.operation === "wrap" || one.operation === "saturate") &&
-    one.result.type === "i32" &&
-    isFloat(one.operands[0].type);
-  if (!someStatement(program.body, converts) || countStatements(program.body) > MOST_ANALYSED_STATEMENTS)
-    return new Map();
-  const { answers } = analyseNumbers(program, ANY_LAUNCH, (one, { intervalOf }) =>
-    converts(one) ? intervalOf(one.operands[0]) : undefined,
-  );
-  const bounded = [...answers].filter(([, [least, most]]) => least >= -I32_MAX - 1 && most <= I32_MAX);
-  return new Map(bounded.map(([one, interval]) => [(one as Compute).result, interval]));
+  const converts = ({ operation, operands, result }: Compute): boolean =>
+    (operation === "wrap" || operation === "saturate") && result.type === "i32" && isFloat(operands[0].type);
+  const all = [...operandIntervals(program, converts)].map(([result, [interval]]) => [result, interval] as const);
+  return new Map(all.filter(([, [least, most]]) => least >= -I32_MAX - 1 && most <= I32_MAX));
 }
 
 export function truncateBounded(build: Builder, value: Operand, interval: Interval, origin?: Compute): Operand {

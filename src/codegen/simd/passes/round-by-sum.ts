@@ -6,14 +6,12 @@
  */
 import { mayBe } from "../../../ir/analysis/float-intervals.ts";
 import { Trait } from "../../../ir/analysis/intervals.ts";
-import { ANY_LAUNCH, analyseNumbers, type Subject } from "../../../ir/analysis/ranges.ts";
+import type { Subject } from "../../../ir/analysis/ranges.ts";
 import { computationOf, definitionsOf } from "../../../ir/analysis/use-def.ts";
-import type { Compute, Operand, Statement } from "../../../ir/nodes.ts";
+import type { Operand, Statement } from "../../../ir/nodes.ts";
 import { rewrite } from "../../../ir/rewrite.ts";
-import { countStatements, countUses, forEachStatement, someStatement } from "../../../ir/walk.ts";
-import { MOST_ANALYSED_STATEMENTS } from "../../lower/float-to-integer.ts";
-
-const isRound = (one: Statement): one is Compute => one.kind === "compute" && one.operation === "round";
+import { countUses, forEachStatement } from "../../../ir/walk.ts";
+import { operandIntervals } from "../../lower/float-to-integer.ts";
 
 /** The values of which it does not matter whether they are -1 or -0, as their only use raises both to 0 or more. */
 function raisedToZero(body: readonly Statement[]): Set<Operand> {
@@ -35,18 +33,13 @@ function raisedToZero(body: readonly Statement[]): Set<Operand> {
 
 export function roundBySum(program: Subject): readonly Statement[] {
   const { body } = program;
-  if (!someStatement(body, isRound) || countStatements(body) > MOST_ANALYSED_STATEMENTS) return body;
+  const intervals = operandIntervals(program, ({ operation }) => operation === "round");
+  if (intervals.size === 0) return body;
   const raised = raisedToZero(body);
-  const { answers } = analyseNumbers(program, ANY_LAUNCH, (one, { intervalOf }) =>
-    isRound(one) ? intervalOf(one.operands[0]) : undefined,
-  );
-  const suiting = new Set<Operand>();
-  for (const [one, interval] of answers) {
-    const { result } = one as Compute;
-    if (raised.has(result) || (interval[0] >= 0 && !mayBe(interval, Trait.negativeZero))) suiting.add(result);
-  }
   return rewrite(body, (one, build) => {
-    if (!isRound(one) || !suiting.has(one.result)) return undefined;
+    const interval = one.kind === "compute" && intervals.get(one.result)?.[0];
+    if (!interval || (!raised.has(one.result) && !(interval[0] >= 0 && !mayBe(interval, Trait.negativeZero))))
+      return undefined;
     const nearlyHalf = 0.5 - (one.result.type === "f32" ? 2 ** -25 : 2 ** -54);
     return [build.compute("floor", build.compute("add", one.operands[0], nearlyHalf))];
   });

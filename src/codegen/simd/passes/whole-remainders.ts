@@ -6,14 +6,14 @@
  */
 import { mayBe } from "../../../ir/analysis/float-intervals.ts";
 import { type Interval, magnitudeOf, Trait } from "../../../ir/analysis/intervals.ts";
-import { ANY_LAUNCH, analyseNumbers, type Subject } from "../../../ir/analysis/ranges.ts";
+import type { Subject } from "../../../ir/analysis/ranges.ts";
 import { definitionsOf, dependsOn } from "../../../ir/analysis/use-def.ts";
 import type { Builder } from "../../../ir/builder.ts";
 import type { Compute, Operand, Statement } from "../../../ir/nodes.ts";
 import { rewrite } from "../../../ir/rewrite.ts";
 import { bitsOf, isFloat } from "../../../ir/types.ts";
-import { countStatements, someStatement } from "../../../ir/walk.ts";
-import { lowBitsOf, MOST_ANALYSED_STATEMENTS } from "../../lower/float-to-integer.ts";
+import { someStatement } from "../../../ir/walk.ts";
+import { lowBitsOf, operandIntervals } from "../../lower/float-to-integer.ts";
 import { isByPowerOfTwo } from "../../lower/numbers.ts";
 
 /** The reciprocal and the product each round, and together must move the quotient by less than half a step. */
@@ -36,23 +36,19 @@ function remainderOf(build: Builder, [a, b]: readonly Operand[], ofDividend: Int
 
 export function wholeRemainders(program: Subject): readonly Statement[] {
   const { body } = program;
-  if (!someStatement(body, isRemainder) || countStatements(body) > MOST_ANALYSED_STATEMENTS) return body;
+  if (!someStatement(body, isRemainder)) return body;
   const definitions = definitionsOf(body);
   // The bounds of a remainder no longer show once it has been written out, so its conversions are settled here too.
   const hasRemainder = dependsOn(definitions, (value) => isRemainder(definitions.get(value)));
-  const { answers } = analyseNumbers(program, ANY_LAUNCH, (one, { intervalOf }) => {
-    if (one.kind !== "compute") return undefined;
-    if (isRemainder(one) ? isByPowerOfTwo(one) : !isWrap(one) || !hasRemainder(one.operands[0])) return undefined;
-    const { operands } = one;
-    const intervals = operands.map(intervalOf);
-    const most = MOST_WHOLE[operands[0].type as "f32" | "f64"];
-    const suits = intervals.every((interval) => !mayBe(interval, Trait.fraction) && magnitudeOf(interval) <= most);
-    return suits ? intervals[0] : undefined;
-  });
-  const suiting = new Map([...answers].map(([one, interval]) => [(one as Compute).result, interval]));
+  const intervals = operandIntervals(program, (one) =>
+    isRemainder(one) ? !isByPowerOfTwo(one) : isWrap(one) && hasRemainder(one.operands[0]),
+  );
   return rewrite(body, (one, build) => {
-    const interval = one.kind === "compute" && suiting.get(one.result);
-    if (!interval) return undefined;
+    const all = one.kind === "compute" && intervals.get(one.result);
+    if (!all) return undefined;
+    const most = MOST_WHOLE[one.operands[0].type as "f32" | "f64"];
+    if (!all.every((interval) => !mayBe(interval, Trait.fraction) && magnitudeOf(interval) <= most)) return undefined;
+    const [interval] = all;
     if (one.operation === "rem") return [remainderOf(build, one.operands, interval)];
     const [value] = one.operands;
     const number = mayBe(interval, Trait.nan)
