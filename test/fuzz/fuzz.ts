@@ -77,6 +77,12 @@ function isExcused(error, expected: Outcome, seen, text: string, device): boolea
   const lacksDoubles = device.features?.has("f64") === false;
   if (!(error instanceof ww.KernelError)) return text.includes("// may be refused") && DEPENDENCES.test(error.code);
   if (error.code === "data-race") return text.includes("// may collide") && seen.collides;
+  // An extreme that wraps as it is stored depends on the order of the turns.
+  const [, extreme, type] = /: (-?\d+) does not fit the ([iu]\d+) that other turns update/.exec(error.message) ?? [];
+  if (extreme && /Math\.(max|min)/.test(error.message)) {
+    const wrap = type[0] === "i" ? BigInt.asIntN : BigInt.asUintN;
+    return wrap(Number(type.slice(1)), BigInt(extreme)) !== BigInt(extreme);
+  }
   // JavaScript stops at its first fault, and another turn may have one of another kind.
   if (expected.error) return lacksDoubles || /BigInt|exact\*/.test(text);
   const unheld = Number(/the whole number (\S+) meets an f32/.exec(error.message)?.[1] ?? 0);
