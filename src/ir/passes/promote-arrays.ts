@@ -6,7 +6,7 @@
 import { elementCount } from "../../core/shapes.ts";
 import { countTurns } from "../analysis/loops.ts";
 import { type Definitions, definitionsOf } from "../analysis/use-def.ts";
-import type { Constant, Label, Loop, Memory, Operand, Place, Statement, Variable } from "../nodes.ts";
+import type { ArrayMemory, Constant, Label, Loop, Memory, Operand, Place, Statement, Variable } from "../nodes.ts";
 import { mapStatement, rewrite } from "../rewrite.ts";
 import { constant, loadedType, variable } from "../types.ts";
 import { countStatements, fallsThrough, forEachStatement, memoriesOf } from "../walk.ts";
@@ -57,6 +57,14 @@ function candidatesIn(body: readonly Statement[], { mostPromotedElements }: Limi
   });
   return candidates;
 }
+
+/** The one element of a new local array, which stands for another place until `toValues` makes it a variable. */
+export const heldPlace = ({ memory: { name }, type }: Place): Place & { readonly memory: ArrayMemory } => ({
+  memory: { space: "local", name, element: type, shape: [1] },
+  indices: [constant("i32", 0)],
+  type,
+  offset: 0,
+});
 
 /** Puts the elements into single-assignment form: a statement that may change some gives their values as results. */
 export function toValues(body: readonly Statement[], arrays: readonly Memory[]): Statement[] {

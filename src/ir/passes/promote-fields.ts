@@ -10,9 +10,9 @@ import { containsEffect, Effect } from "../effects.ts";
 import { memoised, numbering } from "../maps.ts";
 import type { ArrayMemory, Distribute, Load, Memory, Operand, Place, Statement, Store } from "../nodes.ts";
 import { mapBodies, rewrite } from "../rewrite.ts";
-import { constant, loadedType, variable } from "../types.ts";
+import { loadedType, variable } from "../types.ts";
 import { escapesOf, forEachStatement } from "../walk.ts";
-import { toValues } from "./promote-arrays.ts";
+import { heldPlace, toValues } from "./promote-arrays.ts";
 
 type Access = Extract<Statement, { place: Place }>;
 
@@ -67,9 +67,8 @@ function promote(loop: Distribute): readonly Statement[] {
     for (const field of fields as (Load | Store)[][]) {
       const [first] = field;
       const { site, place } = first;
-      const cell: ArrayMemory = { space: "local", name: memory.name, element: place.type, shape: [1] };
-      const held: Place = { memory: cell, indices: [constant("i32", 0)], type: place.type, offset: 0 };
-      cells.push(cell);
+      const held = heldPlace(place);
+      cells.push(held.memory);
       for (const one of field) twins.set(one, [{ ...one, place: held }]);
       if (first.kind === "load") twins.set(first, [first, { kind: "store", site, place: held, value: first.result }]);
       const written = field.findLast((one) => one.kind === "store");

@@ -83,7 +83,15 @@ function selectionsIn({ turn }: CountedLoop, rest: readonly Carried[], all: read
       const other = choiceOf(one);
       return other?.condition === condition && other.isInverted === isInverted && usesOf(one.variable) === 1;
     });
-    if (usesOf(condition) !== 1 + others.length || (isGuarded && usesOf(comparison.result) !== 1)) return [];
+    // Some lane makes a choice exactly if the turns in order do.
+    const flags = all.filter(({ variable, next }) => {
+      const either = computationOf(next, definitions);
+      const isRaised =
+        either?.operation === "or" && [condition, variable].every((one) => either.operands.includes(one));
+      return isRaised && !isInverted && !rest.some((one) => one.variable === variable);
+    });
+    if (usesOf(condition) !== 1 + others.length + flags.length) return [];
+    if (isGuarded && usesOf(comparison.result) !== 1) return [];
     // To start again, the loop is run a second time.
     if (isInverted && containsEffect(turn, Effect.writes)) return [];
     const seeks = (comparison.operands[0] === key.variable) !== isInverted ? "max" : "min";
