@@ -29,6 +29,11 @@ const CASES = {
     text: "for (let k = 0; k < n; k++) for (let j = 0; j < y.length; j++) y[j] += x[j * n + k];",
     takes: /loop with \(k.*loop with \(j/s,
   },
+  "split-loops": {
+    text: each("for (let k = 0; k < n; k++) { y[i] += x[i * n + k]; counts[i] ^= at[k * n + i]; }"),
+    counts: true,
+    brings: /elements.*elements/s,
+  },
   "carry-loads": {
     text: "let best = 0; for (let k = 1; k < n; k++) if (x[k] > x[best]) best = k; y[0] = best;",
     takes: /loop.*load.*load.*next/s,
@@ -150,8 +155,8 @@ test("every pass has a case", () => {
   expect(Object.keys(CASES).sort()).toEqual([...new Set(names)].sort());
 });
 
-test.each(Object.entries(CASES))("%s", (name, { on = "c", text, threads, brings, takes, since, changes }) => {
-  const { steps } = stepsOf(launchOf(text, { threads }), TARGETS[on], changes);
+test.each(Object.entries(CASES))("%s", (name, { on = "c", text, brings, takes, since, changes, ...launch }) => {
+  const { steps } = stepsOf(launchOf(text, launch), TARGETS[on], changes);
   const at = steps.findIndex((step) => step.name === name);
   const [before, after] = [since ? steps.find((step) => step.name === since) : steps[at - 1], steps[at]];
   const [without, within] = brings ? [before, after] : [after, before];

@@ -125,6 +125,27 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
     ],
     [1, () => [`let ${s} = 0, ${other} = 1;`, `${s} += ${element("a", `${other}++`)};`, `result += ${s};`]],
     [1, () => ["", `if (${x} ${compare} ${outputOf(nest, "cells")}) ${outputOf(nest, "cells")} = ${x};`, ""]],
+    // Several elements of one view, under any guard, and elements that are only stored to.
+    [
+      ownRow && 5,
+      () => {
+        const cell = () => `${ownRow}[${dice.pick([0, 1, 2, "n", "n + 1", "n + 1", "n + 9"])}]`;
+        const [first, last] = [cell(), cell()];
+        const third = dice.pick([`${last}++;`, `if (${x} ${compare} ${last}) ${last} = ${x};`, `${last} = ${y};`, ""]);
+        const updates = `${first} += ${x} > 1 ? 1 : 2;\n${cell()} -= ${k} & 3;\n${third}`;
+        const guarded = [`if (${guard}) {\n${updates}\n}`, `if (!(${guard})) continue;\n${updates}`];
+        return ["", dice.pick([updates, ...guarded, `${updates}\nif (${sought}) break;`]), ""];
+      },
+    ],
+    [
+      3,
+      () => {
+        const cell = ownRow && dice.chance(30) ? "cells[i][n + 40]" : outputOf(nest, "cells");
+        const note = dice.pick([`${cell} = ${k};`, `${cell} = ${k};`, `${cell} = 7;`, `${other} = true;`]);
+        const step = `const key = ${key};\nif (key ${compare} ${s}) { ${s} = key; ${note} }`;
+        return [`let ${s} = 1, ${other} = false;`, step, `best = ${s}; result += ${other} ? 1 : 0;`];
+      },
+    ],
     // Searches, whose lanes read ahead of the turn that ends them.
     [2, () => [`let ${s} = -1;`, `if (${sought}) { ${s} = ${k}; break; }`, `result += ${s};`]],
     [1, () => ["", `if (${sought}) { ${outputOf(nest, "cells")} += ${k}; break; }`, ""]],
@@ -202,6 +223,16 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
 
 export const outputOf = ({ outer }: Nest, name: string) => `${name}[i][${outer[1] ?? 0}]`;
 
+/** A sum along a row and one down a column, which go to two views, or to one. */
+function bothWays(nest: Nest): Code {
+  const { dice } = nest;
+  const [row, column] = [at(nest, "a", "i", "k"), at(nest, "a", "k", dice.pick(["i", "i", "i + 5"]))];
+  const loop = (step: string) => `for (let k = 0; k < n; k++) {\n${step}\n}\n`;
+  const term = dice.pick([column, column, `${column} > cells[i][0] ? 1 : 2`, `${column} > result ? 1 : 2`]);
+  const [along, down] = [`${dice.pick(["result", "cells[i][0]"])} += ${row};`, `rows[i][0] += ${term};`];
+  return statement(dice.pick([loop(along) + loop(down), loop(down) + loop(along), loop(`${along}\n${down}`)]));
+}
+
 export function loops(nest: Nest): Code {
   const { dice, outer } = nest;
   const last = outer.at(-1);
@@ -215,6 +246,8 @@ export function loops(nest: Nest): Code {
   return dice.choose<Code>(
     [6, () => several(alongRows)],
     [3, () => several(downColumns)],
+    [ownRow && 2, () => joined([several(alongRows), several(downColumns)])],
+    [ownRow && 3, () => bothWays(nest)],
     [
       ownRow && 2,
       () => {

@@ -13,6 +13,7 @@ import {
   possibleLayouts,
 } from "../../codegen/simd/layout.ts";
 import { statementsOf } from "../../codegen/simd/nests/costs.ts";
+import { splitLoops } from "../../codegen/simd/nests/fission.ts";
 import { interchangeLoops } from "../../codegen/simd/nests/interchange.ts";
 import { type Nest, planNest } from "../../codegen/simd/nests/plan.ts";
 import { spreadLoops } from "../../codegen/simd/nests/spread.ts";
@@ -167,7 +168,9 @@ const IR_REWRITES: Rewrites<typeof PROCESSOR_IR, CommonContext & { readonly mach
     context.facts.aliased
       ? program.body
       : simplifiedIfNew(interchangeLoops(program, context.facts), program.body, context),
-  "promote-cells": (program, { facts }) => (facts.aliased ? program.body : promoteCells(program)),
+  "promote-cells": (program, context) =>
+    context.facts.aliased ? program.body : simplifiedIfNew(promoteCells(program), program.body, context),
+  "split-loops": (program, { facts }) => (facts.sweep && !facts.aliased ? splitLoops(program, facts) : program.body),
   "promote-fields": ({ body }, context) =>
     context.facts.sweep && !context.facts.aliased ? simplifiedIfNew(promoteFields(body), body, context) : body,
   "thread-jumps": ({ body }, context) => simplifiedIfNew(threadJumps(body), body, context),
@@ -250,7 +253,7 @@ function withPlainLoops(program: Program, context: PassContext): { body: Body; h
   const body = mayPromote ? promoteCells({ ...program, body: turn }) : turn;
   return {
     body: schedule.skip.includes("find-sums") ? body : markLongSums({ ...program, body }),
-    hasCells: countStatements(body) !== countStatements(turn),
+    hasCells: body !== turn,
   };
 }
 

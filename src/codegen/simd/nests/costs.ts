@@ -12,6 +12,8 @@ import { searchOf } from "./searches.ts";
 import { isRegular, type Strides, stridesIn } from "./strides.ts";
 
 export const LANES = 16;
+/** Another way must cost less than this share of the usual one, as the estimates are rough. */
+export const CLEAR_GAIN = 0.7;
 const VECTOR_STATEMENT = 2 / LANES;
 const GATHER = 5;
 /** Of a load whose rows are transposed by squares. */

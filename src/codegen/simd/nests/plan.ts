@@ -90,9 +90,11 @@ function planLoop(
     const other = whole && planFor(whole.loop, whole.statements);
     if (!whole || !other) return undefined;
     // An inner loop does as well by itself, unless it goes down the columns, or its bounds keep rows from running together.
-    const isTurned = other.tiling
-      ? other.tiling.rows === schedule.tileRows
-      : facts.sweep && !hasInnerLoop(whole.loop.body) && other.loop.indices.at(-1) !== whole.loop.indices.at(-1);
+    const [{ indices }, counter] = [other.loop, whole.loop.indices.at(-1)!];
+    // A short row has become a loop, and is no index any more.
+    const isOuter = indices.length < whole.loop.indices.length ? indices.includes(counter) : indices.at(-1) !== counter;
+    const isTurned =
+      other.tiling?.rows === schedule.tileRows || (facts.sweep && !hasInnerLoop(whole.loop.body) && isOuter);
     const gains = whole.isTriangular ? other.tiling?.jamsRows : isTurned;
     return gains && areApart(whole) ? { ...whole, plan: other } : undefined;
   }
@@ -153,7 +155,11 @@ export function planNest(program: Program, facts: LaunchFacts, machine: Machine,
   const plans = loops.map((loop) => planLoop(program, loop, facts, machine, schedule));
   const twins = new Map(plans.flatMap((plan, n) => (plan ? [[loops[n], plan.statements] as const] : [])));
   if (twins.size === 0) return undefined;
-  const registers = plans.flatMap((plan) => plan?.registers ?? []);
+  // Lanes on an inner loop lose little by a second register, and a strip of columns beside them gains much.
+  const isWide = plans.some((plan) => (plan?.registers ?? 0) > 2);
+  const registers = plans.flatMap((plan) =>
+    isWide && plan?.tiling?.hasLanesAlong === false ? 2 : (plan?.registers ?? []),
+  );
   return {
     body: replaced(program.body, twins),
     tilings: plans.flatMap((plan) => plan?.tiling ?? []),

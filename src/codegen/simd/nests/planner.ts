@@ -21,7 +21,7 @@ import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
 import { SLOW } from "../cost.ts";
 import type { Machine } from "../passes/prefetch.ts";
-import { LANES, NestCosts, statementsOf, turnsBetween } from "./costs.ts";
+import { CLEAR_GAIN, LANES, NestCosts, statementsOf, turnsBetween } from "./costs.ts";
 import { aroundHazards } from "./hazards.ts";
 import { withRowsAsLoops } from "./reshape.ts";
 import { type RowWalk, rowWalksOf } from "./row-squares.ts";
@@ -40,9 +40,6 @@ interface Guard {
   readonly statements: readonly Statement[];
   readonly condition?: Operand;
 }
-
-/** Another way must cost less than this share of the usual one, as the estimates are rough. */
-const CLEAR_GAIN = 0.7;
 
 /** A shorter row is quicker in scalar code than the combining of its lanes. */
 const LEAST_RAGGED_TURNS = 12;
