@@ -80,3 +80,24 @@ conformance("a median filter that sorts its window", async ({ device, queue, rea
   queue.launch(kernel([view("f32"), readonlyView("f32")], medianFilter), { elements: 40 }, out, signal);
   expect(await read(out)).toEqual(expected);
 });
+
+conformance("rows that are longer than a stack may be copied, counted and spread", async ({ device, queue, read }) => {
+  const body = (acc, out, x) => {
+    for (const i of acc.elements(out.length)) {
+      const sorted = [...x[i]].sort((a, b) => a - b);
+      out[i][0] = sorted[sorted.length >> 1];
+      out[i][1] = x[i].filter((v, k) => v > 3 && k !== i).length;
+      out[i][2] = Math.max(...x[i].map((v) => 50 - v));
+      out[i][3] = [1, x[i][0], x[i][1]].filter((v) => v > 0).length;
+    }
+  };
+  const summarise = kernel([view("i32", 2), readonlyView("i32", 2)], body);
+  for (const n of [20, 150]) {
+    const rows = range(3, (i) => range(n, (k) => ((k + i) * 37) % 101));
+    const expected = range(3, () => []);
+    body(PLAIN, expected, rows);
+    const out = device.alloc("i32", [3, 4]);
+    queue.launch(summarise, { elements: 3 }, out, device.from(Int32Array.from(rows.flat()), [3, n]));
+    expect([...(await read(out))]).toEqual(expected.flat());
+  }
+});

@@ -178,6 +178,10 @@ const TEXTS: Readonly<Record<string, string>> = {
   " item": "(k) => (k >= 0 && k < a.length && _.isWhole(k) ? a[k] : undefined)",
   /** No method, but a spread into the arguments of a function that folds. */
   " fold": "(f) => a.reduce((total, item) => f(total, item), f())",
+  /** No method, but a `filter` of which only the length is asked, and which so needs no room. */
+  " count": `(f, self) => { let length = 0; ${each(visit(`if (${CALLBACK}) length++;`))} return { length }; }`,
+  /** No method, but `[...a]`. */
+  " copy": "() => Array.from(a)",
   /** No method, but a spread into a stack. */
   " append": `(source) => { ${each("a.push(source[k]);", "0", "source.length")} return a.length; }`,
   /** No method, but the loop of `Array.from`. It gets the length and the source as arguments, and fills `a`. */

@@ -12,6 +12,7 @@ import { and, equals, int, not } from "./operands.ts";
 import {
   decisionsOf,
   fixLength,
+  MOST_SELECTED,
   MOST_TURNS_TO_BUILD,
   MOST_TURNS_TO_NEST,
   makeStack,
@@ -191,6 +192,12 @@ export function hasVaryingLength(value: Value): boolean {
     list.kind === "view" ? knownValue(typed(list.extents[0])) : (list as Aggregate).items.length,
   );
   return lengths.some((length) => length === undefined || length !== lengths[0]);
+}
+
+/** Whether it is in memory, and has too many items to take one by one. */
+export function isLongView(value: Value): boolean {
+  const list = currentView(value);
+  return list.kind === "view" && Number(knownValue(typed(list.extents[0]))) > MOST_SELECTED;
 }
 
 /** It returns unless the list can be given a length that is known at compile time. */

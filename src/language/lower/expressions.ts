@@ -21,7 +21,7 @@ import { didYouMean } from "../spelling.ts";
 import type { Span } from "../syntax/parse.ts";
 import { coverageFunction, isProbe, looksLikeNaming, wrappedArrow } from "../syntax/toolchains.ts";
 import { arithmetic, isOperator, unary } from "./arithmetic.ts";
-import { createArray, fixLengthOf, hasVaryingLength, itemsOf, withoutNullish } from "./arrays.ts";
+import { createArray, fixLengthOf, hasVaryingLength, isLongView, itemsOf, withoutNullish } from "./arrays.ts";
 import { call } from "./calls.ts";
 import { construct, defineClass, isInstance } from "./classes.ts";
 import { compare, isComparison } from "./comparisons.ts";
@@ -264,7 +264,7 @@ function list(cx: Context, nodes: readonly (Expression | SpreadElement)[], paren
     if (node.type !== "SpreadElement") return [evaluate(cx, node)];
     const spread = evaluate(cx, node.argument);
     cx.node = node;
-    const isLoop = callee?.kind === "builtin" && callee.folds && hasVaryingLength(spread);
+    const isLoop = callee?.kind === "builtin" && callee.folds && (hasVaryingLength(spread) || isLongView(spread));
     return isLoop ? cx.call(cx.arrayMethod(" fold") as Value, [callee], spread) : itemsOf(cx, spread);
   });
   cx.node = parent;
@@ -304,7 +304,9 @@ function array(cx: Context, node: AnyNode, elements: ArrayExpression["elements"]
     const value = element ? evaluate(cx, isSpread ? element.argument : element) : HOLE;
     if (isSpread) {
       cx.node = element;
-      fixLengthOf(cx, value, MOST_SELECTED);
+      const isCopy = elements.length === 1;
+      fixLengthOf(cx, value, isCopy ? undefined : MOST_SELECTED);
+      if (isCopy && isLongView(value)) return cx.call(cx.arrayMethod(" copy") as Value, [], value);
     }
     if (isSpread && hasVaryingLength(value)) append(value);
     else if (stack) append(newArray(cx, isSpread ? itemsOf(cx, value) : [value]));
@@ -325,6 +327,9 @@ function guessMethod(cx: Context, self: Value, key: Value): string {
   return key.kind === "literal" ? didYouMean(String(key.value), names) : "";
 }
 
+/** The expressions of which only the length is asked. */
+const measured = new WeakSet<AnyNode>();
+
 /** Each class that the receiver may be of gets a branch, in which `this` is of that class alone. */
 function callMethod(cx: Context, node: CallExpression, receiver: Value, key: Value): Value {
   cx.node = node.callee;
@@ -337,7 +342,8 @@ function callMethod(cx: Context, node: CallExpression, receiver: Value, key: Val
     if (method === cx.arrayMethod("push") && node.arguments.some(({ type }) => type === "SpreadElement")) {
       return cx.call(cx.arrayMethod(" append") as Value, [array(cx, node, node.arguments)], self);
     }
-    return call(cx, method, list(cx, node.arguments, node, method), self);
+    const isCounted = measured.has(node) && method === cx.arrayMethod("filter");
+    return call(cx, isCounted ? cx.arrayMethod(" count")! : method, list(cx, node.arguments, node, method), self);
   }
   const values = list(cx, node.arguments, node);
   let isFound = false;
@@ -425,7 +431,9 @@ export function evaluate(cx: Context, node: Expression): Value {
     case "Literal":
       return cx.weigh(literal(node.value as Primitive));
     case "Identifier":
+      return read(cx, referenceOf(cx, node));
     case "MemberExpression":
+      if (!node.computed && (node.property as Identifier).name === "length") measured.add(node.object);
       return read(cx, referenceOf(cx, node));
     case "BinaryExpression":
       return binary(cx, node);
