@@ -42,6 +42,34 @@ conformance("an index outside faults though the loop inside its own has no turn"
   await expect(queue.wait()).rejects.toMatchObject({ code: "index-out-of-bounds" });
 });
 
+conformance("elements that a loop updates under a guard fault only if it holds", async ({ device, queue, read }) => {
+  const tally = kernel([view("i32", 2), view("i32"), readonlyView("i32", 2), "i32"], (acc, sums, last, x, least) => {
+    for (const i of acc.elements(x.length)) {
+      for (let k = 0; k < x.shape[1]; k++) {
+        if (x[i][k] < least) continue;
+        sums[i][0] += x[i][k];
+        sums[i][1]++;
+        last[i] = k;
+      }
+    }
+  });
+  const x = device.from(Int32Array.from(range(3 * 40, (at) => 120 - at)), [3, 40]);
+  const launch = (rows, places, least) => {
+    const outputs = [device.alloc("i32", [rows, 2]), device.alloc("i32", places)];
+    queue.launch(tally, { elements: 3 }, ...outputs, x, least);
+    return outputs;
+  };
+  const [sums, last] = launch(2, 2, 79);
+  expect([...(await read(sums)), ...(await read(last))]).toEqual([4020, 40, 159, 2, 39, 1]);
+  for (const sizes of [
+    [2, 3],
+    [3, 2],
+  ]) {
+    launch(...sizes, 40);
+    await expect(queue.wait()).rejects.toMatchObject({ code: "index-out-of-bounds" });
+  }
+});
+
 conformance("a long sum of small integers is exact past 2^32", async ({ device, queue, read, needs }) => {
   needs(device.features.has("f64"), "f64");
   const dots = kernel([view("f64"), readonlyView("u8", 2), readonlyView("u8")], (acc, out, a, b) => {

@@ -244,6 +244,8 @@ const VECTOR_REWRITES: AllVectorRewrites = {
   "interleave-warps": interleaveWarps,
 };
 
+const isStore = ({ kind }: Statement): boolean => kind === "store";
+
 /** For a kernel that runs in order, whose `elements` loops the passes on plain loops have not seen yet. */
 function withPlainLoops(program: Program, context: PassContext): { body: Body; hasCells: boolean } | undefined {
   const turn = asOneTurn(program);
@@ -253,7 +255,8 @@ function withPlainLoops(program: Program, context: PassContext): { body: Body; h
   const body = mayPromote ? promoteCells({ ...program, body: turn }) : turn;
   return {
     body: schedule.skip.includes("find-sums") ? body : markLongSums({ ...program, body }),
-    hasCells: body !== turn,
+    // In scalar code a guarded store is a branch that is mostly foreseen, and its variable a choice that must be waited for.
+    hasCells: body !== turn && someStatement(turn, (one) => one.kind === "loop" && one.body.some(isStore)),
   };
 }
 
