@@ -146,6 +146,23 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
         return [`let ${s} = 1, ${other} = false;`, step, `best = ${s}; result += ${other} ? 1 : 0;`];
       },
     ],
+    [
+      ownRow && 3,
+      () => {
+        const cell = dice.pick(["4 * (n & 3) + 1", "4 * (n & 3) + 1", "4 * (n & 3)", "ends[i] & 63", "ends[i]"]);
+        const other = dice.pick([`4 * (${k} & 15)`, `2 * (${k} & 31)`, "4 * (n & 7) + 2", "4 * (n & 7) + 1"]);
+        const sum = `${ownRow}[${cell}] += ${dice.pick([`${ownRow}[${other}]`, `${ownRow}[${other}]`, x])} > 1 ? 1 : 2;`;
+        return ["", `${dice.pick(["", "", `if (${guard}) `])}${sum}`, ""];
+      },
+    ],
+    [
+      nest.mayShare && 4,
+      () => {
+        const own = dice.pick(["bins[2][i & 63]", "bins[i % 3][ends[i] & 7]", "bins[0][ends[i] + 20]"]);
+        const sum = `${dice.pick(["", `if (${guard}) `])}${own} ${dice.pick(["+=", "-="])} ${key} > 0 ? 2 : 1;`;
+        return ["", `${sum}\n${dice.pick(["", `bins[2][${k}] -= ${key} > 0 ? 2 : 1;`])}`, ""];
+      },
+    ],
     // Searches, whose lanes read ahead of the turn that ends them.
     [2, () => [`let ${s} = -1;`, `if (${sought}) { ${s} = ${k}; break; }`, `result += ${s};`]],
     [1, () => ["", `if (${sought}) { ${outputOf(nest, "cells")} += ${k}; break; }`, ""]],

@@ -252,7 +252,7 @@ function withPlainLoops(program: Program, context: PassContext): { body: Body; h
   if (!turn) return undefined;
   const { facts, schedule } = context;
   const mayPromote = !facts.aliased && !schedule.skip.includes("promote-cells");
-  const body = mayPromote ? promoteCells({ ...program, body: turn }) : turn;
+  const body = mayPromote ? promoteCells({ ...program, body: turn }, false) : turn;
   return {
     body: schedule.skip.includes("find-sums") ? body : markLongSums({ ...program, body }),
     // In scalar code a guarded store is a branch that is mostly foreseen, and its variable a choice that must be waited for.

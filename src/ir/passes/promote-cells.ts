@@ -5,18 +5,16 @@
  *
  * An element that it updates only under a condition is stored only if it has changed, as another thread may own it.
  */
-import { type Affine, distance, wrappingFormsOf } from "../analysis/affine.ts";
-import { areOtherFields } from "../analysis/dependence.ts";
-import { hoistingFrom } from "../analysis/invariance.ts";
+import { type Access, Cells, isWriter } from "../analysis/cells.ts";
+import { hoistingFrom, invarianceIn } from "../analysis/invariance.ts";
 import { type CountedLoop, countedLoopOf } from "../analysis/loops.ts";
-import { analyseRanges, type Ranges } from "../analysis/ranges.ts";
-import { definitionsOf } from "../analysis/use-def.ts";
+import { identityOf } from "../analysis/updates.ts";
 import { Builder } from "../builder.ts";
-import { Effect, hasEffect } from "../effects.ts";
-import { memoised } from "../maps.ts";
+import { Effect, hasEffect, hasOnly } from "../effects.ts";
 import type {
   ArgumentMemory,
   ArrayMemory,
+  Atomic,
   CheckIndex,
   Exit,
   Load,
@@ -29,83 +27,16 @@ import type {
 } from "../nodes.ts";
 import { mapBodies, mapStatement } from "../rewrite.ts";
 import { loadIfInBounds } from "../speculation.ts";
-import { bitsOf, constant, isFloat, loadedType, sameOperand, variable } from "../types.ts";
-import { bodiesOf, escapesOf, forEachStatement, operandsOf, someStatement } from "../walk.ts";
+import { bitsOf, constant, isFloat, sameOperand, variable } from "../types.ts";
+import { bodiesOf, escapesOf, forEachStatement, someStatement } from "../walk.ts";
 import { heldPlace, toValues } from "./promote-arrays.ts";
 
-type Access = Extract<Statement, { place: Place }>;
-
-/** More would not stay in registers. */
-const MOST_CELLS = 12;
-
-/** A store, and all the accesses that the loop has to its element. There are none if it only stores there, in a branch. */
-type Cell = readonly [Store, ...Access[]];
-
-const isSameElement = (a: Place, b: Place): boolean =>
-  a.memory === b.memory &&
-  a.offset === b.offset &&
-  a.indices.every((index, axis) => sameOperand(index, b.indices[axis]));
-
-/** Whether a load never reads the element that its loop stores to, as in `for (k < j) a[i][j] -= a[i][k] * a[j][k]`. */
-type Avoids = (load: Load, place: Place) => boolean;
-
-function avoidanceIn(program: Program): Avoids {
-  const stored = memoised<Statement, Place[]>(() => []);
-  let isAsked = false;
-  forEachStatement(program.body, (loop) => {
-    for (const store of loop.kind === "loop" ? loop.body : []) {
-      if (store.kind !== "store" || store.place.memory.space !== "argument" || store.place.arrays?.length) continue;
-      const loads = bodiesOf(loop)[0].filter(
-        (one): one is Load => one.kind === "load" && one.place.memory === store.place.memory,
-      );
-      if (loads.length < 2 || !loads.some(({ place }) => isSameElement(place, store.place))) continue;
-      for (const load of loads) stored(load).push(store.place);
-      isAsked = true;
-    }
-  });
-  // By the loads' results, which outlast a rewrite.
-  const avoided = new Map<Operand, Place[]>();
-  function ask(load: Statement, { gap }: Ranges): undefined {
-    if (load.kind !== "load") return;
-    const differs = (index: Operand, axis: number): boolean =>
-      gap(index, load.place.indices[axis]) < 0 || gap(load.place.indices[axis], index) < 0;
-    avoided.set(
-      load.result,
-      stored(load).filter(({ indices }) => indices.some(differs)),
-    );
-  }
-  if (isAsked) analyseRanges(program, ask);
-  return (load, place) => avoided.get(load.result)?.some((other) => isSameElement(other, place)) === true;
-}
-
-function cellsOf(loop: Loop, formOf: (index: Operand) => Affine, avoids: Avoids): Cell[] {
-  const accesses: Access[] = [];
-  forEachStatement(loop.body, (one) => "place" in one && one.place.memory.space === "argument" && accesses.push(one));
-  if (accesses.every(({ kind }) => kind !== "store")) return [];
-  const isFixed = hoistingFrom(new Builder(loop.site), [loop]);
-  const cells: Cell[] = [];
-  for (const store of accesses) {
-    if (store.kind !== "store" || cells.some((cell) => cell.includes(store))) continue;
-    const { place } = store;
-    if (cells.length === MOST_CELLS || loadedType(place.type) !== place.type || !place.indices.every(isFixed)) continue;
-    const gapsTo = ({ place: { indices } }: Access): (number | undefined)[] =>
-      indices.map((index, axis) => distance(formOf(index), formOf(place.indices[axis])));
-    const mayReach = (one: Access): boolean =>
-      one.place.memory === place.memory &&
-      !areOtherFields(one.place, place) &&
-      !gapsTo(one).some(Boolean) &&
-      !(one.kind === "load" && avoids(one, place));
-    const isSame = (one: Access): boolean =>
-      one.kind !== "atomic" && one.place.type === place.type && gapsTo(one).every((gap) => gap === 0);
-    const near = accesses.filter(mayReach);
-    const isNoted =
-      near.length === 1 &&
-      !loop.body.includes(store) &&
-      accesses.every((one) => one === store || one.place.memory !== place.memory);
-    if (isNoted) cells.push([store]);
-    else if (near.every(isSame) && near.some(({ kind }) => kind === "load")) cells.push([store, ...near]);
-  }
-  return cells;
+interface Setting {
+  readonly cells: Cells;
+  /** The local arrays that stand for variables. */
+  readonly arrays: ArrayMemory[];
+  /** Otherwise a load may owe its safety to another's check, which stays in the loop. */
+  readonly hasAllChecks: boolean;
 }
 
 /** The loop's exit, as it is taken where the carried values are these. */
@@ -139,19 +70,28 @@ function storeIfChanged(build: Builder, store: Store, before: Operand): void {
   build.block([], () => build.if(build.compute("ne", a, b), () => build.add([store])));
 }
 
-/** The start of a loop that only its counter ends, with the checks that every turn would repeat. Gives the rest. */
-function withStartTakenOut(build: Builder, loop: Loop): Loop | undefined {
+/** Adds what all the turns of a counted loop would repeat: checks, and loads such as an index. Gives the rest. */
+function withStartTakenOut(build: Builder, loop: Loop, { cells, hasAllChecks }: Setting): Loop | undefined {
   const counted = countedLoopOf(loop);
   if (!counted) return undefined;
-  const changing = definitionsOf([{ ...loop, body: counted.turn }]);
-  const isInvariant = (operand: Operand): boolean => !changing.has(operand);
-  // Such a check may guard a cell, and cannot go before the loop with its load.
-  if (counted.turn.some((one) => one.kind === "checkIndex" && isInvariant(one.index) && !isInvariant(one.extent)))
-    return undefined;
-  const checks = counted.turn.filter((one) => hasEffect(one, Effect.faults) && operandsOf(one).every(isInvariant));
+  const { isInvariant, takeOut } = invarianceIn([{ ...loop, body: counted.turn }]);
+  const writers: Access[] = [];
+  forEachStatement(loop.body, (one) => "place" in one && one.kind !== "load" && writers.push(one));
+  const start: Statement[] = [];
+  for (const one of counted.turn) {
+    // Such a check may guard a cell, and cannot go before the loop with its load.
+    if (one.kind === "checkIndex" && isInvariant(one.index) && !isInvariant(one.extent)) return undefined;
+    const repeats =
+      one.kind === "load"
+        ? hasAllChecks &&
+          one.place.memory.space === "argument" &&
+          writers.every((writer) => cells.areApart(one, writer))
+        : hasOnly(one, Effect.faults);
+    if (repeats && takeOut(one)) start.push(one);
+  }
   leaveIfEmpty(build, loop, counted);
-  build.add(checks);
-  return { ...loop, body: loop.body.filter((one) => !counted.hoisted.includes(one) && !checks.includes(one)) };
+  build.add(start);
+  return { ...loop, body: loop.body.filter((one) => !counted.hoisted.includes(one) && !start.includes(one)) };
 }
 
 /** The checks of a store's own indices that run whenever it does. */
@@ -168,54 +108,75 @@ function checksBefore(store: Store, loop: Loop): CheckIndex[] {
   return run.slice(run.findLastIndex((one) => hasEffect(one, Effect.branches)) + 1).filter(isOwn);
 }
 
-/** What stands for a loop with one way out. Each cell gets a local array, which is added to `arrays`. */
-function promote(whole: Loop, cells: readonly Cell[], arrays: ArrayMemory[]): Statement[] | undefined {
+/** What stands for a loop with one way out. */
+function promote(whole: Loop, setting: Setting): Statement[] | undefined {
+  const { cells, arrays, hasAllChecks } = setting;
   const build = new Builder(whole.site);
-  const started = withStartTakenOut(build, whole);
+  const started = withStartTakenOut(build, whole, setting);
   const loop = started ?? whole;
   const isCertain = (one: Access): boolean => started?.body.includes(one) === true;
   const before = hoistingFrom(build, [loop]);
   const [twins, after] = [new Map<Statement, Statement[]>(), new Builder(loop.site)];
 
-  /** A variable with this first value: the store that sets it, and its last value. */
-  function hold(like: Store, first: Operand): [(value: Operand) => Store, Operand] {
-    const place = heldPlace({ ...like.place, type: first.type });
-    const [set, result] = [(value: Operand) => ({ ...like, place, value }), variable(first.type)];
+  /** A variable with this first value: its place, a store to that, and its last value. */
+  function hold({ site, place: old }: Access, first: Operand) {
+    const [place, last] = [heldPlace({ ...old, type: first.type }), variable(first.type)];
+    const set = (value: Operand): Store => ({ kind: "store", site, place, value });
     arrays.push(place.memory);
     build.add([set(first)]);
-    after.add([{ kind: "load", site: like.site, place, result }]);
-    return [set, result];
+    after.add([{ kind: "load", site, place, result: last }]);
+    return { place, set, last };
+  }
+
+  /** Puts statements after the loop, for if it has reached the access. Gives what notes that. */
+  function ifReached(access: Access, late: readonly Statement[]): Statement[] {
+    if (isCertain(access)) {
+      after.add(late);
+      return [];
+    }
+    const { set, last } = hold(access, constant("bool", false));
+    after.block([], () => after.if(last, () => after.add(late)));
+    return [set(constant("bool", true))];
   }
 
   /** The loop only notes what it would store. That leaves its branch nothing to check, so it can become a selection. */
   function putOff(store: Store, place: Place): void {
-    const [mark, isStored] = hold(store, constant("bool", false));
     const fixed = before(store.value);
-    const [set, value] = fixed ? [undefined, fixed] : hold(store, constant(store.value.type, 0));
-    twins.set(store, [mark(constant("bool", true)), ...(set ? [set(store.value)] : [])]);
+    const held = fixed ? undefined : hold(store, constant(store.value.type, 0));
     const checks = checksBefore(store, loop);
     for (const check of checks) twins.set(check, []);
     const late = checks.map((check) => ({ ...check, index: before(check.index)! }));
-    after.block([], () => after.if(isStored, () => after.add([...late, { ...store, place, value }])));
+    const noting = ifReached(store, [...late, { ...store, place, value: fixed ?? held!.last }]);
+    twins.set(store, held ? [...noting, held.set(store.value)] : noting);
   }
 
-  function keep([store, ...accesses]: Cell, place: Place): void {
+  function collect(update: Atomic, place: Place): void {
+    const sum = hold(update, identityOf("add", place.type));
+    const [step, result] = [new Builder(update.site), variable(sum.last.type)];
+    step.add([{ kind: "load", site: update.site, place: sum.place, result }]);
+    step.add([sum.set(step.compute("add", result, update.operands[0]))]);
+    twins.set(update, [...step.statements, ...ifReached(update, [{ ...update, place, operands: [sum.last] }])]);
+  }
+
+  function keep(store: Store, accesses: readonly Access[], place: Place): void {
     // An element that no turn need reach may be out of bounds.
-    const exists = accesses.some(isCertain) || place.indices.length === 0;
+    const exists = (hasAllChecks && accesses.some(isCertain)) || place.indices.length === 0;
     if (!exists && place.arrays?.length) return;
     const load: Load = { kind: "load", site: store.site, place, result: variable(store.value.type) };
     if (exists) build.add([load]);
     const first = exists ? load.result : loadIfInBounds(build, load, place.indices);
-    const [set, value] = hold(store, first);
-    for (const one of accesses) twins.set(one, [{ ...one, place: set(first).place }]);
-    if (accesses.some((one) => one.kind === "store" && isCertain(one))) after.add([{ ...store, place, value }]);
-    else storeIfChanged(after, { ...store, place, value }, first);
+    const held = hold(store, first);
+    for (const one of accesses) twins.set(one, [{ ...one, place: held.place }]);
+    const late = { ...store, place, value: held.last };
+    if (accesses.some((one) => one.kind === "store" && isCertain(one))) after.add([late]);
+    else storeIfChanged(after, late, first);
   }
 
-  for (const cell of cells) {
-    const place = { ...cell[0].place, indices: cell[0].place.indices.map((index) => before(index)!) };
-    if (cell.length === 1) putOff(cell[0], place);
-    else keep(cell, place);
+  for (const { writer, accesses } of cells.of(loop)) {
+    const place = { ...writer.place, indices: writer.place.indices.map((index) => before(index)!) };
+    if (writer.kind === "atomic") collect(writer, place);
+    else if (accesses.length === 0) putOff(writer, place);
+    else keep(writer, accesses, place);
   }
   if (twins.size === 0) return undefined;
 
@@ -243,18 +204,16 @@ const isSeen = (one: Statement): boolean =>
   !(one.kind === "atomic" && one.table !== undefined);
 
 /** For views that do not overlap. Gives the same list if nothing changes. */
-export function promoteCells(program: Program): readonly Statement[] {
+export function promoteCells(program: Program, hasAllChecks = true): readonly Statement[] {
   if (!someStatement(program.body, ({ kind }) => kind === "loop")) return program.body;
-  const [avoids, formOf] = [avoidanceIn(program), wrappingFormsOf(definitionsOf(program.body))];
-  const arrays: ArrayMemory[] = [];
+  const setting: Setting = { cells: new Cells(program), arrays: [], hasAllChecks };
   // The outermost loop that can hold an element does.
   const visit = (list: readonly Statement[]): Statement[] =>
     list.flatMap((one) => {
-      const cells = one.kind === "loop" ? cellsOf(one, formOf, avoids) : [];
-      const suits = cells.length > 0 && escapesOf([one]).size === 1 && !someStatement([one], isSeen);
-      const twin = (suits && promote(one as Loop, cells, arrays)) || [one];
+      const suits = one.kind === "loop" && someStatement(one.body, isWriter) && !someStatement(one.body, isSeen);
+      const twin = (suits && escapesOf([one]).size === 1 && promote(one, setting)) || [one];
       return twin.map((part) => mapBodies(part, visit));
     });
   const body = visit(program.body);
-  return arrays.length > 0 ? toValues(body, arrays) : program.body;
+  return setting.arrays.length > 0 ? toValues(body, setting.arrays) : program.body;
 }
