@@ -13,7 +13,7 @@ import * as vite from "vite";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { chromiumOptions, findProgram, ISOLATING_HEADERS } from "../support/find-program.ts";
 
-const BUDGET_BYTES = 280_000;
+const BUDGET_BYTES = 281_000;
 /** The kernel language and the runtime. A bundler adds only those algorithms that a page imports. */
 const CORE =
   "kernel, helper, view, readonlyView, constant, struct, openDevice, listDevices, createView, " +

@@ -4,6 +4,7 @@ import { MACHINES } from "../../codegen/c/source-file.ts";
 import type { LaunchFacts } from "../../codegen/facts.ts";
 import { readsBehindStores } from "../../codegen/simd/layout.ts";
 import { statementsOf } from "../../codegen/simd/nests/costs.ts";
+import { ROW_SQUARES } from "../../codegen/simd/nests/row-squares.ts";
 import { PREFETCHING } from "../../codegen/simd/passes/prefetch.ts";
 import { widenIndices } from "../../codegen/simd/passes/widen-indices.ts";
 import type { Program } from "../../ir/nodes.ts";
@@ -40,7 +41,10 @@ export const cTarget = (instructions: InstructionSet): CTarget => ({
     return { ...choices, ...(registers && { registers }), skip: [...skip, "thread-jumps"] };
   },
   generate(program, context) {
-    const vectors = vectorise(program, { ...MACHINES[instructions], prefetching: PREFETCHING }, context, NATIVE);
+    const machine = MACHINES[instructions];
+    // With four lanes to a register, the shuffles of a square take as long as the loads that they save.
+    const rowSquares = machine.registerBytes > 16 ? ROW_SQUARES : undefined;
+    const vectors = vectorise(program, { ...machine, prefetching: PREFETCHING, rowSquares }, context, NATIVE);
     return { ...printC(vectors, instructions), rival: vectors.rival };
   },
 });

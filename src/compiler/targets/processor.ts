@@ -12,6 +12,7 @@ import {
   onlyIterates,
   possibleLayouts,
 } from "../../codegen/simd/layout.ts";
+import type { Machine } from "../../codegen/simd/machine.ts";
 import { statementsOf } from "../../codegen/simd/nests/costs.ts";
 import { splitLoops } from "../../codegen/simd/nests/fission.ts";
 import { interchangeLoops } from "../../codegen/simd/nests/interchange.ts";
@@ -32,7 +33,6 @@ import { keepStridingLoopsInStep } from "../../codegen/simd/passes/lockstep.ts";
 import { lowerThreads } from "../../codegen/simd/passes/lower-threads.ts";
 import { mergeChannels } from "../../codegen/simd/passes/merge-channels.ts";
 import { markNarrowProducts } from "../../codegen/simd/passes/narrow-products.ts";
-import type { Machine } from "../../codegen/simd/passes/prefetch.ts";
 import { updateInRegisters, updateInTables } from "../../codegen/simd/passes/private-updates.ts";
 import { privatise, rematerialise } from "../../codegen/simd/passes/privatise.ts";
 import { roundBySum } from "../../codegen/simd/passes/round-by-sum.ts";

@@ -8,7 +8,7 @@ import { instantiate, mapBodies } from "../../../ir/rewrite.ts";
 import { bodiesOf, escapesOf, fallsThrough, forEachStatement, memoriesOf, someStatement } from "../../../ir/walk.ts";
 import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
-import type { Machine } from "../passes/prefetch.ts";
+import type { Machine } from "../machine.ts";
 import { NestCosts, statementsOf } from "./costs.ts";
 import { hazardsOf, neverCollide, reductionsOf } from "./independence.ts";
 import { type Plan, Planner, placesIn } from "./planner.ts";

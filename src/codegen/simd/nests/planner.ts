@@ -20,11 +20,11 @@ import { countUses, forEachStatement, isWritten, memoriesOf, someStatement } fro
 import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
 import { SLOW } from "../cost.ts";
-import type { Machine } from "../passes/prefetch.ts";
+import type { Machine } from "../machine.ts";
 import { CLEAR_GAIN, LANES, NestCosts, statementsOf, turnsBetween } from "./costs.ts";
 import { aroundHazards } from "./hazards.ts";
 import { withRowsAsLoops } from "./reshape.ts";
-import { type RowWalk, rowWalksOf } from "./row-squares.ts";
+import type { RowWalk } from "./row-squares.ts";
 import { crosses } from "./strides.ts";
 import type { Tiling } from "./tiles.ts";
 
@@ -135,10 +135,9 @@ export class Planner {
   #walkingRows(axis: number, rival: number): Plan | undefined {
     const loop = this.#loop;
     const { aliased, turnsPerThread = turnsBetween(loop.begin[axis], loop.end[axis]) } = this.#facts;
-    // With four lanes to a register, the shuffles take as long as the loads that they save.
-    const isWide = this.#machine.registerBytes > 16;
-    if (!this.#schedule.transposeRows || !isWide || aliased || turnsPerThread < 2 * LANES) return undefined;
-    const walks = rowWalksOf(loop.body, loop.indices[axis], this.#costs.along, () => false);
+    const { rowSquares } = this.#machine;
+    if (!this.#schedule.transposeRows || !rowSquares || aliased || turnsPerThread < 2 * LANES) return undefined;
+    const walks = rowSquares.rowWalksOf(loop.body, loop.indices[axis], this.#costs.along, () => false);
     // One register at a time would wait for a slow turn, where two that gather do not.
     const isQuick = ({ loop: { body } }: RowWalk): boolean =>
       workOf(body) <= MOST_WALKING_STATEMENTS &&

@@ -29,7 +29,7 @@ export interface RowWalk {
 const MOST_LOADS = 3;
 
 /** A load may be made early unless it follows a statement that `mayFail`. The views must not overlap. */
-export function rowWalksOf(
+function rowWalksOf(
   turn: readonly Statement[],
   index: Variable,
   along: (index: Operand) => Strides,
@@ -119,7 +119,7 @@ function bodyInSquares({ loop, counter, loads }: RowWalk, left: Operand, width: 
   });
 }
 
-export function withRowsInSquares(
+function withRowsInSquares(
   turn: readonly Statement[],
   walks: readonly RowWalk[],
   left: Operand,
@@ -131,3 +131,5 @@ export function withRowsInSquares(
   };
   return turn.map(visit);
 }
+
+export const ROW_SQUARES = { rowWalksOf, withRowsInSquares };

@@ -17,7 +17,6 @@ import { countStatements, isWritten } from "../../../ir/walk.ts";
 import { Box } from "../passes/box.ts";
 import type { Plan } from "../passes/turns.ts";
 import { jam } from "./jam.ts";
-import { rowWalksOf, withRowsInSquares } from "./row-squares.ts";
 import { crosses, stridesIn } from "./strides.ts";
 import { type SquareTurn, squareTurnOf, takeSquare } from "./transpose.ts";
 
@@ -41,7 +40,7 @@ const carryingNothing =
     return [];
   };
 
-export type TileSetting = Pick<Plan, "facts" | "schedule" | "layout" | "writtenOut">;
+export type TileSetting = Pick<Plan, "facts" | "machine" | "schedule" | "layout" | "writtenOut">;
 
 /** A way to run the interior of a strip. */
 interface Way {
@@ -154,6 +153,7 @@ class Strips {
     if (jamsRows) return { rows, columns, inLanes, take: (at) => jam(build, inColumn(at), row, strip.top, rows) };
     if (columns > 1) return { rows, columns, inLanes, take: (at) => jam(build, body, column, at, columns) };
     if (this.#tiling.walksRows) {
+      const { rowWalksOf, withRowsInSquares } = this.#setting.machine.rowSquares!;
       const along = stridesIn(this.#program, this.#setting.facts, definitionsOf(body));
       const walks = rowWalksOf(body, column, along, (one) => containsEffect([one], Effect.faults));
       const take = (left: Operand): void => {

@@ -31,7 +31,7 @@ import {
   someStatement,
 } from "../../../ir/walk.ts";
 import type { Schedule } from "../../schedule.ts";
-import type { SimdMachine, WarpLayout } from "../../vector-ir/instructions.ts";
+import type { WarpLayout } from "../../vector-ir/instructions.ts";
 
 /** In bytes. A shorter step would hint at each line many times. */
 const STREAM_STEPS = [32, 1024];
@@ -233,6 +233,3 @@ function inTwoHalves(
 }
 
 export const PREFETCHING = { markLoadsAhead, markRowsAhead, withPrefetch, inTwoHalves };
-
-/** A target whose machine takes hints brings these passes, so that a page need not fetch them. */
-export type Machine = SimdMachine & { readonly prefetching?: typeof PREFETCHING };

@@ -13,10 +13,10 @@ import type { LaunchFacts } from "../../facts.ts";
 import type { Schedule } from "../../schedule.ts";
 import type { WarpLayout } from "../../vector-ir/instructions.ts";
 import { laneOf } from "../layout.ts";
+import type { Machine } from "../machine.ts";
 import { type Alignments, stepsToAlignment } from "./alignment.ts";
 import { withoutBoundedChecks } from "./bounded-checks.ts";
 import { count } from "./box.ts";
-import type { Machine } from "./prefetch.ts";
 
 /** How one version of a kernel is to run. */
 export interface Plan {
