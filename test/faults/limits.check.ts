@@ -39,7 +39,7 @@ const TOO_LARGE = {
   "unrolled loops": `${repeated(30, (n) => `for (const a${n} of [1, 2, 3, 4]) `)};`,
   "writes to a long array": longArray + doubling("(a[5] = v) + 1", "1"),
   "merges of large objects": `${longArray} const o = x[0] ? { z: 1, ...a } : { ...a, z: 2 }; ${doubling("o[65535]", "1")}`,
-  "elements of a spread": 'x[0] = [...acc.shared("i32", 2 ** 31 - 1)].length;',
+  "elements of a spread": 'x[0] = [0, ...acc.shared("i32", 2 ** 31 - 1)].length;',
   "choices in a printed line": `const s = x[0] ? "a" : "b"; acc.print(${"s, ".repeat(40)});`,
 };
 
@@ -66,6 +66,7 @@ const REFUSED = {
   "a struct that doubles": ['times(60, "u8", (s) => ww.struct({ a: s, b: s }))', "UsageError bad-type"],
   "a deep struct": ['times(100_000, "u8", (s) => ww.struct({ s }))', "UsageError bad-type"],
   "a local array": ["launch(\"acc.local('f64', [2 ** 31 - 1, 2 ** 31 - 1])\")", "CompileError local-too-large"],
+  "a copy of an array": ["launch(\"x[0] = [...acc.shared('i32', 2 ** 31 - 1)][5]\")", "CompileError local-too-large"],
   "a shared array": [
     "launch(\"acc.shared('f64', [2 ** 31 - 1, 2 ** 31 - 1])[x[0]][0] = 1\")",
     "DeviceError too-much-shared-memory",
