@@ -42,6 +42,29 @@ conformance("an index outside faults though the loop inside its own has no turn"
   await expect(queue.wait()).rejects.toMatchObject({ code: "index-out-of-bounds" });
 });
 
+for (const [type, Class] of [
+  ["u8", Uint8Array],
+  ["i16", Int16Array],
+  ["u8clamped", Uint8ClampedArray],
+]) {
+  conformance(`a ${type} that a loop updates wraps or clamps at each turn`, async ({ device, queue, read }) => {
+    const body = (acc, sums, tops, capped, x) => {
+      for (const i of acc.elements(sums.length)) {
+        for (let k = 0; k < 100; k++) sums[i] += x[i * 100 + k];
+        for (let k = 0; k < 100; k++) tops[i] = Math.max(tops[i], x[i * 100 + k]);
+        for (let k = 0; k < 100; k++) if (capped[i] < 200) capped[i] += x[i * 100 + k];
+      }
+    };
+    const x = Int32Array.from(range(20 * 100, (at) => ((at * 7919) % 90_001) - 40_000));
+    const expected = range(3, () => new Class(20));
+    const outs = expected.map((array) => device.from(array));
+    body({ elements: (count) => range(count) }, ...expected, x);
+    const update = kernel([view(type), view(type), view(type), readonlyView("i32")], body);
+    queue.launch(update, { elements: 20 }, ...outs, device.from(x));
+    for (const [n, out] of outs.entries()) expect([...(await read(out))]).toEqual([...expected[n]]);
+  });
+}
+
 conformance("elements that a loop updates under a guard fault only if it holds", async ({ device, queue, read }) => {
   const tally = kernel([view("i32", 2), view("i32"), readonlyView("i32", 2), "i32"], (acc, sums, last, x, least) => {
     for (const i of acc.elements(x.length)) {

@@ -163,6 +163,21 @@ function innerLoop(nest: Nest, element: (name: string, k: string) => string, own
         return ["", `${sum}\n${dice.pick(["", `bins[2][${k}] -= ${key} > 0 ? 2 : 1;`])}`, ""];
       },
     ],
+    // A narrow element, which may wrap in any turn.
+    [
+      ownRow && 5,
+      () => {
+        const value = isFloat(type) ? `(${k} * 9)` : dice.pick([x, x, `(${x} & 127)`, `${x} - ${y}`]);
+        const update = dice.pick([
+          `$ ${dice.pick(["+=", "-=", "^="])} ${value};`,
+          `$ = Math.${dice.pick(["min", "max"])}($, ${value});`,
+          `if (${value} ${compare} $) $ = ${value};`,
+          `if ($ < 100) $ += ${value};`,
+          `result += ($ += ${value}) & 1;`,
+        ]);
+        return ["", `${dice.pick(["", "", `if (${guard}) `])}${update.replaceAll("$", "bytes[i]")}`, ""];
+      },
+    ],
     // Searches, whose lanes read ahead of the turn that ends them.
     [2, () => [`let ${s} = -1;`, `if (${sought}) { ${s} = ${k}; break; }`, `result += ${s};`]],
     [1, () => ["", `if (${sought}) { ${outputOf(nest, "cells")} += ${k}; break; }`, ""]],

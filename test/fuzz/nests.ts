@@ -66,6 +66,7 @@ export function nestProgram(dice: Dice): Generated {
   // What is updated in place must hold every partial sum exactly.
   const sumType = resultType === "f32" && !isFloat(type) ? "f64" : resultType;
   const offsetType = dice.pick(["i32", "u32", "u8"]);
+  const byteType = dice.pick([...narrow, "u8clamped"]);
   const keyType = dice.pick(["f32", "f64", "i32", "u8"]);
 
   const work = {
@@ -169,6 +170,7 @@ export function nestProgram(dice: Dice): Generated {
     ...[resultType, sumType, sumType, "f64"].map((of) => view(of)),
     view("i32", 1),
     view("i32"),
+    view(byteType, 1),
     input,
     input,
     `ww.readonlyView("${keyType}", 2)`,
@@ -184,7 +186,7 @@ export function nestProgram(dice: Dice): Generated {
   const derived = `const side = ${dice.chance(25) ? dice.pick(sides) : "givenSide"}, w = ${dice.chance(20) ? dice.pick(widths) : "givenW"};\n`;
   const outputs = { out: resultType, cells: sumType, rows: sumType, chosen: "f64" };
   const pieces = [
-    code`const fuzzed = ww.kernel([${signature.join(", ")}], (acc, out, cells, rows, chosen, total, bins, a, b, keys, starts, ends, givenSide, h, givenW, n) => {\n${derived}${body}}, { math: "${dice.pick(["default", "default", "exact"])}" });\n`,
+    code`const fuzzed = ww.kernel([${signature.join(", ")}], (acc, out, cells, rows, chosen, total, bins, bytes, a, b, keys, starts, ends, givenSide, h, givenW, n) => {\n${derived}${body}}, { math: "${dice.pick(["default", "default", "exact"])}" });\n`,
     `const [h, w, n] = ${JSON.stringify(runs)}[run];\n`,
     // A side of 64 is too short for some of the indices.
     `const side = run === 2 ? ${dice.pick([64, 75, 75])} : 73;\n`,
@@ -193,8 +195,14 @@ export function nestProgram(dice: Dice): Generated {
     ),
     'const total = filled(queue, "i32", [1], 1);\n',
     'const bins = edgy(queue, "i32", [3, 73], 7, "small");\n',
+    `const bytes = edgy(queue, "${byteType}", [h], 9, "any");\n`,
     `const keys = edgy(queue, "${keyType}", [side, side], ${dice.below(1000)}, ["small", "edges", "highest"][run]);\n`,
-    `queue.launch(fuzzed, ${grid}, out, cells, rows, chosen, total, bins, ${matrix(5)}, ${matrix(6)}, keys, ${offsets(7)}, ${offsets(8)}, side, h, w, n);\n`,
+    `queue.launch(fuzzed, ${grid}, out, cells, rows, chosen, total, bins, bytes, ${matrix(5)}, ${matrix(6)}, keys, ${offsets(7)}, ${offsets(8)}, side, h, w, n);\n`,
   ];
-  return { code: { pieces }, plain: true, results: [...Object.keys(outputs), "total", "bins"], runs: runs.length };
+  return {
+    code: { pieces },
+    plain: true,
+    results: [...Object.keys(outputs), "total", "bins", "bytes"],
+    runs: runs.length,
+  };
 }
