@@ -209,6 +209,15 @@ const rankUpdate = kernel(MATRICES, (acc, c, a) => {
   }
 });
 
+const margins = kernel([view("f32"), view("f32"), readonlyView("f32", 2)], (acc, rows, columns, a) => {
+  for (const i of acc.elements(a.length)) {
+    for (let j = 0; j < a.length; j++) {
+      rows[i] += a[i][j];
+      columns[i] += a[j][i];
+    }
+  }
+});
+
 const rankFilter = kernel(VECTORS, (acc, y, x) => {
   for (const i of acc.elements(y.length - 6)) {
     const window = acc.local("f32", 6);
@@ -411,6 +420,10 @@ export const KERNELS: Readonly<Record<string, (queue: Queue) => Runner>> = {
   "rank-update"(queue) {
     const [c, a] = [matrix(queue, 256, 256), matrix(queue, 256, 300)];
     return runner(queue, c, 10, () => queue.launch(rankUpdate, { elements: c.shape[0] }, c, a));
+  },
+  margins(queue) {
+    const [rows, columns, a] = [floats(queue, 1000), floats(queue, 1000), matrix(queue, 1000, 1000)];
+    return runner(queue, columns, 10, () => queue.launch(margins, { elements: a.shape[0] }, rows, columns, a));
   },
   "wide-products"(queue) {
     const out = queue.device.alloc("u32", 4 * CACHED);
