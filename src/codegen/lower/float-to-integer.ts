@@ -112,17 +112,15 @@ export function wrapFloat(build: Builder, type: IntegerType, value: Operand): Op
 
 export function saturateFloat(build: Builder, type: IntegerType, value: Operand): Operand {
   const [min, max] = INTEGER_RANGES[type];
-  const isLow = build.compute("le", value, Number(min));
-  const isHigh = build.compute("le", Number(max + 1n), value);
-  const isInside = build.compute("and", build.compute("lt", Number(min), value), build.compute("not", isHigh));
-  let fitting = build.compute("select", isInside, value, 0);
+  const raised = build.compute("select", build.compute("lt", Number(min), value), value, Number(min));
+  let fitting = build.compute("select", build.compute("lt", value, Number(max + 1n)), raised, 0);
   if (!isSigned(type)) {
     const modulus = 2 ** bitsOf(type);
     const negative = build.compute("sub", build.compute("trunc", fitting), modulus);
     fitting = build.compute("select", build.compute("lt", fitting, modulus / 2), fitting, negative);
   }
   const inside = truncateFitting(build, type, fitting);
-  return build.compute("select", isHigh, max, build.compute("select", isLow, min, inside));
+  return build.compute("select", build.compute("le", Number(max + 1n), value), max, inside);
 }
 
 /** `min(max(saturate(x), 0), most)`, as a store to `u8clamped` has it. A float that is clamped first always fits. */
