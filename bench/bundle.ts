@@ -49,13 +49,18 @@ export async function bundle(fromSource: boolean): Promise<void> {
     one("measure.ts", inOutput("measure.js")),
     one("workloads/index.ts", inOutput("unchecked.js"), inRoot("bench/unchecked.ts")),
     one("probes/in-process.ts", inOutput("probe.js")),
+    one("programs/cold-start.ts", inOutput("cold-start.js")),
     // Beside their own node_modules.
     ...LIBRARY_PEERS.map((peer) => one(`rivals/${peer}.ts`, inRoot(`bench/rivals/dist/${peer}.js`))),
   ]);
 }
 
 /** Runs a bundle in a process of its own, and gives what it prints. */
-export async function runBundle(name: string, request: object, { source, threads }: Settings): Promise<string> {
+export async function runBundle(
+  name: string,
+  request: object,
+  { source, threads }: Pick<Settings, "source" | "threads">,
+): Promise<string> {
   const loader = source ? ["--import", import.meta.resolve("tsx")] : [];
   const { stdout, stderr } = await promisify(execFile)(
     process.execPath,
