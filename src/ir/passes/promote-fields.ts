@@ -5,16 +5,15 @@
  *     x = p[i].x; v = p[i].v; if (x < 0) p[i].v = -v   =>   x = p[i].x; v = p[i].v; p[i].v = select x < 0, -v, v
  */
 import { type Affine, keyOfTerms, wrappingFormsOf } from "../analysis/affine.ts";
+import type { Access } from "../analysis/cells.ts";
 import { definitionsOf } from "../analysis/use-def.ts";
 import { containsEffect, Effect } from "../effects.ts";
 import { memoised, numbering } from "../maps.ts";
-import type { ArrayMemory, Distribute, Load, Memory, Operand, Place, Statement, Store } from "../nodes.ts";
+import type { ArrayMemory, Distribute, Load, Memory, Operand, Statement, Store } from "../nodes.ts";
 import { mapBodies, rewrite } from "../rewrite.ts";
 import { loadedType, variable } from "../types.ts";
 import { escapesOf, forEachStatement } from "../walk.ts";
 import { heldPlace, toValues } from "./promote-arrays.ts";
-
-type Access = Extract<Statement, { place: Place }>;
 
 /** More would not stay in registers. */
 const MOST_FIELDS = 16;
