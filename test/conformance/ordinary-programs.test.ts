@@ -101,3 +101,21 @@ conformance("rows that are longer than a stack may be copied, counted and spread
     expect([...(await read(out))]).toEqual(expected.flat());
   }
 });
+
+conformance("a long copy of a row may be cut and spliced", async ({ device, queue, read }) => {
+  const body = (acc, out, x) => {
+    for (const i of acc.elements(out.length)) {
+      const [kept, rest] = [[...x[i]], Array.from(x[i])];
+      kept.length = 3 + i;
+      rest.splice(1, 2);
+      out[i][0] = kept.reduce((sum, v) => sum + v, kept.length);
+      out[i][1] = rest[1] + rest.length;
+    }
+  };
+  const rows = range(3, (i) => range(100, (k) => ((k + i) * 37) % 101));
+  const expected = range(3, () => []);
+  body(PLAIN, expected, rows);
+  const [out, x] = [device.alloc("i32", [3, 2]), device.from(Int32Array.from(rows.flat()), [3, 100])];
+  queue.launch(kernel([view("i32", 2), readonlyView("i32", 2)], body, { stack: 128 }), { elements: 3 }, out, x);
+  expect([...(await read(out))]).toEqual(expected.flat());
+});

@@ -263,6 +263,7 @@ function setLength(cx: Context, array: Aggregate, value: Value): void {
 
 function writeMember(cx: Context, holder: Value, key: Value, self: Value, value: Value): void {
   const name = nameOf(key);
+  if (holder.kind === "view" && holder.root.array === "plain" && name === "length") holder.root.letGrow?.();
   if (holder.kind === "stack" && name === "length") truncateStack(cx, holder, value);
   else if (holder.kind === "stack" && name === undefined) storeInStack(cx, holder, asIndex(key), value);
   else if (isArray(holder) && name === "length") setLength(cx, holder, value);
