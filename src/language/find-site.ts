@@ -75,6 +75,14 @@ function writtenAt({ source, start, end }: Site, frame: Frame): Found {
   return { ...frame, written: { text, start: at, end: at + (ends.at(-1) ?? 1) } };
 }
 
+/** SWC may map a site's first character to the bracket that ends the statement before. No site starts with one. */
+function originalAt(file: ProgramFile, offset: number): Frame | undefined {
+  const frame = file.original(file.frameAt(offset));
+  const source = frame && openFile(frame.file);
+  const isEnd = source && /[)\]}]/.test(source.text.charAt(source.offsetOf(frame)));
+  return isEnd ? file.original(file.frameAt(offset + 1)) : frame;
+}
+
 /** Where the code that runs is on the disk, it has the function's very text. */
 function findExactly(site: Site, call: Frame): Found | undefined {
   const { text } = site.source;
@@ -83,11 +91,10 @@ function findExactly(site: Site, call: Frame): Found | undefined {
     const next = file.text.indexOf(text, from);
     const at = next >= 0 ? next : file.text.lastIndexOf(text, from);
     if (at < 0) continue;
-    const frame = file.frameAt(at + site.start);
-    const [original, head] = [file.original(frame), file.original(file.frameAt(at))];
+    const [original, head] = [originalAt(file, at + site.start), originalAt(file, at)];
     // A map may give one place for a whole function or line, and what stands there is then not the site.
     const isCoarse = original?.line === head?.line && original?.column === head?.column && site.start > 0;
-    return original && !isCoarse ? writtenAt(site, original) : (original ?? frame);
+    return original && !isCoarse ? writtenAt(site, original) : (original ?? file.frameAt(at + site.start));
   }
   return undefined;
 }
